@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/analysis/summary.h"
+
+namespace stepscope {
+
+enum class Severity { Critical, Warning, Hint };
+
+template <>
+inline constexpr std::array<EnumName, 3> enumNames<Severity>{{
+    {"critical", "Critical"},
+    {"warning", "Warning"},
+    {"hint", "Hint"},
+}};
+
+struct Finding {
+    std::string id;
+    Severity severity = Severity::Hint;
+    std::string summary; ///< One sentence.
+    std::string evidence;
+    std::string fix;
+    std::string caution; ///< How the fix can change results; empty where it cannot.
+    Range savingPerStep;
+    std::optional<Range> savingHours; ///< Over the whole planned run.
+    std::string explainedBy;          ///< The id of the cause that made this symptom a hint.
+};
+
+/// A rule that could not judge, because its signal was not measured.
+struct Abstention {
+    std::string id;
+    std::string reason; ///< Ends with what to record.
+};
+
+/// "35.0 ms to 50.0 ms a step (2.1 h to 3.0 h of the run)"; empty where nothing is saved.
+std::string describeSaving(const Finding& finding);
+
+} // namespace stepscope

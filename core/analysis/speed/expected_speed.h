@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/analysis/summary.h"
+#include "core/run/finetune_spec.h"
+
+namespace stepscope {
+
+/// The same work at another precision or on another device.
+struct SpeedAlternative {
+    std::string device;
+    std::string precision;
+    double floor = 0;
+    Range expected;
+};
+
+/// What one rank's step should take. Times are seconds a step.
+struct ExpectedSpeed {
+    std::string device;
+    std::string precision;
+    std::optional<std::int64_t> parameters;
+    double flopsPerStep = 0;
+    double peakFlops = 0;
+    bool peakConfirmed = true;
+    double floor = 0;
+    Range expected;
+    std::string basis;                 ///< Where the realistic range comes from.
+    std::optional<double> shareOfPeak; ///< Runs only. Above 1, an assumption is wrong.
+    std::optional<double> memoryBytes;
+    std::optional<bool> fits;
+    std::vector<std::string> arithmetic; ///< The working, a line a step.
+    std::vector<SpeedAlternative> alternatives;
+    std::string verdict; ///< A sentence or two.
+};
+
+struct SpeedJudgement {
+    std::optional<ExpectedSpeed> speed;
+    std::string whyUnknown; ///< Set where speed is not.
+};
+
+SpeedJudgement judgeSpeed(const Run& run, const Summary& summary);
+
+/// For `stepscope estimate`. An empty device means this machine's, measured. Throws Error.
+ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const std::string& device);
+
+/// The devices that estimateSpeed knows.
+std::vector<std::string> knownDeviceNames();
+
+/// A device's dense peak in FLOP/s, by the name that its driver gives. Empty for an unknown device or a
+/// precision that it has no fast path for.
+std::optional<double> peakFlops(const std::string& deviceName, const std::string& precision);
+
+} // namespace stepscope

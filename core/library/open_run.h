@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/import/import.h"
+#include "core/library/library.h"
+
+namespace stepscope {
+
+/// Opens a run file, a name in the library, or anything that `import` reads. A run being recorded opens
+/// with its steps so far. Throws Error.
+Run openRun(const Library& library, const std::string& reference, const ImportProgress& progress = {});
+
+/// The same, with the bulk intervals.
+Capture openCapture(const Library& library, const std::string& reference,
+                    const ImportProgress& progress = {});
+
+/// Imports a file or folder and saves it. `name` and `output` are as for Library::destination.
+Destination importRun(const Library& library, const std::filesystem::path& source,
+                      const std::string& name = {}, const std::filesystem::path& output = {},
+                      const ImportProgress& progress = {});
+
+} // namespace stepscope

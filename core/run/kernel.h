@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/run/enum_names.h"
+
+#include <string>
+
+namespace stepscope {
+
+enum class KernelCategory {
+    Gemm,
+    Conv,
+    Attention,
+    Norm,
+    Reduction,
+    Elementwise,
+    Optimizer,
+    Foreach,
+    Layout,
+    Collective,
+    Memcpy,
+    Memset,
+    Other
+};
+
+template <>
+inline constexpr std::array<EnumName, 13> enumNames<KernelCategory>{{
+    {"gemm", "Matrix multiply"},
+    {"conv", "Convolution"},
+    {"attention", "Attention"},
+    {"norm", "Normalisation"},
+    {"reduction", "Reduction"},
+    {"elementwise", "Elementwise"},
+    {"optimizer", "Optimizer"},
+    {"foreach", "Multi-tensor"},
+    {"layout", "Layout conversion"},
+    {"collective", "Collective"},
+    {"memcpy", "Memory copy"},
+    {"memset", "Memory set"},
+    {"other", "Other"},
+}};
+
+/// A named piece of work: a GPU kernel or copy, or an operator where a run has no GPU events.
+struct Kernel {
+    std::string name;
+    KernelCategory category = KernelCategory::Other;
+    bool isOperator = false;
+    std::string precision; ///< Empty where neither the name nor the operator's inputs say.
+    std::optional<bool> tensorCores;
+
+    bool operator==(const Kernel&) const = default;
+};
+
+/// Reads category, precision and tensor-core use from a GPU kernel's name. Names are heuristics.
+Kernel classifyKernel(std::string name);
+
+Kernel classifyOperator(std::string name);
+
+/// The name without return type, namespaces, template noise and arguments.
+std::string shortKernelName(std::string_view name);
+
+} // namespace stepscope

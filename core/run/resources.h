@@ -1,0 +1,13 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+
+namespace stepscope {
+
+/// The SQL and JSON files under resources/, by their path below it.
+const std::map<std::string_view, std::string_view>& resources();
+
+std::string_view productVersion();
+
+} // namespace stepscope

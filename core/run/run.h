@@ -1,0 +1,228 @@
+#pragma once
+
+#include "core/run/kernel.h"
+#include "core/run/phase.h"
+#include "core/run/timeline.h"
+#include "core/run/value.h"
+
+#include <map>
+
+// Times in a Run count from RunInfo::startedUnix. An empty optional means "not measured", never zero.
+namespace stepscope {
+
+enum class RunStatus { Complete, Running, Cancelled, Failed, Interrupted };
+
+template <>
+inline constexpr std::array<EnumName, 5> enumNames<RunStatus>{{
+    {"complete", "Complete"},
+    {"running", "Running"},
+    {"cancelled", "Cancelled"},
+    {"failed", "Failed"},
+    {"interrupted", "Interrupted"},
+}};
+
+enum class RunKind { Finetune, Record, Import };
+
+template <>
+inline constexpr std::array<EnumName, 3> enumNames<RunKind>{{
+    {"finetune", "Built-in fine-tune"},
+    {"record", "Recorded script"},
+    {"import", "Imported"},
+}};
+
+struct RunInfo {
+    std::string name;
+    RunKind kind = RunKind::Import;
+    RunStatus status = RunStatus::Complete;
+    std::string statusMessage; ///< Why the run failed or ended early.
+    std::string source;        ///< The command line, secrets masked, or the imported file's name.
+    Nanos startedUnix = 0;
+    int ranks = 1;
+
+    bool operator==(const RunInfo&) const = default;
+};
+
+struct Device {
+    std::string kind; ///< cpu, cuda or xla. PyTorch calls AMD's GPUs cuda too.
+    std::string name;
+    std::string uuid;
+    std::optional<int> index; ///< As the training process numbers it.
+    std::optional<std::int64_t> memoryBytes;
+    bool used = false;
+
+    bool operator==(const Device&) const = default;
+};
+
+/// Only Clean steps enter the headline figures, unless there are none.
+enum class StepRole { Clean, Warmup, Profiled, AfterWindow, Stub };
+
+template <>
+inline constexpr std::array<EnumName, 5> enumNames<StepRole>{{
+    {"clean", "Clean"},
+    {"warmup", "Warm-up"},
+    {"profiled", "Profiled"},
+    {"after_window", "Slowed by the profiler"},
+    {"stub", "Empty"},
+}};
+
+/// The GPU during a step's own wall time, whichever step launched the work. A mean over the rank's devices.
+struct StepGpu {
+    Nanos busy = 0;
+    Nanos exposedCommunication = 0; ///< Collectives with no compute beside them.
+    EnumArray<IdleCause, Nanos> idle;
+    std::int64_t syncs = 0; ///< Calls in which the host waited for the GPU.
+
+    bool operator==(const StepGpu&) const = default;
+};
+
+struct Step {
+    int rank = 0;
+    std::int32_t index = 0; ///< From 0 within its rank.
+    StepRole role = StepRole::Clean;
+    Nanos start = 0;
+    Nanos duration = 0;
+    PhaseTimes host; ///< Sums to duration.
+    std::optional<PhaseTimes> device;
+    std::optional<StepGpu> gpu;
+    std::optional<std::int64_t> samples; ///< This rank's, over all micro-batches; tokens likewise.
+    std::optional<std::int64_t> tokens;
+    std::optional<std::int64_t> paddedTokens; ///< Real tokens and padding together.
+    std::optional<std::int64_t> microBatches;
+    std::optional<std::int64_t> memoryBytes;
+    std::optional<std::int64_t> compiles;
+    std::optional<std::int64_t> cpuFallbacks;
+    std::optional<double> loss;
+    std::string shape; ///< The main input's, such as "8x128".
+
+    [[nodiscard]] Nanos end() const { return start + duration; }
+    bool operator==(const Step&) const = default;
+};
+
+struct Setting {
+    std::optional<Value> requested;
+    std::optional<Value> observed;
+    std::string source; ///< The flag, argument or line of code that set it.
+
+    bool operator==(const Setting&) const = default;
+};
+
+struct GpuSample {
+    Nanos time = 0;
+    int device = 0; ///< Index into Run::devices.
+    std::optional<double> utilisationPercent;
+    std::optional<std::int64_t> memoryBytes;
+    std::optional<double> powerWatts;
+    std::optional<std::int64_t> smClockMhz;
+    std::optional<std::int64_t> memoryClockMhz;
+    std::optional<std::int64_t> throttleReasons; ///< NVML's bit mask.
+    std::optional<std::int64_t> otherProcesses;
+
+    bool operator==(const GpuSample&) const = default;
+};
+
+/// Load over the time since the sample before, in cores kept busy.
+struct CpuSample {
+    Nanos time = 0;
+    std::optional<double> runCores;
+    std::optional<double> otherCores;
+    std::optional<std::int64_t> memoryBytes;
+    std::optional<std::int64_t> availableMemoryBytes;
+
+    bool operator==(const CpuSample&) const = default;
+};
+
+/// For operators, time is self time.
+struct KernelTotal {
+    int rank = 0;
+    std::int32_t step = noStep;
+    std::uint32_t kernel = 0; ///< Index into Run::kernels.
+    std::int64_t count = 0;
+    Nanos time = 0;
+
+    bool operator==(const KernelTotal&) const = default;
+};
+
+/// One GPU over the captured window.
+struct GpuActivity {
+    int rank = 0;
+    int device = 0; ///< As the trace numbers it.
+    Nanos first = 0;
+    Nanos last = 0;
+    Nanos busy = 0;
+    Coverage coverage;
+
+    bool operator==(const GpuActivity&) const = default;
+};
+
+/// A dip of the utilisation sawtooth that is long enough to see.
+struct GpuGap {
+    int rank = 0;
+    int device = 0;
+    Nanos start = 0;
+    Nanos duration = 0;
+    IdleCause cause = IdleCause::Other;
+
+    bool operator==(const GpuGap&) const = default;
+};
+
+/// Time that the stack sampler found at one line of the user's code.
+struct Site {
+    int rank = 0;
+    Phase phase = Phase::Other;
+    std::string file;
+    int line = 0;
+    std::string function;
+    std::string callee; ///< The library function that the line was in, if any.
+    Nanos time = 0;
+
+    bool operator==(const Site&) const = default;
+};
+
+/// Something lost, skipped or unknowable that a reader of the figures should know.
+struct Note {
+    std::string code;
+    std::string text;
+    std::int64_t count = 1;
+
+    bool operator==(const Note&) const = default;
+};
+
+struct Run {
+    RunInfo info;
+    std::vector<Device> devices;
+    std::vector<Step> steps; ///< By rank, then index.
+    std::map<std::string, Setting, std::less<>> settings;
+    std::map<std::string, Value, std::less<>> facts; ///< The environment and the model; see docs/journal.md.
+    std::vector<GpuSample> gpuSamples;
+    std::vector<CpuSample> cpuSamples;
+    std::vector<Kernel> kernels;
+    std::vector<KernelTotal> kernelTotals;
+    std::vector<GpuActivity> gpuActivity;
+    std::vector<GpuGap> gpuGaps;
+    std::vector<Site> sites;
+    std::vector<Note> notes;
+
+    [[nodiscard]] std::optional<double> observedNumber(std::string_view key) const;
+    /// Empty where the setting was not observed.
+    [[nodiscard]] std::string observedText(std::string_view key) const;
+    [[nodiscard]] bool observedOn(std::string_view key) const;
+    [[nodiscard]] std::optional<double> factNumber(std::string_view key) const;
+    [[nodiscard]] std::string factText(std::string_view key) const;
+    /// cpu, cuda or xla; empty where unknown.
+    [[nodiscard]] std::string deviceKind() const;
+    /// The first device that trained, or null.
+    [[nodiscard]] const Device* mainDevice() const;
+
+    /// Adds to the count of an equal note, if there is one.
+    void addNote(std::string code, std::string text, std::int64_t count = 1);
+
+    bool operator==(const Run&) const = default;
+};
+
+/// All that one run file holds.
+struct Capture {
+    Run run;
+    Timeline timeline;
+};
+
+} // namespace stepscope

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/run/run.h"
+
+#include <span>
+
+namespace stepscope {
+
+using StepList = std::vector<const Step*>;
+
+/// The ranks that have steps, in order.
+std::vector<int> ranksOf(const Run& run);
+
+std::span<const Step> stepsOfRank(const Run& run, int rank);
+std::span<const Step> firstRankSteps(const Run& run);
+
+/// The clean steps; without any, the best that is left.
+StepList headlineSteps(std::span<const Step> steps);
+
+/// Marks warm-up, and steps that stayed slow after a GPU profiler window.
+void assignStepRoles(Run& run);
+
+} // namespace stepscope
