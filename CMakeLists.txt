@@ -10,6 +10,7 @@ cmake_dependent_option(STEPSCOPE_TESTS "Build the tests, which need Qt Test" ON 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(CompilerSettings)
 include(EmbedResources)
+include(Runtime)
 
 add_subdirectory(core)
 add_subdirectory(app/cli)

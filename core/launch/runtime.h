@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+// What lies beside the running program: PREFIX/bin and PREFIX/lib/stepscope, in a build folder or installed.
+namespace stepscope {
+
+/// The interpreter whose PyTorch the worker was built against. It may not exist.
+std::filesystem::path runtimePython();
+
+/// The same, but throws Error, with the remedy, where it does not exist.
+std::filesystem::path requireRuntimePython();
+
+/// The folder that holds the `stepscope` Python package, for PYTHONPATH. Throws Error where it is missing.
+std::filesystem::path pythonPackageFolder();
+
+/// Another of our programs, such as "stepscope-worker", if it was built.
+std::optional<std::filesystem::path> siblingProgram(const std::string& name);
+
+/// A value for PYTHONPATH: `folder`, then what the variable holds now.
+std::string pythonPathWith(const std::filesystem::path& folder);
+
+} // namespace stepscope
