@@ -1,0 +1,176 @@
+#include "core/run/finetune_spec.h"
+
+#include "core/run/error.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <type_traits>
+
+namespace stepscope {
+namespace {
+
+template <typename Type>
+std::string flagValueText(const Type& value) {
+    if constexpr (std::is_same_v<Type, std::string>) {
+        return value;
+    } else {
+        std::array<char, 32> digits{};
+        return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
+    }
+}
+
+template <typename Type>
+void parseFlagValue(const std::string& flag, const std::string& text, Type& value) {
+    if constexpr (std::is_same_v<Type, std::string>) {
+        value = text;
+    } else {
+        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+        if (error != std::errc{} || end != text.data() + text.size()) {
+            throw UsageError(flag + " takes a number, not '" + text + "'.");
+        }
+    }
+}
+
+void validateChoice(const FinetuneOption& option, const std::string& value) {
+    if (option.choices.empty() || std::ranges::find(option.choices, value) != option.choices.end()) {
+        return;
+    }
+    std::string choices;
+    for (const std::string& choice : option.choices) {
+        choices += (choices.empty() ? "" : ", ") + choice;
+    }
+    throw UsageError(option.flag + " cannot be '" + value + "'. The choices are: " + choices + ".");
+}
+
+void validateRange(const FinetuneOption& option, std::int64_t value) {
+    if (value < option.minimum || value > option.maximum) {
+        throw UsageError(option.flag + " must be from " + std::to_string(option.minimum) + " to " +
+                         std::to_string(option.maximum) + ", not " + std::to_string(value) + ".");
+    }
+}
+
+bool isDeviceRequest(std::string_view device) {
+    constexpr std::string_view numbered = "cuda:";
+    if (!device.starts_with(numbered)) {
+        return device == "auto" || device == "cpu" || device == "cuda";
+    }
+    device.remove_prefix(numbered.size());
+    return !device.empty() && device.size() <= 2 &&
+           device.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+} // namespace
+
+const std::vector<FinetuneOption>& finetuneOptions() {
+    using Spec = FinetuneSpec;
+    constexpr std::int64_t million = 1'000'000;
+    static const std::vector<FinetuneOption> options{
+        {"--model", "A preset, a model folder or a Hugging Face hub id", &Spec::model},
+        {"--weights",
+         "Default: random for a preset, else pretrained",
+         &Spec::weights,
+         {"pretrained", "random"}},
+        {"--data", "A CSV or JSON Lines file of texts and labels (default: generated tokens)", &Spec::data},
+        {"--text-column", "The data's text column (default: detected)", &Spec::textColumn},
+        {"--label-column", "The data's label column (default: detected)", &Spec::labelColumn},
+        {"--batch", "Samples in a micro-batch", &Spec::batch, {}, 1, million},
+        {"--seq-len", "Tokens that a sample is cut to", &Spec::sequenceLength, {}, 2, 10 * million},
+        {"--steps", "Optimizer updates", &Spec::steps, {}, 1, 1000 * million},
+        {"--precision", "What matrix multiplies run in", &Spec::precision, {"fp32", "tf32", "fp16", "bf16"}},
+        {"--device", "auto, cpu, cuda or cuda:N", &Spec::device},
+        {"--padding",
+         "Pad to --seq-len, to a batch's longest text, or batch texts of like length",
+         &Spec::padding,
+         {"max", "longest", "bucket"}},
+        {"--grad-accum", "Micro-batches in a step", &Spec::gradAccum, {}, 1, million},
+        {"--grad-checkpointing", "Recompute each layer in the backward pass", &Spec::gradCheckpointing},
+        {"--freeze-layers",
+         "Freeze the embeddings and the first N layers",
+         &Spec::frozenLayers,
+         {},
+         0,
+         million},
+        {"--learning-rate", "AdamW's learning rate", &Spec::learningRate},
+        {"--threads", "CPU threads (default: one a usable core)", &Spec::threads, {}, 0, 4096},
+        {"--seed", "Seeds new weights, dropout and the data's order", &Spec::seed, {}, 0, 4'294'967'295},
+        {"--engine", "What runs the training loop", &Spec::engine, {"libtorch"}},
+        {"--kernels", "Whether the last steps are profiled", &Spec::kernels, {"off", "window"}},
+    };
+    return options;
+}
+
+const FinetuneOption& finetuneOption(std::string_view flag) {
+    const auto found = std::ranges::find(finetuneOptions(), flag, &FinetuneOption::flag);
+    if (found == finetuneOptions().end()) {
+        throw UsageError("There is no option " + std::string(flag) + ".");
+    }
+    return *found;
+}
+
+std::vector<std::string> toArguments(const FinetuneSpec& spec) {
+    const FinetuneSpec defaults{.model = ""};
+    std::vector<std::string> arguments;
+    for (const FinetuneOption& option : finetuneOptions()) {
+        std::visit(
+            [&]<typename Type>(Type FinetuneSpec::*member) {
+                if (spec.*member == defaults.*member) {
+                    return;
+                }
+                arguments.push_back(option.flag);
+                if constexpr (!std::is_same_v<Type, bool>) {
+                    arguments.push_back(flagValueText(spec.*member));
+                }
+            },
+            option.member);
+    }
+    return arguments;
+}
+
+FinetuneSpec specFromArguments(const std::vector<std::string>& arguments) {
+    FinetuneSpec spec;
+    for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+        const FinetuneOption& option = finetuneOption(*argument);
+        std::visit(
+            [&]<typename Type>(Type FinetuneSpec::*member) {
+                if constexpr (std::is_same_v<Type, bool>) {
+                    spec.*member = true;
+                } else if (++argument == arguments.end()) {
+                    throw UsageError(option.flag + " needs a value.");
+                } else {
+                    parseFlagValue(option.flag, *argument, spec.*member);
+                }
+            },
+            option.member);
+    }
+    return spec;
+}
+
+void validate(const FinetuneSpec& spec) {
+    const FinetuneSpec defaults;
+    for (const FinetuneOption& option : finetuneOptions()) {
+        if (const auto* count = std::get_if<std::int64_t FinetuneSpec::*>(&option.member)) {
+            validateRange(option, spec.*(*count));
+        }
+        const auto* text = std::get_if<std::string FinetuneSpec::*>(&option.member);
+        if (text != nullptr && spec.*(*text) != defaults.*(*text)) {
+            validateChoice(option, spec.*(*text));
+        }
+    }
+    if (spec.model.empty()) {
+        throw UsageError("--model needs a preset, a model folder or a hub id.");
+    }
+    if (!isDeviceRequest(spec.device)) {
+        throw UsageError("--device cannot be '" + spec.device +
+                         "'. The choices are: auto, cpu, cuda, cuda:N.");
+    }
+    if (!std::isfinite(spec.learningRate) || spec.learningRate < 0) {
+        throw UsageError("--learning-rate must be a number from 0 up.");
+    }
+    if (spec.data.empty() && !(spec.textColumn + spec.labelColumn).empty()) {
+        throw UsageError("--text-column and --label-column need --data.");
+    }
+}
+
+} // namespace stepscope

@@ -1,0 +1,132 @@
+#include "core/run/small_json.h"
+
+#include "core/run/error.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+namespace stepscope {
+namespace {
+
+class SmallJsonParser {
+public:
+    SmallJsonParser(std::string_view json, std::string source)
+        : whole_(json), rest_(json), source_(std::move(source)) {}
+
+    SmallJson document() {
+        take("\xEF\xBB\xBF");
+        SmallJson result = value(0);
+        skipSpace();
+        if (!rest_.empty()) {
+            fail("text follows the end");
+        }
+        return result;
+    }
+
+private:
+    using Kind = SmallJson::Kind;
+    static constexpr int deepestNesting = 64;
+
+    [[noreturn]] void fail(const std::string& cause) const {
+        const auto line = 1 + std::ranges::count(whole_.substr(0, whole_.size() - rest_.size()), '\n');
+        throw Error(source_ + " is not valid JSON: " + (rest_.empty() ? "it ends early" : cause) +
+                    " on line " + std::to_string(line) + ".");
+    }
+
+    void skipSpace() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+
+    bool take(std::string_view token) {
+        skipSpace();
+        const bool found = rest_.starts_with(token);
+        rest_.remove_prefix(found ? token.size() : 0);
+        return found;
+    }
+
+    void expect(const std::string& token) {
+        if (!take(token)) {
+            fail("'" + token + "' is missing");
+        }
+    }
+
+    SmallJson value(int depth) { // NOLINT(misc-no-recursion): bounded by deepestNesting
+        if (depth > deepestNesting) {
+            fail("values are nested too deeply");
+        }
+        const bool isObject = take("{");
+        if (!isObject && !take("[")) {
+            return scalar();
+        }
+        SmallJson container{.kind = isObject ? Kind::Object : Kind::Array};
+        while (!take(isObject ? "}" : "]")) {
+            if (!container.items.empty()) {
+                expect(",");
+            }
+            std::string key = isObject ? memberName() : "";
+            container.items.push_back(value(depth + 1));
+            container.items.back().key = std::move(key);
+        }
+        return container;
+    }
+
+    std::string memberName() {
+        expect("\"");
+        std::string name = restOfString();
+        expect(":");
+        return name;
+    }
+
+    SmallJson scalar() {
+        if (take("\"")) {
+            return {.kind = Kind::Text, .text = restOfString()};
+        }
+        if (take("true")) {
+            return {.kind = Kind::Boolean, .number = 1};
+        }
+        if (take("false")) {
+            return {.kind = Kind::Boolean};
+        }
+        if (take("null")) {
+            return {};
+        }
+        SmallJson result{.kind = Kind::Number};
+        const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), result.number);
+        if (error != std::errc{}) {
+            fail("a value is missing");
+        }
+        rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+        return result;
+    }
+
+    /// Escapes stay as written: the names that we look up have none.
+    std::string restOfString() {
+        std::size_t length = 0;
+        while (length < rest_.size() && rest_[length] != '"') {
+            length += rest_[length] == '\\' ? 2 : 1;
+        }
+        if (length >= rest_.size()) {
+            fail("a string is not closed");
+        }
+        std::string text(rest_.substr(0, length));
+        rest_.remove_prefix(length + 1);
+        return text;
+    }
+
+    std::string_view whole_;
+    std::string_view rest_;
+    std::string source_;
+};
+
+} // namespace
+
+const SmallJson& SmallJson::operator[](std::string_view name) const {
+    static const SmallJson missing;
+    const auto found = std::ranges::find(items, name, &SmallJson::key);
+    return found == items.end() ? missing : *found;
+}
+
+SmallJson SmallJson::parse(std::string_view json, const std::string& source) {
+    return SmallJsonParser(json, source).document();
+}
+
+} // namespace stepscope
