@@ -1,0 +1,169 @@
+#include "core/sampler/sampler.h"
+
+#include "core/journal/journal_writer.h"
+#include "core/sampler/cpu_load.h"
+#include "core/sampler/machine.h"
+#include "core/sampler/process_tree.h"
+
+#include <cmath>
+#include <condition_variable>
+#include <thread>
+#include <unistd.h>
+
+namespace stepscope {
+namespace {
+
+/// NVML averages over at least a sixth of a second, so faster polling would show nothing new.
+constexpr std::chrono::milliseconds samplingPeriod{200};
+constexpr std::chrono::seconds hungDriverTimeout{3};
+
+std::optional<double> inHundredths(std::optional<double> value) {
+    return value ? std::optional(std::round(*value * 100) / 100) : std::nullopt;
+}
+
+class CpuSampling {
+public:
+    explicit CpuSampling(JournalWriter& journal) : journal_(journal), before_(totals(tree_.scan())) {
+        const std::string name = machine_.cpuName();
+        journal_.write(JournalRecord("device").add("kind", "cpu").add("name", name));
+        journal_.fact("cpu_name", name);
+        journal_.fact("cpu_fast_precisions", machine_.fastPrecisions());
+        journal_.fact("usable_cores", static_cast<std::int64_t>(std::ceil(usableCores_)));
+        if (const auto bytes = machine_.memoryBytes()) {
+            journal_.fact("memory_bytes", *bytes);
+        }
+    }
+
+    /// Returns the ids of the run's processes.
+    std::set<int> sample() {
+        const std::vector<ProcessInfo> processes = tree_.scan();
+        std::set<int> ids;
+        std::int64_t memory = 0;
+        for (const ProcessInfo& process : processes) {
+            ids.insert(process.id);
+            memory += process.residentBytes;
+        }
+        if (processes.empty()) {
+            return ids;
+        }
+        const CpuTotals now = totals(processes);
+        const CpuSample load = cpuLoadBetween(before_, now, machine_.allowedCoreCount(), usableCores_);
+        before_ = now;
+        journal_.write(JournalRecord("cpu_sample")
+                           .add("time", load.time)
+                           .add("run_cores", inHundredths(load.runCores))
+                           .add("other_cores", inHundredths(load.otherCores))
+                           .add("memory_bytes", memory)
+                           .add("available_memory_bytes", machine_.availableMemoryBytes()));
+        return ids;
+    }
+
+private:
+    CpuTotals totals(const std::vector<ProcessInfo>& processes) {
+        Nanos run = 0;
+        for (const ProcessInfo& process : processes) {
+            run += process.cpuTime;
+        }
+        // A process that ends during a scan is missing from it, and is back in its parent's time at the next.
+        runTime_ = std::max(runTime_, run);
+        return {monotonicNow(), runTime_, machine_.coreTime(), machine_.groupTime()};
+    }
+
+    JournalWriter& journal_;
+    Machine machine_;
+    double usableCores_ = machine_.usableCores();
+    ProcessTree tree_{getpid()};
+    Nanos runTime_ = 0;
+    CpuTotals before_;
+};
+
+class GpuSampling {
+public:
+    GpuSampling(JournalWriter& journal, const std::string& library) : journal_(journal), monitor_(library) {
+        for (const Device& device : monitor_.devices()) {
+            journal_.write(JournalRecord("device")
+                               .add("kind", device.kind)
+                               .add("name", device.name)
+                               .add("uuid", device.uuid)
+                               .add("memory_bytes", device.memoryBytes));
+        }
+        if (const std::string version = monitor_.driverVersion(); !version.empty()) {
+            journal_.fact("version.nvidia_driver", version);
+        }
+        noteProblem();
+    }
+
+    void sample(const std::set<int>& ownProcesses) {
+        int index = 0;
+        for (const Device& device : monitor_.devices()) {
+            const GpuSample reading = monitor_.read(index++, ownProcesses);
+            journal_.write(JournalRecord("gpu_sample")
+                               .add("time", monotonicNow())
+                               .add("uuid", device.uuid)
+                               .add("utilisation_percent", reading.utilisationPercent)
+                               .add("memory_bytes", reading.memoryBytes)
+                               .add("power_watts", reading.powerWatts)
+                               .add("sm_clock_mhz", reading.smClockMhz)
+                               .add("memory_clock_mhz", reading.memoryClockMhz)
+                               .add("throttle_reasons", reading.throttleReasons)
+                               .add("other_processes", reading.otherProcesses));
+            noteProblem();
+        }
+    }
+
+private:
+    void noteProblem() {
+        if (!monitor_.problem().empty() && noted_.insert(monitor_.problem()).second) {
+            journal_.note("gpu_samples_missing", monitor_.problem());
+        }
+    }
+
+    JournalWriter& journal_;
+    GpuMonitor monitor_;
+    std::set<std::string> noted_;
+};
+
+} // namespace
+
+struct Sampler::State {
+    JournalWriter journal;
+    CpuSampling cpu{journal};
+    std::mutex mutex;
+    std::condition_variable changed;
+    bool stopping = false;
+    bool stopped = false;
+
+    explicit State(const std::filesystem::path& folder) : journal(folder, "sampler") {}
+
+    bool waitForNextSample() {
+        std::unique_lock lock(mutex);
+        return !changed.wait_for(lock, samplingPeriod, [&] { return stopping; });
+    }
+
+    void sampleUntilStopped(const std::string& nvmlLibrary) {
+        for (GpuSampling gpus(journal, nvmlLibrary); waitForNextSample();) {
+            gpus.sample(cpu.sample());
+        }
+        const std::lock_guard lock(mutex);
+        stopped = true;
+        changed.notify_all();
+    }
+};
+
+Sampler::Sampler(const std::filesystem::path& journalFolder, const std::string& nvmlLibrary)
+    : state_(std::make_shared<State>(journalFolder)) {
+    // Detached, because a call into a broken driver can hang for ever, and the run must still be saved.
+    std::thread([state = state_, nvmlLibrary] { state->sampleUntilStopped(nvmlLibrary); }).detach();
+}
+
+Sampler::~Sampler() {
+    std::unique_lock lock(state_->mutex);
+    state_->stopping = true;
+    state_->changed.notify_all();
+    if (!state_->changed.wait_for(lock, hungDriverTimeout, [&] { return state_->stopped; })) {
+        state_->journal.note("gpu_samples_missing",
+                             "NVIDIA's driver stopped answering, so samples end early.");
+    }
+}
+
+} // namespace stepscope

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/sampler/gpu_monitor.h"
+
+#include <filesystem>
+
+namespace stepscope {
+
+/// While it lives, a thread journals the machine's facts, every GPU, and the CPU and memory use of this
+/// process and its descendants.
+class Sampler {
+public:
+    explicit Sampler(const std::filesystem::path& journalFolder,
+                     const std::string& nvmlLibrary = GpuMonitor::driverLibrary);
+    ~Sampler();
+    Sampler(const Sampler&) = delete;
+    Sampler& operator=(const Sampler&) = delete;
+
+private:
+    struct State;
+    std::shared_ptr<State> state_;
+};
+
+} // namespace stepscope
