@@ -36,6 +36,9 @@ public:
 
     /// The message of the first `end` record with status failed that a poll has read, or empty.
     [[nodiscard]] const std::string& failureMessage() const;
+    [[nodiscard]] bool sawFact(const std::string& key) const;
+    /// The text of the latest note with this code, or empty.
+    [[nodiscard]] std::string note(const std::string& code) const;
 
 private:
     struct State;

@@ -7,6 +7,9 @@
 // What lies beside the running program: PREFIX/bin and PREFIX/lib/stepscope, in a build folder or installed.
 namespace stepscope {
 
+/// PREFIX/lib/stepscope.
+std::filesystem::path supportFolder();
+
 /// The interpreter whose PyTorch the worker was built against. It may not exist.
 std::filesystem::path runtimePython();
 

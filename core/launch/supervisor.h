@@ -1,26 +1,18 @@
 #pragma once
 
 #include "core/ingest/recording.h"
-#include "core/launch/child_command.h"
+#include "core/launch/outcome.h"
 #include "core/launch/progress.h"
 
 #include <functional>
 
 namespace stepscope {
 
-/// How a child ended.
-struct Outcome {
-    RunStatus status = RunStatus::Complete; ///< Complete, Cancelled or Failed.
-    std::string message; ///< Why it is not complete, in the child's own `end` record's words if it left one.
-    int exitStatus = 0;  ///< As a shell gives it: 128 plus the signal, or 127 for a missing program.
-    std::string output;  ///< The end of what it printed, where that was captured.
-};
-
 using ProgressListener = std::function<void(const Progress&)>;
 
 /// Runs the children of one recording, one after another, and samples the machine meanwhile. While it
 /// lives, SIGINT and SIGTERM cancel the run instead of ending this process, so a process has one at a time.
-/// No descendant outlives this process's death.
+/// No descendant outlives this process, except what the user's own command leaves running on success.
 class Supervisor {
 public:
     /// `listener` is called from within run(), whenever the progress changes.

@@ -1,0 +1,187 @@
+#include "core/launch/child_process.h"
+
+#include "core/journal/journal_writer.h"
+#include "core/launch/guardian.h"
+#include "core/run/error.h"
+#include "core/sampler/process_tree.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace stepscope {
+namespace {
+
+constexpr std::size_t keptOutputBytes = 65'536;
+constexpr int signalExitBase = 128;
+
+bool hasControllingTerminal() {
+    return Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK)).get() >= 0;
+}
+
+std::vector<std::string> environmentFor(const ChildCommand& command) {
+    std::vector<std::string> entries;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const std::string name(*entry, std::strcspn(*entry, "="));
+        if (!command.environment.contains(name) && std::ranges::count(command.unsetEnvironment, name) == 0) {
+            entries.emplace_back(*entry);
+        }
+    }
+    for (const auto& [name, value] : command.environment) {
+        entries.emplace_back(name).append("=").append(value);
+    }
+    return entries;
+}
+
+std::vector<char*> pointersTo(std::vector<std::string>& texts) {
+    std::vector<char*> pointers(texts.size() + 1);
+    std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
+    return pointers;
+}
+
+int forkGuardian(GuardianPlan plan) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &plan.signalMask);
+    const pid_t guardian = fork();
+    if (guardian == 0) {
+        runGuardian(plan);
+    }
+    const int error = errno;
+    pthread_sigmask(SIG_SETMASK, &plan.signalMask, nullptr);
+    if (guardian < 0) {
+        throw Error(std::string("Cannot start ") + plan.arguments[0] + ": " + std::strerror(error));
+    }
+    return guardian;
+}
+
+} // namespace
+
+// Only the foreground group may read a terminal. Without one, a group apart keeps a signal to ours from
+// arriving twice.
+ChildProcess::ChildProcess(const ChildCommand& command, bool ignoreInterrupt)
+    : sharesOurGroup_(command.usersOwn && hasControllingTerminal()) {
+    if (command.arguments.empty()) {
+        throw UsageError("There is no command to run.");
+    }
+    std::vector<std::string> arguments = command.arguments;
+    std::vector<std::string> environment = environmentFor(command);
+    const std::vector<char*> argumentPointers = pointersTo(arguments);
+    const std::vector<char*> environmentPointers = pointersTo(environment);
+    Pipe lifeline = Pipe::open();
+    Pipe reports = Pipe::open();
+    Pipe output = command.usersOwn ? Pipe() : Pipe::open();
+
+    // Should the guardian itself be killed, its orphans fall to us.
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    guardian_ = forkGuardian({.arguments = argumentPointers.data(),
+                              .environment = environmentPointers.data(),
+                              .lifeline = lifeline.reader.get(),
+                              .reports = reports.writer.get(),
+                              .output = output.writer.get(),
+                              .ownGroup = !sharesOurGroup_,
+                              .ignoreInterrupt = ignoreInterrupt,
+                              .spareAfterSuccess = command.usersOwn});
+    lifeline_ = std::move(lifeline.writer);
+    reports_ = std::move(reports.reader);
+    output_ = std::move(output.reader);
+    reports.writer.reset();
+    while (child_ == 0 && !wait(second)) {
+    }
+}
+
+ChildProcess::~ChildProcess() {
+    killAll();
+    while (!wait(second)) {
+    }
+}
+
+bool ChildProcess::wait(Nanos timeout, int wakeDescriptor) {
+    if (guardian_ == 0) {
+        return true;
+    }
+    std::array<pollfd, 3> events{
+        {{reports_.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}, {wakeDescriptor, POLLIN, 0}}};
+    poll(events.data(), events.size(), static_cast<int>(timeout / millisecond));
+    const bool ended = !readReports();
+    readOutput();
+    if (ended) {
+        reapGuardian();
+    }
+    return ended;
+}
+
+/// Returns whether more can come.
+bool ChildProcess::readReports() {
+    GuardianReport report;
+    ssize_t size = 0;
+    while ((size = read(reports_.get(), &report, sizeof report)) == sizeof report) {
+        if (report.kind == GuardianReport::Started) {
+            child_ = report.value;
+        } else if (report.kind == GuardianReport::StartFailed) {
+            end_.startError = report.value;
+        } else {
+            endReported_ = true;
+            end_.signal = WIFSIGNALED(report.value) ? WTERMSIG(report.value) : 0;
+            end_.exitStatus = WEXITSTATUS(report.value);
+        }
+    }
+    return size != 0;
+}
+
+void ChildProcess::readOutput() {
+    // One read empties a pipe, and a child that prints without pause cannot hold us here.
+    std::string chunk(output_.get() >= 0 ? keptOutputBytes : 0, '\0');
+    const ssize_t size = read(output_.get(), chunk.data(), chunk.size());
+    if (size == 0) {
+        output_.reset();
+    } else if (size > 0) {
+        end_.output.append(chunk, 0, static_cast<std::size_t>(size));
+        end_.output.erase(0, end_.output.size() - std::min(end_.output.size(), keptOutputBytes));
+    }
+}
+
+void ChildProcess::reapGuardian() {
+    waitpid(std::exchange(guardian_, 0), nullptr, 0);
+    if (end_.startError != 0) {
+        end_.exitStatus = end_.startError == ENOENT ? 127 : 126;
+        return;
+    }
+    if (!endReported_) {
+        end_.signal = SIGKILL;
+        endDescendants();
+    }
+    if (end_.signal != 0) {
+        end_.exitStatus = signalExitBase + end_.signal;
+    }
+}
+
+void ChildProcess::signalChild(int signal) const {
+    if (guardian_ != 0) {
+        kill(child_, signal);
+    }
+}
+
+void ChildProcess::signalGroup(int signal) const {
+    if (const pid_t group = guardian_ != 0 ? getpgid(child_) : -1; group > 0) {
+        signalDescendants(guardian_, signal, group);
+    }
+}
+
+ChildEnd runToEnd(const ChildCommand& command, Nanos timeout) {
+    const Nanos deadline = monotonicNow() + timeout;
+    ChildProcess child(command);
+    while (!child.wait(100 * millisecond)) {
+        if (monotonicNow() > deadline) {
+            child.killAll();
+        }
+    }
+    return child.end();
+}
+
+} // namespace stepscope

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <csignal>
+
+// A guardian is a small process between the launcher and its child. Orphaned descendants fall to it, even
+// those in sessions of their own, and it kills them all when the launcher goes, however that happens.
+namespace stepscope {
+
+/// All is prepared before the fork.
+struct GuardianPlan {
+    char* const* arguments = nullptr;
+    char* const* environment = nullptr;
+    int lifeline = -1; ///< A pipe that only the launcher can write to. Its end is the order to kill.
+    int reports = -1;  ///< Takes GuardianReports.
+    int output = -1;   ///< For both output streams; without it the child keeps the standard ones.
+    bool ownGroup = true;
+    bool ignoreInterrupt = false;
+    bool spareAfterSuccess = false; ///< Leave alone what a successful child left running.
+    sigset_t signalMask{};
+};
+
+struct GuardianReport {
+    enum Kind { Started, StartFailed, Ended };
+
+    Kind kind = Started;
+    int value = 0; ///< The process id, errno, or the status from waitpid.
+};
+
+/// Call in a forked process with all signals blocked.
+[[noreturn]] void runGuardian(const GuardianPlan& plan);
+
+/// Ends and reaps the calling process's descendants, which first get a second to tidy up.
+void endDescendants();
+
+} // namespace stepscope

@@ -1,0 +1,130 @@
+#include "core/launch/supervisor.h"
+
+#include "core/launch/signal_watch.h"
+#include "core/sampler/machine.h"
+#include "core/sampler/sampler.h"
+
+#include <deque>
+
+namespace stepscope {
+namespace {
+
+constexpr Nanos progressPeriod = 100 * millisecond;
+/// How long our own children get after a cancel, and the time within which three cancels mean "now".
+constexpr Nanos cancelPatience = 5 * second;
+constexpr std::size_t insistentCancels = 3;
+
+} // namespace
+
+struct Supervisor::State {
+    Recording& recording;
+    ProgressListener listener;
+    std::filesystem::path journalFolder = std::filesystem::absolute(recording.journalFolder());
+    SignalWatch signals;
+    std::optional<Sampler> sampler{journalFolder};
+    ProgressReader reader{journalFolder};
+    Progress progress;
+    int cancelSignal = 0;
+    std::deque<Nanos> recentCancels;
+
+    State(Recording& run, ProgressListener onProgress) : recording(run), listener(std::move(onProgress)) {}
+
+    void followProgress() {
+        if (Progress latest = reader.poll(); latest != progress) {
+            progress = std::move(latest);
+            if (listener) {
+                listener(progress);
+            }
+        }
+    }
+
+    /// Returns whether the signal cancels the run. The other two are the child's business: schedulers
+    /// announce the end of a job with them.
+    bool noteCancel(const CaughtSignal& signal) {
+        if (signal.number == SIGUSR1 || signal.number == SIGUSR2) {
+            return false;
+        }
+        cancelSignal = cancelSignal != 0 ? cancelSignal : signal.number;
+        const Nanos now = monotonicNow();
+        std::erase_if(recentCancels, [&](Nanos time) { return now - time > cancelPatience; });
+        recentCancels.push_back(now);
+        return true;
+    }
+
+    void relay(const CaughtSignal& signal, ChildProcess& child) {
+        if (!noteCancel(signal)) {
+            child.signalChild(signal.number);
+        } else if (recentCancels.size() >= insistentCancels) {
+            child.killAll();
+        } else if (signal.number == SIGINT && signals.interruptWasIgnored()) {
+            child.signalGroup(SIGTERM);
+        } else if (signal.number != SIGINT || !signal.fromTerminal || !child.sharesOurGroup()) {
+            child.signalGroup(signal.number);
+        }
+    }
+
+    ChildEnd superviseChild(const ChildCommand& command) {
+        ChildProcess child(command, signals.interruptWasIgnored());
+        Nanos lastProgress = 0;
+        while (!child.wait(progressPeriod, signals.descriptor())) {
+            while (const auto signal = signals.next()) {
+                relay(*signal, child);
+            }
+            const Nanos now = monotonicNow();
+            if (!command.usersOwn && cancelSignal != 0 && now - recentCancels.front() > cancelPatience) {
+                child.killAll();
+            }
+            if (listener && now - lastProgress >= progressPeriod) {
+                followProgress();
+                lastProgress = now;
+            }
+        }
+        return child.end();
+    }
+
+    void drainSignals() {
+        while (const auto signal = signals.next()) {
+            noteCancel(*signal);
+        }
+    }
+};
+
+Supervisor::Supervisor(Recording& recording, ProgressListener listener)
+    : state_(std::make_unique<State>(recording, std::move(listener))) {}
+
+Supervisor::~Supervisor() = default;
+
+Outcome Supervisor::run(ChildCommand command) {
+    State& state = *state_;
+    state.drainSignals();
+    if (state.cancelSignal != 0) {
+        return outcomeOf(command, {.exitStatus = 128 + state.cancelSignal},
+                         {.cancelSignal = state.cancelSignal});
+    }
+    command.environment["STEPSCOPE_JOURNAL_DIR"] = state.journalFolder;
+    const Machine machine;
+    const std::int64_t killsBefore = machine.outOfMemoryKills();
+    const ChildEnd end = state.superviseChild(command);
+    state.drainSignals();
+    state.followProgress();
+    return outcomeOf(command, end,
+                     {.cancelSignal = state.cancelSignal,
+                      .outOfMemoryKill = machine.outOfMemoryKills() > killsBefore,
+                      .failureMessage = state.reader.failureMessage()});
+}
+
+const Progress& Supervisor::progress() const {
+    return state_->progress;
+}
+
+Run Supervisor::finish(const Outcome& outcome) {
+    state_->sampler.reset();
+    return state_->recording.finish(outcome.status, outcome.message);
+}
+
+void Supervisor::discard() {
+    state_->sampler.reset();
+    state_->recording.discard();
+}
+
+} // namespace stepscope
