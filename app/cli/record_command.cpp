@@ -1,0 +1,64 @@
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "core/launch/record_job.h"
+#include "core/run/error.h"
+
+#include <cstdio>
+#include <limits>
+
+namespace stepscope::cli {
+namespace {
+
+struct RecordOptions {
+    static constexpr std::int64_t noLimit = std::numeric_limits<std::int64_t>::max();
+
+    RecordRequest request;
+    std::int64_t steps = noLimit;
+    std::string name;
+    std::string output;
+};
+
+int runRecord(RecordOptions options) {
+    RecordRequest& request = options.request;
+    if (request.command.empty()) {
+        throw UsageError("Name the command to record, as in: stepscope record -- python train.py");
+    }
+    if (options.steps < 1) {
+        throw UsageError("--steps must be at least 1.");
+    }
+    if (options.steps != RecordOptions::noLimit) {
+        request.stepLimit = options.steps;
+    }
+    const Destination destination =
+        Library::standard().destination(options.name, options.output, defaultRecordName(request.command));
+    RecordResult result = recordScript(request, destination);
+    if (!result.problem.empty()) {
+        std::fprintf(stderr, "stepscope: %s\n", result.problem.c_str());
+    }
+    if (result.run && result.run->steps.empty()) {
+        std::fprintf(stderr, "Saved, without steps, to %s\n", destination.path.c_str());
+    } else if (result.run) {
+        printRunSummary(std::move(*result.run), destination.path);
+    }
+    return result.exitStatus;
+}
+
+} // namespace
+
+Command recordCommand() {
+    const auto options = std::make_shared<RecordOptions>();
+    return {
+        .name = "record",
+        .help = "Record your own training script, unchanged: record -- python train.py --its --flags",
+        .options = {{"--steps", "End the script cleanly after this many steps", &options->steps},
+                    {.names = "--kernels",
+                     .help = "window (the default) profiles a few steps' kernels; off times steps only",
+                     .target = &options->request.kernels,
+                     .choices = {"off", "window"}},
+                    {"--name", "The run's name", &options->name},
+                    {"-o,--output", "Write the run file here instead of into the library", &options->output},
+                    {"COMMAND", "After --: the command that starts the training", &options->request.command}},
+        .run = [options] { return runRecord(*options); }};
+}
+
+} // namespace stepscope::cli
