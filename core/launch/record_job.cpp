@@ -84,11 +84,10 @@ RecordResult recordScript(const RecordRequest& request, const Destination& desti
 
 std::string defaultRecordName(const std::vector<std::string>& command) {
     const std::vector<std::string> words = maskSecrets(command);
-    for (std::size_t index = 0; index < words.size(); ++index) {
-        const std::filesystem::path word = words[index];
-        const bool isCode = words[index].find_first_of("\n;(=") != std::string::npos;
-        if (!isCode && (word.extension() == ".py" || word.extension() == ".sh")) {
-            return word.stem();
+    for (const std::string& word : words) {
+        const bool isCode = word.find_first_of("\n;(=") != std::string::npos;
+        if (!isCode && (word.ends_with(".py") || word.ends_with(".sh"))) {
+            return std::filesystem::path(word).stem();
         }
     }
     const auto flag = std::ranges::find(words, "-m");

@@ -121,7 +121,7 @@ Range valueAfter(std::string_view text, std::string_view name, std::size_t nameE
     const bool assigned = sign != none && (text[sign] == '=' || text[sign] == ':');
     const bool spaced = (name.starts_with('-') || name == "Bearer") && text.substr(nameEnd).starts_with(' ');
     std::size_t start = text.find_first_not_of(' ', assigned ? sign + 1 : nameEnd);
-    if (start == none || !(assigned || (spaced && text[start] != '-'))) {
+    if (start == none || (!assigned && (!spaced || text[start] == '-'))) {
         return {};
     }
     if (text[start] == '"' || text[start] == '\'') {

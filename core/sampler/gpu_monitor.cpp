@@ -130,7 +130,7 @@ struct GpuMonitor::State {
                 problem = "NVML cannot read GPU " + std::to_string(index) + ": " + explain(result) + ".";
                 continue;
             }
-            for (const nvml::Handle handle : instancesOf(gpu)) {
+            for (nvml::Handle handle : instancesOf(gpu)) {
                 addDevice(handle);
             }
         }
@@ -176,7 +176,7 @@ const std::string& GpuMonitor::problem() const {
 
 GpuSample GpuMonitor::read(int device, const std::set<int>& ownProcesses) {
     const State& nvml = *state_;
-    const nvml::Handle handle = nvml.handles.at(static_cast<std::size_t>(device));
+    nvml::Handle handle = nvml.handles.at(static_cast<std::size_t>(device));
     GpuSample sample{.device = device};
     nvml::Utilisation utilisation{};
     const int result = nvml.call("nvmlDeviceGetUtilizationRates", handle, &utilisation);
