@@ -1,0 +1,13 @@
+# Built by `./check bench`. A benchmark named bench_ui_* also gets the window's library.
+add_custom_target(benchmarks)
+file(GLOB files CONFIGURE_DEPENDS bench_*.cpp)
+foreach(file IN LISTS files)
+  get_filename_component(name "${file}" NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL "${file}")
+  target_compile_options(${name} PRIVATE -O2)
+  target_link_libraries(${name} PRIVATE stepscope_test_support)
+  if(name MATCHES "^bench_ui_")
+    target_link_libraries(${name} PRIVATE stepscope_ui)
+  endif()
+  add_dependencies(benchmarks ${name})
+endforeach()
