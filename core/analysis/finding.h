@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/summary.h"
+#include "core/run/spans.h"
 
 namespace stepscope {
 
@@ -13,6 +14,15 @@ inline constexpr std::array<EnumName, 3> enumNames<Severity>{{
     {"hint", "Hint"},
 }};
 
+/// Where a finding's evidence is to be seen.
+struct Focus {
+    enum class View { Utilisation, Steps, Kernels, Settings };
+
+    View view = View::Steps;
+    std::optional<Span> time; ///< A telling stretch, on the run's clock.
+    std::string setting;      ///< For the Settings view.
+};
+
 struct Finding {
     std::string id;
     Severity severity = Severity::Hint;
@@ -23,6 +33,7 @@ struct Finding {
     Range savingPerStep;
     std::optional<Range> savingHours; ///< Over the whole planned run.
     std::string explainedBy;          ///< The id of the cause that made this symptom a hint.
+    Focus focus;
 };
 
 /// A rule that could not judge, because its signal was not measured.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/run/run.h"
+#include "core/store/labels.h"
 
 #include <filesystem>
 
@@ -12,6 +13,7 @@ struct LibraryEntry {
     std::int64_t stepCount = 0;
     std::optional<double> meanStepSeconds;
     std::string device;
+    Labels labels;
     std::string problem; ///< Why the file does not open; then only path and info.name are set.
 };
 

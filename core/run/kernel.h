@@ -39,6 +39,16 @@ inline constexpr std::array<EnumName, 13> enumNames<KernelCategory>{{
     {"other", "Other"},
 }};
 
+/// The work that a faster precision speeds up.
+constexpr bool isMatrixWork(KernelCategory category) {
+    return category == KernelCategory::Gemm || category == KernelCategory::Conv ||
+           category == KernelCategory::Attention;
+}
+
+constexpr bool isCopy(KernelCategory category) {
+    return category == KernelCategory::Memcpy || category == KernelCategory::Memset;
+}
+
 /// A named piece of work: a GPU kernel or copy, or an operator where a run has no GPU events.
 struct Kernel {
     std::string name;

@@ -10,6 +10,8 @@
 // Times in a Run count from RunInfo::startedUnix. An empty optional means "not measured", never zero.
 namespace stepscope {
 
+inline constexpr int mostRanks = 65'536;
+
 enum class RunStatus { Complete, Running, Cancelled, Failed, Interrupted };
 
 template <>
@@ -208,6 +210,7 @@ struct Run {
     [[nodiscard]] bool observedOn(std::string_view key) const;
     [[nodiscard]] std::optional<double> factNumber(std::string_view key) const;
     [[nodiscard]] std::string factText(std::string_view key) const;
+    [[nodiscard]] bool factOn(std::string_view key) const;
     /// cpu, cuda or xla; empty where unknown.
     [[nodiscard]] std::string deviceKind() const;
     /// The first device that trained, or null.
@@ -215,6 +218,7 @@ struct Run {
 
     /// Adds to the count of an equal note, if there is one.
     void addNote(std::string code, std::string text, std::int64_t count = 1);
+    void observeIfUnknown(const std::string& key, Value value);
 
     bool operator==(const Run&) const = default;
 };

@@ -12,10 +12,15 @@ using StepList = std::vector<const Step*>;
 std::vector<int> ranksOf(const Run& run);
 
 std::span<const Step> stepsOfRank(const Run& run, int rank);
+std::span<Step> stepsOfRank(Run& run, int rank);
 std::span<const Step> firstRankSteps(const Run& run);
 
 /// The clean steps; without any, the best that is left.
 StepList headlineSteps(std::span<const Step> steps);
+
+/// The run's s/it and its number of steps. For a log that times no single step, those that it reports.
+std::optional<double> meanStepSeconds(const Run& run);
+std::int64_t stepCountOf(const Run& run);
 
 /// Marks warm-up, and steps that stayed slow after a GPU profiler window.
 void assignStepRoles(Run& run);

@@ -3,12 +3,14 @@
 #include "core/run/enum_names.h"
 #include "core/run/time.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace stepscope {
 
 inline constexpr std::int32_t noStep = -1;
+inline constexpr std::size_t mostNames = 4'000'000;
 
 struct Interval {
     Nanos start = 0;

@@ -1,0 +1,180 @@
+#include "core/store/database.h"
+
+#include "core/run/files.h"
+#include "core/run/text.h"
+
+#include <sqlite3.h>
+
+namespace stepscope {
+
+bool startsLikeSqlite(std::string_view bytes) {
+    return bytes.starts_with("SQLite format 3");
+}
+
+Database::Database(std::filesystem::path path, Access access)
+    : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
+    // An absolute path cannot be taken for a URI or for ":memory:".
+    const std::string name =
+        access == Access::InMemory ? ":memory:" : std::filesystem::absolute(path_).string();
+    const int mode = access == Access::Read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    sqlite3* opened = nullptr;
+    const int status = sqlite3_open_v2(name.c_str(), &opened, mode | SQLITE_OPEN_NOMUTEX, nullptr);
+    handle_.reset(opened);
+    if (status != SQLITE_OK) {
+        fail();
+    }
+    sqlite3_busy_timeout(opened, 5000);
+    sqlite3_db_config(opened, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    for (const int feature :
+         {SQLITE_DBCONFIG_TRUSTED_SCHEMA, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER}) {
+        sqlite3_db_config(opened, feature, 0, nullptr);
+    }
+    sqlite3_drop_modules(opened, nullptr);
+    sqlite3_limit(opened, SQLITE_LIMIT_LENGTH, 256 << 20);
+    execute("PRAGMA cell_size_check = ON");
+}
+
+void Database::execute(const std::string& sql) const {
+    if (sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
+        fail();
+    }
+}
+
+Statement Database::inserter(const std::string& table) const {
+    std::vector<std::string> slots;
+    for (Statement columns = query("PRAGMA table_info(" + table + ")"); columns.next();) {
+        slots.emplace_back("?");
+    }
+    return query("INSERT INTO " + table + " VALUES (" + joined(slots, ",") + ")");
+}
+
+bool Database::hasTable(const std::string& table) const {
+    return query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?").bind(table).next();
+}
+
+std::string Database::serialised() const {
+    sqlite3_int64 size = 0;
+    const std::unique_ptr<void, void (*)(void*)> bytes(sqlite3_serialize(handle_.get(), "main", &size, 0),
+                                                       sqlite3_free);
+    if (!bytes) {
+        failOn(path_, "cannot be written: out of memory");
+    }
+    return {static_cast<const char*>(bytes.get()), static_cast<std::size_t>(size)};
+}
+
+void Database::failAsDamaged(const std::string& cause) const {
+    failOn(path_, "is damaged: " + cause);
+}
+
+void Database::fail() const {
+    const int code = sqlite3_errcode(handle_.get());
+    const std::string message = sqlite3_errmsg(handle_.get());
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
+        failAsDamaged(message);
+    }
+    failOn(path_, message);
+}
+
+Statement::Statement(const Database& database, const std::string& sql)
+    : database_(database), handle_(nullptr, sqlite3_finalize) {
+    sqlite3_stmt* prepared = nullptr;
+    if (sqlite3_prepare_v2(database.handle_.get(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK) {
+        database.fail();
+    }
+    handle_.reset(prepared);
+}
+
+bool Statement::next() {
+    position_ = 0;
+    const int status = sqlite3_step(handle_.get());
+    if (status != SQLITE_ROW && status != SQLITE_DONE) {
+        database_.fail();
+    }
+    return status == SQLITE_ROW;
+}
+
+void Statement::reset() {
+    sqlite3_reset(handle_.get());
+    position_ = 0;
+}
+
+void Statement::putNull() {
+    sqlite3_bind_null(handle_.get(), ++position_);
+}
+
+void Statement::putInteger(std::int64_t value) {
+    sqlite3_bind_int64(handle_.get(), ++position_, value);
+}
+
+void Statement::put(double value) {
+    sqlite3_bind_double(handle_.get(), ++position_, value);
+}
+
+// SQLite takes a null pointer for NULL, so an empty value needs an address.
+void Statement::put(std::string_view text) {
+    if (sqlite3_bind_text64(handle_.get(), ++position_, text.empty() ? "" : text.data(), text.size(),
+                            SQLITE_TRANSIENT, SQLITE_UTF8) != SQLITE_OK) {
+        database_.fail();
+    }
+}
+
+void Statement::put(Blob blob) {
+    if (sqlite3_bind_blob64(handle_.get(), ++position_, blob.bytes.empty() ? "" : blob.bytes.data(),
+                            blob.bytes.size(), SQLITE_TRANSIENT) != SQLITE_OK) {
+        database_.fail();
+    }
+}
+
+void Statement::put(const TypedValue& typed) {
+    if (!typed.value) {
+        putNull();
+        putNull();
+        return;
+    }
+    constexpr std::array<std::string_view, 4> typeNames{"boolean", "integer", "real", "text"};
+    std::visit([this](const auto& value) { put(value); }, *typed.value);
+    put(typeNames.at(typed.value->index()));
+}
+
+bool Statement::skipNull() {
+    const bool isNull = sqlite3_column_type(handle_.get(), position_) == SQLITE_NULL;
+    position_ += isNull ? 1 : 0;
+    return isNull;
+}
+
+std::int64_t Statement::takeInteger() {
+    return sqlite3_value_int64(sqlite3_column_value(handle_.get(), position_++));
+}
+
+void Statement::take(double& value) {
+    value = sqlite3_column_double(handle_.get(), position_++);
+}
+
+void Statement::take(std::string& text) {
+    text = validUtf8(column<Blob>().bytes);
+}
+
+void Statement::take(Blob& blob) {
+    const void* bytes = sqlite3_column_blob(handle_.get(), position_);
+    const int size = sqlite3_column_bytes(handle_.get(), position_++);
+    blob.bytes = {static_cast<const char*>(bytes), static_cast<std::size_t>(size)};
+}
+
+void Statement::take(TypedValue& typed) {
+    switch (sqlite3_column_type(handle_.get(), position_)) {
+    case SQLITE_NULL: ++position_; break;
+    case SQLITE_INTEGER: typed.value = takeInteger(); break;
+    case SQLITE_FLOAT: typed.value = column<double>(); break;
+    default: typed.value = column<std::string>();
+    }
+    if (column<Blob>().bytes == "boolean" && typed.value) {
+        typed.value = toNumber(*typed.value) != 0.0;
+    }
+}
+
+void Statement::failOnColumn() const {
+    database_.failAsDamaged(std::string("unknown value in column ") +
+                            sqlite3_column_name(handle_.get(), position_ - 1));
+}
+
+} // namespace stepscope

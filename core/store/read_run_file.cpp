@@ -1,0 +1,214 @@
+#include "core/run/spans.h"
+#include "core/run/steps.h"
+#include "core/store/open_run_file.h"
+#include "core/store/run_file.h"
+#include "core/store/timeline_reader.h"
+
+#include <algorithm>
+
+namespace stepscope {
+namespace {
+
+/// Run files come from strangers, and the views index and add up what is in them.
+void require(const Database& database, bool holds, const char* table) {
+    if (!holds) {
+        database.failAsDamaged(std::string("table ") + table + " holds an impossible value");
+    }
+}
+
+bool isTime(Nanos time) {
+    return time >= -timeLimit && time <= timeLimit;
+}
+
+bool isDuration(Nanos duration) {
+    return duration >= 0 && duration <= durationLimit;
+}
+
+template <typename Enum>
+std::string columnsOf(std::string_view prefix) {
+    std::string columns;
+    for (const Enum value : allOf<Enum>()) {
+        columns.append(", ").append(prefix).append(keyOf(value)).append("_ns");
+    }
+    return columns;
+}
+
+RunHeader readHeader(const Database& database) {
+    RunHeader header;
+    RunInfo& info = header.info;
+    Statement row =
+        database.query("SELECT name, kind, status, status_message, source, started_unix_ns, ranks, "
+                       "step_count, mean_step_s, device, user_notes FROM run");
+    if (!row.next()) {
+        database.failAsDamaged("table run is empty");
+    }
+    row.read(info.name, info.kind, info.status, info.statusMessage, info.source, info.startedUnix, info.ranks,
+             header.stepCount, header.meanStepSeconds, header.device, header.labels.notes);
+    require(database, isTime(info.startedUnix) && info.ranks >= 0 && info.ranks <= mostRanks, "run");
+    for (Statement tags = database.query("SELECT tag FROM tags ORDER BY tag"); tags.next();) {
+        header.labels.tags.push_back(tags.column<std::string>());
+    }
+    return header;
+}
+
+void readDescription(const Database& database, Run& run) {
+    for (Statement row = database.query(
+             "SELECT kind, name, uuid, device_index, memory_bytes, used FROM devices ORDER BY id");
+         row.next();) {
+        Device& device = run.devices.emplace_back();
+        row.read(device.kind, device.name, device.uuid, device.index, device.memoryBytes, device.used);
+    }
+    for (Statement row = database.query(
+             "SELECT key, requested, requested_type, observed, observed_type, source FROM settings");
+         row.next();) {
+        Setting& setting = run.settings[row.column<std::string>()];
+        setting.requested = row.column<TypedValue>().value;
+        setting.observed = row.column<TypedValue>().value;
+        row.read(setting.source);
+    }
+    for (Statement row = database.query("SELECT key, value, value_type FROM facts"); row.next();) {
+        const auto key = row.column<std::string>();
+        if (auto value = row.column<TypedValue>().value) {
+            run.facts[key] = std::move(*value);
+        }
+    }
+    for (Statement row = database.query("SELECT code, text, count FROM notes"); row.next();) {
+        Note& note = run.notes.emplace_back();
+        row.read(note.code, note.text, note.count);
+    }
+}
+
+Step& stepNamedBy(const Database& database, Statement& row, Run& run, const char* table) {
+    const std::span<Step> steps = stepsOfRank(run, row.column<int>());
+    const auto index = row.column<std::size_t>();
+    require(database, index < steps.size(), table);
+    return steps[index];
+}
+
+void readSteps(const Database& database, Run& run) {
+    Statement count = database.query("SELECT count(*) FROM steps");
+    run.steps.reserve(count.next() ? count.column<std::size_t>() : 0);
+    for (Statement row =
+             database.query("SELECT rank, step, role, start_ns, duration_ns" + columnsOf<Phase>("") +
+                            ", samples, tokens, padded_tokens, micro_batches, memory_bytes, compiles, "
+                            "cpu_fallbacks, loss, shape FROM steps ORDER BY rank, step");
+         row.next();) {
+        const int rankBefore = run.steps.empty() ? -1 : run.steps.back().rank;
+        const int indexBefore = run.steps.empty() ? -1 : run.steps.back().index;
+        Step& step = run.steps.emplace_back();
+        row.read(step.rank, step.index, step.role, step.start, step.duration, step.host, step.samples,
+                 step.tokens, step.paddedTokens, step.microBatches, step.memoryBytes, step.compiles,
+                 step.cpuFallbacks, step.loss, step.shape);
+        const bool inOrder = step.rank == rankBefore ? step.index == indexBefore + 1
+                                                     : step.rank > rankBefore && step.index == 0;
+        require(database,
+                inOrder && step.rank >= 0 && isTime(step.start) && isDuration(step.duration) &&
+                    std::ranges::all_of(step.host.values, isDuration),
+                "steps");
+    }
+    for (Statement row =
+             database.query("SELECT rank, step" + columnsOf<Phase>("") + " FROM step_device_phases");
+         row.next();) {
+        PhaseTimes& phases = stepNamedBy(database, row, run, "step_device_phases").device.emplace();
+        row.read(phases);
+        require(database, std::ranges::all_of(phases.values, isDuration), "step_device_phases");
+    }
+    for (Statement row = database.query("SELECT rank, step, busy_ns, exposed_communication_ns, syncs" +
+                                        columnsOf<IdleCause>("idle_") + " FROM step_gpu");
+         row.next();) {
+        StepGpu& gpu = stepNamedBy(database, row, run, "step_gpu").gpu.emplace(StepGpu());
+        row.read(gpu.busy, gpu.exposedCommunication, gpu.syncs, gpu.idle);
+        require(database, isDuration(gpu.busy) && std::ranges::all_of(gpu.idle.values, isDuration),
+                "step_gpu");
+    }
+}
+
+void readSamples(const Database& database, Run& run) {
+    for (Statement row = database.query(
+             "SELECT time_ns, device_id, utilisation_percent, memory_bytes, power_watts, "
+             "sm_clock_mhz, memory_clock_mhz, throttle_reasons, other_processes FROM gpu_samples");
+         row.next();) {
+        GpuSample& sample = run.gpuSamples.emplace_back();
+        row.read(sample.time, sample.device, sample.utilisationPercent, sample.memoryBytes, sample.powerWatts,
+                 sample.smClockMhz, sample.memoryClockMhz, sample.throttleReasons, sample.otherProcesses);
+        require(database,
+                isTime(sample.time) && sample.device >= 0 && sample.device < std::ssize(run.devices),
+                "gpu_samples");
+    }
+    for (Statement row = database.query(
+             "SELECT time_ns, run_cores, other_cores, memory_bytes, available_memory_bytes FROM cpu_samples");
+         row.next();) {
+        CpuSample& sample = run.cpuSamples.emplace_back();
+        row.read(sample.time, sample.runCores, sample.otherCores, sample.memoryBytes,
+                 sample.availableMemoryBytes);
+        require(database, isTime(sample.time), "cpu_samples");
+    }
+    for (Statement row =
+             database.query("SELECT rank, phase, file, line, function, callee, time_ns FROM sites");
+         row.next();) {
+        Site& site = run.sites.emplace_back();
+        row.read(site.rank, site.phase, site.file, site.line, site.function, site.callee, site.time);
+    }
+}
+
+void readKernels(const Database& database, Run& run) {
+    for (Statement row = database.query(
+             "SELECT name, category, is_operator, precision, tensor_cores FROM kernels ORDER BY id");
+         row.next();) {
+        Kernel& kernel = run.kernels.emplace_back();
+        row.read(kernel.name, kernel.category, kernel.isOperator, kernel.precision, kernel.tensorCores);
+    }
+    for (Statement row = database.query("SELECT rank, step, kernel_id, count, time_ns FROM kernel_totals");
+         row.next();) {
+        KernelTotal& total = run.kernelTotals.emplace_back();
+        row.read(total.rank);
+        total.step = row.column<std::optional<std::int32_t>>().value_or(noStep);
+        row.read(total.kernel, total.count, total.time);
+        const bool hasStep = total.step >= 0 && total.step < std::ssize(stepsOfRank(run, total.rank));
+        require(database, total.kernel < run.kernels.size() && (total.step == noStep || hasStep),
+                "kernel_totals");
+    }
+    for (Statement row = database.query("SELECT rank, device, first_ns, last_ns, busy_ns, bins_start_ns, "
+                                        "bin_ns, bins FROM gpu_activity");
+         row.next();) {
+        GpuActivity& activity = run.gpuActivity.emplace_back();
+        row.read(activity.rank, activity.device, activity.first, activity.last, activity.busy);
+        activity.coverage = readCoverage(database, row);
+        require(database, isTime(activity.first) && isTime(activity.last), "gpu_activity");
+    }
+    for (Statement row = database.query("SELECT rank, device, start_ns, duration_ns, cause FROM gpu_gaps");
+         row.next();) {
+        GpuGap& gap = run.gpuGaps.emplace_back();
+        row.read(gap.rank, gap.device, gap.start, gap.duration, gap.cause);
+        require(database, isTime(gap.start) && isDuration(gap.duration), "gpu_gaps");
+    }
+}
+
+} // namespace
+
+RunHeader readRunHeader(const std::filesystem::path& path) {
+    return readHeader(openRunFile(path));
+}
+
+Run readRun(const std::filesystem::path& path) {
+    const Database database = openRunFile(path);
+    Run run;
+    run.info = readHeader(database).info;
+    readDescription(database, run);
+    readSteps(database, run);
+    readSamples(database, run);
+    readKernels(database, run);
+    return run;
+}
+
+Timeline readTimeline(const std::filesystem::path& path) {
+    TimelineReader reader(path);
+    Timeline timeline{.names = reader.names()};
+    for (const TrackInfo& track : reader.tracks()) {
+        timeline.tracks.push_back({track.kind, track.rank, track.device, track.lane,
+                                   reader.intervals(timeline.tracks.size(), track.first, track.last)});
+    }
+    return timeline;
+}
+
+} // namespace stepscope

@@ -1,0 +1,85 @@
+-- A run file, format version 1. Times are nanoseconds from run.started_unix_ns. NULL is "not measured".
+CREATE TABLE run (
+  name TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL, status_message TEXT NOT NULL,
+  source TEXT NOT NULL, started_unix_ns INTEGER NOT NULL, ranks INTEGER NOT NULL,
+  step_count INTEGER NOT NULL, mean_step_s REAL, device TEXT NOT NULL,
+  user_notes TEXT NOT NULL, written_by TEXT NOT NULL
+);
+CREATE TABLE tags (tag TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE devices (
+  id INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, uuid TEXT NOT NULL,
+  device_index INTEGER, memory_bytes INTEGER, used INTEGER NOT NULL
+);
+CREATE TABLE settings (
+  key TEXT PRIMARY KEY, requested, requested_type TEXT, observed, observed_type TEXT, source TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE facts (key TEXT PRIMARY KEY, value, value_type TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE notes (code TEXT NOT NULL, text TEXT NOT NULL, count INTEGER NOT NULL);
+
+CREATE TABLE steps (
+  rank INTEGER, step INTEGER, role TEXT NOT NULL, start_ns INTEGER NOT NULL, duration_ns INTEGER NOT NULL,
+  data_ns INTEGER, transfer_ns INTEGER, forward_ns INTEGER, backward_ns INTEGER, optimizer_ns INTEGER,
+  eval_ns INTEGER, checkpoint_ns INTEGER, compile_ns INTEGER, generate_ns INTEGER, gc_ns INTEGER,
+  other_ns INTEGER,
+  samples INTEGER, tokens INTEGER, padded_tokens INTEGER, micro_batches INTEGER, memory_bytes INTEGER,
+  compiles INTEGER, cpu_fallbacks INTEGER, loss REAL, shape TEXT NOT NULL,
+  PRIMARY KEY (rank, step)
+) WITHOUT ROWID;
+CREATE TABLE step_device_phases (
+  rank INTEGER, step INTEGER,
+  data_ns INTEGER, transfer_ns INTEGER, forward_ns INTEGER, backward_ns INTEGER, optimizer_ns INTEGER,
+  eval_ns INTEGER, checkpoint_ns INTEGER, compile_ns INTEGER, generate_ns INTEGER, gc_ns INTEGER,
+  other_ns INTEGER,
+  PRIMARY KEY (rank, step)
+) WITHOUT ROWID;
+CREATE TABLE step_gpu (
+  rank INTEGER, step INTEGER, busy_ns INTEGER, exposed_communication_ns INTEGER, syncs INTEGER,
+  idle_data_ns INTEGER, idle_copy_ns INTEGER, idle_sync_ns INTEGER, idle_launch_ns INTEGER,
+  idle_communication_ns INTEGER, idle_eval_ns INTEGER, idle_checkpoint_ns INTEGER, idle_compile_ns INTEGER,
+  idle_other_ns INTEGER,
+  PRIMARY KEY (rank, step)
+) WITHOUT ROWID;
+
+CREATE TABLE gpu_samples (
+  time_ns INTEGER NOT NULL, device_id INTEGER NOT NULL, utilisation_percent REAL, memory_bytes INTEGER,
+  power_watts REAL, sm_clock_mhz INTEGER, memory_clock_mhz INTEGER, throttle_reasons INTEGER,
+  other_processes INTEGER
+);
+CREATE TABLE cpu_samples (
+  time_ns INTEGER NOT NULL, run_cores REAL, other_cores REAL, memory_bytes INTEGER,
+  available_memory_bytes INTEGER
+);
+CREATE TABLE sites (
+  rank INTEGER NOT NULL, phase TEXT NOT NULL, file TEXT NOT NULL, line INTEGER NOT NULL,
+  function TEXT NOT NULL, callee TEXT NOT NULL, time_ns INTEGER NOT NULL
+);
+
+CREATE TABLE kernels (
+  id INTEGER PRIMARY KEY, name TEXT NOT NULL, category TEXT NOT NULL, is_operator INTEGER NOT NULL,
+  precision TEXT NOT NULL, tensor_cores INTEGER
+);
+CREATE TABLE kernel_totals (
+  rank INTEGER NOT NULL, step INTEGER, kernel_id INTEGER NOT NULL, count INTEGER NOT NULL,
+  time_ns INTEGER NOT NULL
+);
+CREATE TABLE gpu_activity (
+  rank INTEGER NOT NULL, device INTEGER NOT NULL, first_ns INTEGER NOT NULL, last_ns INTEGER NOT NULL,
+  busy_ns INTEGER NOT NULL, bins_start_ns INTEGER NOT NULL, bin_ns INTEGER NOT NULL, bins BLOB NOT NULL
+);
+CREATE TABLE gpu_gaps (
+  rank INTEGER NOT NULL, device INTEGER NOT NULL, start_ns INTEGER NOT NULL, duration_ns INTEGER NOT NULL,
+  cause TEXT NOT NULL
+);
+
+CREATE TABLE interval_names (data BLOB NOT NULL);
+CREATE TABLE tracks (
+  id INTEGER PRIMARY KEY, kind TEXT NOT NULL, rank INTEGER NOT NULL, device INTEGER, lane TEXT NOT NULL
+);
+CREATE TABLE interval_blocks (
+  id INTEGER PRIMARY KEY, track_id INTEGER NOT NULL, first_ns INTEGER NOT NULL, last_start_ns INTEGER NOT NULL,
+  last_ns INTEGER NOT NULL, count INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE TABLE zoom_levels (
+  id INTEGER PRIMARY KEY, track_id INTEGER NOT NULL, bins_start_ns INTEGER NOT NULL, bin_ns INTEGER NOT NULL,
+  bins BLOB NOT NULL
+);
