@@ -162,10 +162,6 @@ const std::vector<Device>& GpuMonitor::devices() const {
     return state_->devices;
 }
 
-bool GpuMonitor::driverInstalled() const {
-    return state_->library != nullptr;
-}
-
 std::string GpuMonitor::driverVersion() const {
     return state_->initialised ? state_->askText("nvmlSystemGetDriverVersion") : "";
 }

@@ -20,7 +20,6 @@ public:
 
     /// In NVML's order, which need not be CUDA's: match them by UUID.
     [[nodiscard]] const std::vector<Device>& devices() const;
-    [[nodiscard]] bool driverInstalled() const;
     [[nodiscard]] std::string driverVersion() const;
     /// Why an installed driver shows no GPU, or not all of them; else empty.
     [[nodiscard]] const std::string& problem() const;
