@@ -1,3 +1,43 @@
-"""Record where a PyTorch training script spends its time."""
+"""Record where a PyTorch training script spends its time.
+
+`with stepscope.record("name"):` records a block, and in IPython `%%stepscope name` records a cell.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .standalone.block import RecordedBlock
 
 __version__ = "0.1.0"
+__all__ = ["load_ipython_extension", "record"]
+
+
+def record(
+    name: str | None = None,
+    *,
+    steps: int | None = None,
+    kernels: str = "window",
+    output: str | os.PathLike[str] | None = None,
+) -> RecordedBlock:
+    """Records the training within a `with` block. Afterwards its `path` is the one file that it left.
+
+    `steps` leaves the block after that many steps. `kernels` is "window" or "off".
+    """
+    from .standalone.block import RecordedBlock
+
+    return RecordedBlock(name, steps, kernels, output)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Adds the `%%stepscope` cell magic. Importing the package in IPython does so too."""
+    from .standalone.magic import register_magic
+
+    register_magic(shell)
+
+
+if _shell := getattr(sys.modules.get("IPython"), "get_ipython", bool)():
+    load_ipython_extension(_shell)

@@ -1,0 +1,1 @@
+"""Finds steps, phases and settings in a running PyTorch script, and writes them to a journal."""

@@ -1,0 +1,53 @@
+"""Settings and facts that describe the batches of the whole run."""
+
+from __future__ import annotations
+
+from .marks import Batch
+from .observations import Observations
+
+
+class BatchStatistics:
+    """Takes the most common batch size and accumulation, since an epoch's last step is often short."""
+
+    def __init__(self) -> None:
+        self.replicas = 1
+        self.cache_clearings = 0
+        self._batch_sizes: dict[int, int] = {}
+        self._accumulations: dict[int, int] = {}
+        self._longest_rows = _Mean()
+        self._decoder_lengths = _Mean()
+
+    def add(self, batches: list[Batch], micro_batches: int) -> None:
+        self._accumulations[micro_batches] = self._accumulations.get(micro_batches, 0) + 1
+        for batch in batches:
+            self._batch_sizes[batch.samples] = self._batch_sizes.get(batch.samples, 0) + 1
+            if batch.row_lengths:
+                self._longest_rows.add(max(batch.row_lengths))
+            if batch.decoder_length is not None:
+                self._decoder_lengths.add(batch.decoder_length)
+
+    def report(self, observations: Observations) -> None:
+        if self._batch_sizes:
+            observations.observe("batch_size", -(-_most_common(self._batch_sizes) // self.replicas))
+        if self._accumulations:
+            observations.observe("grad_accum", _most_common(self._accumulations))
+        observations.fact("empty_cache_calls", self.cache_clearings)
+        observations.fact("longest_sequence_mean", self._longest_rows.value())
+        observations.fact("decoder_length", self._decoder_lengths.value())
+
+
+def _most_common(counts: dict[int, int]) -> int:
+    return max(counts, key=lambda value: (counts[value], value))
+
+
+class _Mean:
+    def __init__(self) -> None:
+        self._total = 0
+        self._count = 0
+
+    def add(self, value: int) -> None:
+        self._total += value
+        self._count += 1
+
+    def value(self) -> float | None:
+        return round(self._total / self._count, 1) if self._count else None

@@ -1,0 +1,119 @@
+"""Finds the main input among a call's arguments and measures it. It keeps sizes, never contents."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .marks import Batch
+
+_MAIN_INPUTS = ("input_ids", "inputs_embeds", "pixel_values", "input_values", "input_features")
+_KEEP_MASKS = ("attention_mask", "attn_mask", "mask", "src_mask")
+_PADDING_MASKS = ("src_key_padding_mask", "key_padding_mask", "padding_mask", "pad_mask")
+_MOST_ITEMS = 16
+_DEEPEST = 3
+
+
+class BatchMeter:
+    def __init__(self, torch: Any, read_later: Callable[[Any], Any]) -> None:
+        self._torch = torch
+        self._tensor_type = torch.Tensor
+        self._token_types = (torch.int64, torch.int32)
+        self._read_later = read_later
+        self._parameter_names: dict[type, tuple[str, ...]] = {}
+        self.loader_batch_size: int | None = None
+        self.padding_id: int | None = None
+        self.has_decoder = False
+
+    def of_call(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
+        names = self._parameter_names.get(type(module))
+        if names is None:
+            code = getattr(getattr(type(module), "forward", None), "__code__", None)
+            names = self._parameter_names[type(module)] = code.co_varnames[1 : code.co_argcount] if code else ()
+        inputs = {(names[i] if i < len(names) else i): value for i, value in enumerate(args)}
+        inputs.update(kwargs)
+        return self.of(inputs)
+
+    def of(self, inputs: Any) -> Batch | None:
+        tensors: dict[Any, Any] = {}
+        try:
+            self._collect(inputs, 0, tensors, 0)
+            return self._measure(tensors) if tensors else None
+        except Exception:
+            # Nested, sparse and transformed tensors refuse some of these questions. Their size stays unmeasured.
+            return None
+
+    def _collect(self, value: Any, name: Any, tensors: dict[Any, Any], depth: int) -> None:
+        if isinstance(value, self._tensor_type):
+            if value.dim():
+                tensors.setdefault(name if isinstance(name, str) else len(tensors), value)
+        elif depth < _DEEPEST and value is not None:
+            if isinstance(value, (list, tuple)) and len(value) == self.loader_batch_size and self._is_unstacked(value):
+                tensors.setdefault(name, value)
+                return
+            for count, (key, item) in enumerate(_items(value)):
+                if count == _MOST_ITEMS:
+                    break
+                self._collect(item, key, tensors, depth + 1)
+
+    def _is_unstacked(self, values: Any) -> bool:
+        """Detection models take a list with one tensor a sample."""
+        return all(isinstance(item, self._tensor_type) and item.dim() and len(item) != len(values) for item in values)
+
+    def _measure(self, tensors: dict[Any, Any]) -> Batch:
+        main = _first_of(tensors, _MAIN_INPUTS)
+        if main is None:
+            main = next(iter(tensors.values()))
+        if not isinstance(main, self._tensor_type):
+            return Batch((len(main), *map(int, main[0].shape)), len(main))
+        if self._torch._C._get_tracing_state():
+            raise RuntimeError("a size that is read under torch.jit.trace would become part of the trace")
+        shape = tuple(map(int, main.shape))
+        is_time_major = len(shape) > 1 and shape[0] != self.loader_batch_size == shape[1]
+        is_token_ids = len(shape) > 1 and main.dtype in self._token_types
+        if not is_token_ids and main is not tensors.get("inputs_embeds"):
+            return Batch(shape, shape[0])
+        if is_time_major and len(shape) == 2 and "input_ids" not in tensors:
+            main = main.t()
+        grid = main.shape if is_token_ids else main.shape[:2]
+        target = _first_of(tensors, ("decoder_input_ids", "labels")) if self.has_decoder else None
+        decoder_length = int(target.shape[1]) if target is not None and target.dim() == 2 else None
+        return Batch(shape, int(grid[0]), grid.numel(), self._row_lengths(main, grid, tensors), decoder_length)
+
+    def _row_lengths(self, main: Any, grid: Any, tensors: dict[Any, Any]) -> Any:
+        for names, marks_padding in ((_KEEP_MASKS, False), (_PADDING_MASKS, True)):
+            mask = _first_of(tensors, names)
+            if mask is not None and mask.shape == grid:
+                if mask.device.type == "xla" or (mask.is_floating_point() and "attention_mask" not in tensors):
+                    return None
+                real = mask.logical_not() if marks_padding else mask
+                return self._read_later(real.count_nonzero(-1).flatten())
+        if self.padding_id is None or main.shape != grid:
+            return [grid[-1]] * (grid.numel() // max(grid[-1], 1))
+        if main.device.type == "xla":
+            return None
+        # The padding id also occurs within packed text, so only rows that end in it count as padded.
+        is_real = main != self.padding_id
+        return self._read_later(is_real.sum(-1).masked_fill_(is_real[..., -1], grid[-1]).flatten())
+
+
+def _first_of(tensors: dict[Any, Any], names: tuple[str, ...]) -> Any:
+    for name in names:
+        if name in tensors:
+            return tensors[name]
+    return None
+
+
+def _items(value: Any) -> Any:
+    """Reads containers and plain attributes only, so that no iterator is consumed and no property runs."""
+    if isinstance(value, dict):
+        return dict.items(value)
+    if isinstance(value, (tuple, list)):
+        fields = getattr(type(value), "_fields", None)
+        return zip(fields, value) if fields else enumerate(value)
+    if isinstance(value, Mapping):
+        return value.items()
+    fields = getattr(type(value), "__dataclass_fields__", None)
+    if fields:
+        return [(field, getattr(value, field, None)) for field in fields]
+    return vars(value).items() if hasattr(value, "__dict__") and not callable(value) else ()

@@ -1,0 +1,99 @@
+"""Decides which steps to probe, and reports what they showed."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from time import monotonic_ns
+from typing import Any
+
+from ..masking import describe_exception
+from . import process_report
+from .matmul import matmul_flops
+from .model_report import TrainedModel
+from .observations import Observations
+from .probe import Probe
+from .requests import Requests
+
+_FIRST_STEPS = 2
+_INTERVAL_NS = 10_000_000_000
+# A probe may cost this share of the time until the next one.
+_TIME_SHARE = 1 / 2000
+
+
+class Inspector:
+    def __init__(self, torch: Any, requests: Requests, observations: Observations) -> None:
+        self._torch = torch
+        self._requests = requests
+        self._observations = observations
+        self._next_probe = 0
+        self._sharded_devices: int | None = None
+        self._has_reported_requests = False
+        self.probe: Probe | None = Probe(torch)
+        self.device: Any = None
+        self.precision: str | None = None
+        self.rank: int | None = None
+        self.planned_steps: int | None = None
+        self.has_compiled = False
+
+    def step_begins(self, index: int, time: int) -> None:
+        self.probe = Probe(self._torch) if index < _FIRST_STEPS or time >= self._next_probe else None
+
+    def report(self, probe: Probe) -> TrainedModel | None:
+        start = monotonic_ns()
+        model = None
+        with self._carrying_on("The process"):
+            self._report_process(probe)
+        with self._carrying_on("The model"):
+            model = TrainedModel(self._torch, probe)
+            self._report_model(model)
+        with self._carrying_on("What was requested"):
+            if not self._has_reported_requests:
+                self._has_reported_requests = True
+                self._requests.report(model.modules if model else [], self._observations)
+            self.planned_steps = self._requests.planned_steps()
+            self._observations.fact("planned_steps", self.planned_steps)
+        end = monotonic_ns()
+        self._next_probe = end + max(_INTERVAL_NS, int((end - start) / _TIME_SHARE))
+        return model
+
+    def place_in_job(self, rank: int | None, world_size: int, sharded_devices: int | None = None) -> None:
+        """The first source to know of other ranks wins: torch.distributed, the launcher's variables, or XLA."""
+        self._sharded_devices = sharded_devices or self._sharded_devices
+        self._observations.observe("devices_used", self._sharded_devices)
+        if self.rank is None:
+            self._observations.observe("world_size", world_size)
+            if rank is not None and world_size > 1:
+                self.rank = rank
+                self._observations.add({"type": "rank", "rank": rank})
+
+    def report_matmul_speed(self) -> None:
+        if self.device is not None and self.precision and not self.rank:
+            with self._carrying_on("The device's speed"):
+                flops = matmul_flops(self._torch, self.device, self.precision)
+                self._observations.fact(f"matmul_flops.{self.precision}", flops)
+
+    def _report_process(self, probe: Probe) -> None:
+        self.place_in_job(*process_report.rank_and_world_size(self._torch))
+        self._observations.fact("framework", self._requests.framework)
+        process_report.report_versions(self._observations)
+        process_report.report_switches(self._torch, probe, self._requests.anomaly_source, self._observations)
+
+    def _report_model(self, model: TrainedModel) -> None:
+        self._observations.observe("compiled", self.has_compiled or model.is_compiled())
+        devices = model.devices()
+        if devices:
+            self.device = devices[0]
+            self.precision = model.precision(self.device)
+            self._observations.observe("precision", self.precision)
+            self._observations.observe("devices_used", self._sharded_devices or len(devices))
+            process_report.report_devices(self._torch, devices, self._observations)
+        model.report(self._observations)
+
+    @contextlib.contextmanager
+    def _carrying_on(self, subject: str) -> Iterator[None]:
+        """An object that cannot be inspected costs its settings, not the timing."""
+        try:
+            yield
+        except Exception as error:
+            self._observations.note("not_observed", f"{subject} could not be inspected: {describe_exception(error)}")

@@ -1,0 +1,70 @@
+"""What the training thread notes down. Everything else is worked out from it later, on the writer's thread."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+DATA = "data"
+TRANSFER = "transfer"
+FORWARD = "forward"
+BACKWARD = "backward"
+OPTIMIZER = "optimizer"
+EVAL = "eval"
+CHECKPOINT = "checkpoint"
+COMPILE = "compile"
+GENERATE = "generate"
+GC = "gc"
+OTHER = "other"
+
+# Details of a mark, beside Call and Backward.
+EPOCH_START = "epoch_start"
+FETCH = "fetch"
+EXHAUSTED = "exhausted"
+UPDATE = "update"
+
+# The time at which a phase began, the phase, a detail or None, and a CUDA event or None.
+# Plain tuples, because a step makes a dozen.
+Mark = tuple[int, str, Any, Any]
+
+# A compile or a garbage collection: start, end and phase. It is cut out of whichever phase it interrupted.
+Pause = tuple[int, int, str]
+
+
+class Batch(NamedTuple):
+    """A micro-batch's size. `row_lengths` holds real tokens a row; it is a tensor while a GPU is still counting."""
+
+    shape: tuple[int, ...]
+    samples: int
+    padded_tokens: int | None = None
+    row_lengths: Any = None
+    decoder_length: int | None = None
+
+
+class Call(NamedTuple):
+    """An outermost module call."""
+
+    module: int
+    with_grad: bool
+    in_training_mode: bool
+    batch: Batch | None
+
+
+class Backward(NamedTuple):
+    """An outermost backward pass. `batch` is the loader's, for a forward pass that no hook could see."""
+
+    loss: Any
+    batch: Batch | None
+
+
+class Chunk:
+    """The marks of one step, or of a part of a very long one. The last mark only gives the end."""
+
+    __slots__ = ("compiles", "cpu_fallbacks", "device_times", "ends_step", "marks", "profiled")
+
+    def __init__(self, marks: list[Mark], ends_step: bool) -> None:
+        self.marks = marks
+        self.ends_step = ends_step
+        self.profiled = False
+        self.compiles: int | None = None
+        self.cpu_fallbacks: int | None = None
+        self.device_times: list[int] | None = None  # From each mark to the next.

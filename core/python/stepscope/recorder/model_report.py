@@ -1,0 +1,190 @@
+"""Describes the model that a probed step trained."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+import os
+import sys
+from collections import Counter
+from typing import Any
+
+from ..masking import MASK, is_secret_name, mask_text
+from .command_line import precision_named
+from .observations import Observations
+from .probe import Probe, precision_of
+
+_WRAPPERS = {
+    "OptimizedModule": "_orig_mod",
+    "DistributedDataParallel": "module",
+    "DataParallel": "module",
+    "FullyShardedDataParallel": "_fsdp_wrapped_module",
+    "DeepSpeedEngine": "module",
+    "_FabricModule": "_forward_module",
+    "PeftModel": "base_model",
+    "BaseTuner": "model",
+}
+
+
+class TrainedModel:
+    """Everything that took part in the step, with the largest trained module as its name."""
+
+    def __init__(self, torch: Any, probe: Probe) -> None:
+        self._torch = torch
+        self._probe = probe
+        roots = [*probe.models.values(), *probe.frozen_models.values()]
+        self.modules = list({id(module): module for root in roots for module in root.modules()}.values())
+        owned = [p for module in self.modules for p in module._parameters.values() if p is not None]
+        optimized = [p for item in probe.optimizers.values() for group in item.param_groups for p in group["params"]]
+        self.parameters = list({id(p): p for p in owned or optimized if _size(p)}.values())
+        self._optimized = {id(p) for p in optimized}
+        self._root = max(probe.models.values(), key=_trained_size, default=None)
+        self._main = _unwrapped(self._root)
+        owners = self._main.modules() if self._main is not None else ()
+        configs = (vars(module).get("config") for module in owners)
+        self.config = next((config for config in configs if hasattr(config, "model_type")), None)
+
+    def devices(self) -> list[Any]:
+        """Those holding parameters or replicas, the main one first."""
+        sizes: Counter[Any] = Counter()
+        for parameter in self.parameters:
+            sizes[parameter.device] += parameter.numel()
+        devices = [device for device, _ in sizes.most_common()]
+        devices = [device for device in devices if device.type not in ("cpu", "meta")] or devices[:1]
+        replicas = [self._torch.device("cuda", index) for index in self.replica_indexes()]
+        return list(dict.fromkeys(devices + replicas))
+
+    def replica_indexes(self) -> list[int]:
+        wrappers = (module for module in self.modules if isinstance(module, self._torch.nn.DataParallel))
+        return next((list(wrapper.device_ids) for wrapper in wrappers if len(wrapper.device_ids) > 1), [])
+
+    def padding_id(self) -> int | None:
+        candidates = (vars(module).get("padding_idx") for module in self.modules)
+        return next((candidate for candidate in candidates if isinstance(candidate, int)), None)
+
+    def is_compiled(self) -> bool:
+        return any(
+            type(module).__name__ == "OptimizedModule" or module._compiled_call_impl is not None
+            for module in self.modules
+        )
+
+    def has_plain_tensors(self) -> bool:
+        return all(type(p) in (self._torch.nn.Parameter, self._torch.Tensor) for p in self.parameters)
+
+    def precision(self, device: Any) -> str | None:
+        if device.type == "xla" and "1" in (os.environ.get("XLA_USE_BF16"), os.environ.get("XLA_DOWNCAST_BF16")):
+            return "bf16"
+        if self._probe.weights_by_precision:
+            (precision, is_convolution), _ = self._probe.weights_by_precision.most_common(1)[0]
+        else:
+            precision, is_convolution = self._precision_without_layers(), False
+        if precision == "fp32" and device.type == "cuda" and self._uses_tf32(device, is_convolution):
+            return "tf32"
+        return precision or None
+
+    def _precision_without_layers(self) -> str:
+        """For compiled and scripted models, whose layers run unseen."""
+        sizes: Counter[str] = Counter()
+        for parameter in self.parameters:
+            sizes[precision_of(parameter.dtype) or ""] += parameter.numel()
+        accelerate_precision = None
+        if any("_original_forward" in vars(module) for module in self.modules) and "accelerate.state" in sys.modules:
+            state = sys.modules["accelerate.state"].AcceleratorState._shared_state
+            accelerate_precision = precision_named(state.get("_mixed_precision"))
+        return self._probe.root_precision or accelerate_precision or max(sizes, key=sizes.__getitem__, default="")
+
+    def _uses_tf32(self, device: Any, is_convolution: bool) -> bool:
+        torch = self._torch
+        if torch.version.hip or torch.cuda.get_device_capability(device)[0] < 8:
+            return False
+        backend = torch.backends.cudnn if is_convolution else torch.backends.cuda.matmul
+        try:
+            return bool(backend.allow_tf32)
+        except RuntimeError:
+            # The old switch refuses to be read once the script has used its successor.
+            return bool((backend.conv if is_convolution else backend).fp32_precision == "tf32")
+
+    def report(self, observations: Observations) -> None:
+        if self.parameters:
+            observations.observe("parameters", sum(map(_size, self.parameters)))
+            observations.observe("trainable_parameters", sum(_size(p) for p in self.parameters if self._trains(p)))
+        is_checkpointed = any(vars(m).get("gradient_checkpointing") is True and m.training for m in self.modules)
+        observations.observe("grad_checkpointing", self._probe.recomputes or is_checkpointed)
+        observations.observe("data_parallel", bool(self.replica_indexes()))
+        if self._main is None:
+            return
+        observations.observe("model", type(self._main).__name__)
+        observations.fact("frozen_layers", self._frozen_layers())
+        observations.fact("lora", any("lora_" in name and p.requires_grad for name, p in self._main.named_parameters()))
+        if self.config is not None:
+            attention = getattr(self.config, "_attn_implementation", None)
+            observations.observe("attention", attention if isinstance(attention, str) else None)
+            observations.fact("model_config", _config_text(self.config))
+
+    def _trains(self, parameter: Any) -> bool:
+        # A teacher under no_grad still has requires_grad set. Sharding optimizers hold copies, and so match nothing.
+        if not parameter.requires_grad:
+            return False
+        return id(parameter) in self._optimized or parameter.grad is not None or self._has_no_known_optimizer
+
+    @functools.cached_property
+    def _has_no_known_optimizer(self) -> bool:
+        return not any(id(parameter) in self._optimized for parameter in self.parameters)
+
+    def _frozen_layers(self) -> int | None:
+        stacks = [module for module in self._main.modules() if isinstance(module, self._torch.nn.ModuleList)]
+        layers = max(stacks, key=lambda stack: sum(map(_size, stack.parameters())), default=None)
+        if layers is None:
+            return None
+        trains = [layer is not None and any(p.requires_grad for p in layer.parameters()) for layer in layers]
+        return trains.index(True) if True in trains else len(trains)
+
+
+def _size(parameter: Any) -> int:
+    """Counts the weights of packed 4-bit and of ZeRO-3 parameters, not their storage."""
+    shape = getattr(getattr(parameter, "quant_state", None), "shape", None)
+    return int(math.prod(shape) if shape else getattr(parameter, "ds_numel", None) or math.prod(_shape(parameter)))
+
+
+def _shape(parameter: Any) -> Any:
+    return (0,) if "Uninitialized" in type(parameter).__name__ else parameter.shape
+
+
+def _trained_size(module: Any) -> tuple[bool, int]:
+    parameters = list(module.parameters())
+    return any(p.requires_grad for p in parameters), sum(map(_size, parameters))
+
+
+def _unwrapped(module: Any) -> Any:
+    while True:
+        child = next((_WRAPPERS[kind.__name__] for kind in type(module).__mro__ if kind.__name__ in _WRAPPERS), "")
+        inner = module._modules.get(child) if child else None
+        if inner is None:
+            return module
+        module = inner
+
+
+def _config_text(config: Any) -> str | None:
+    if not hasattr(config, "to_dict"):
+        return None
+    values = config.to_dict()
+    # Label names belong to the user's data.
+    labels = values.pop("id2label", None)
+    for key in ("label2id", "_name_or_path"):
+        values.pop(key, None)
+    if labels:
+        values["num_labels"] = len(labels)
+    return json.dumps(_masked(values), default=lambda value: mask_text(str(value)))
+
+
+def _masked(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {str(key): _masked(item, str(key)) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_masked(item, name) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, str):
+        return MASK if is_secret_name(name) else mask_text(value)
+    return value

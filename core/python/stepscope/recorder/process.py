@@ -1,0 +1,85 @@
+"""Records a whole process, as `stepscope record` asks through the environment."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import sys
+from typing import NoReturn
+
+from ..masking import describe_exception
+from .recorder import Options, Recorder
+
+JOURNAL_FOLDER_VARIABLE = "STEPSCOPE_JOURNAL_DIR"
+STEP_LIMIT_VARIABLE = "STEPSCOPE_MAX_STEPS"
+KERNELS_VARIABLE = "STEPSCOPE_KERNELS"
+# Set by the command's first Python process, for its descendants.
+_PARENT_VARIABLE = "STEPSCOPE_PARENT_RECORDS_TO"
+
+
+def record_this_process() -> None:
+    folder = os.path.abspath(os.environ[JOURNAL_FOLDER_VARIABLE])
+    limit = os.environ.get(STEP_LIMIT_VARIABLE, "")
+    step_limit = int(limit) or None if limit.isdecimal() else None
+    recorder = Recorder(Options(folder, step_limit, os.environ.get(KERNELS_VARIABLE) != "off", is_whole_process=True))
+    if os.environ.get(_PARENT_VARIABLE) != folder:
+        os.environ[_PARENT_VARIABLE] = folder
+        recorder.open_journal()
+    recorder.start()
+    atexit.register(finish_process, recorder)
+    follow_forks(recorder)
+
+
+def follow_forks(recorder: Recorder) -> None:
+    """Forked children, multiprocessing's among them, leave through `os._exit` and skip `atexit`."""
+    exit_now = os._exit
+
+    @functools.wraps(exit_now)
+    def finish_and_exit(status: int) -> NoReturn:
+        try:
+            recorder.finish("failed" if status else "complete")
+        finally:
+            exit_now(status)
+
+    recorder.patches.replace(os, "_exit", finish_and_exit)
+    _register_fork_handler()
+
+
+@functools.cache
+def _register_fork_handler() -> None:
+    # A fork handler cannot be removed, so one serves all of a notebook's recordings.
+    def restart() -> None:
+        if Recorder.active is not None:
+            Recorder.active.guard.run(Recorder.active.restart_in_forked_child)
+
+    os.register_at_fork(after_in_child=restart)
+
+
+def finish_process(recorder: Recorder) -> None:
+    error: BaseException | None = getattr(sys, "last_value", None)  # The interpreter sets it as it prints a traceback.
+    if error is None or hasattr(sys, "ps1"):
+        explain_missing_steps(recorder)
+        recorder.finish()
+        return
+    if "RANK" in os.environ:
+        recorder.guard.run(recorder.open_journal)
+    recorder.finish(*outcome_of(error))
+
+
+def outcome_of(error: BaseException) -> tuple[str, str]:
+    """The status and message of an `end` record."""
+    return ("cancelled", "") if isinstance(error, KeyboardInterrupt) else ("failed", describe_exception(error))
+
+
+def explain_missing_steps(recorder: Recorder) -> None:
+    """Speaks only for a script that ran by itself: a launcher such as torchrun takes no steps either."""
+    training = recorder.training
+    if training is None or training.steps or recorder.tracker.has_open_update or recorder.guard.closed:
+        return
+    try:
+        journals = [name for name in os.listdir(recorder.options.folder) if name.startswith("recorder-")]
+    except OSError:
+        return
+    if len(journals) == 1 and (training.module_calls or recorder.tracker.optimizers):
+        recorder.observations.note("no_steps", f"No training step was seen. {training.why_no_steps()}")

@@ -1,0 +1,151 @@
+"""One recording of one process, from installing the hooks to closing the journal."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from typing import Any, ClassVar, NamedTuple
+
+from .. import journal
+from ..masking import describe_exception
+from .guard import Guard
+from .marks import DATA, Chunk
+from .observations import Observations
+from .patching import Patches
+from .process_report import report_versions
+from .requests import Requests
+from .tracker import Tracker
+from .training import Training
+from .writer import Writer
+
+
+class Options(NamedTuple):
+    folder: str
+    step_limit: int | None = None
+    captures_kernels: bool = True
+    is_whole_process: bool = False
+
+
+class StepLimitReached(SystemExit):
+    """Ends the script with status 0. Its `finally` blocks run, and `except Exception` does not catch it."""
+
+    def __init__(self) -> None:
+        super().__init__(0)
+
+
+class Recorder:
+    active: ClassVar[Recorder | None] = None
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.guard = Guard(self._fail)
+        self.patches = Patches()
+        self.requests = Requests(options.is_whole_process)
+        self.tracker = Tracker(self._chunk_ended)
+        self.training: Training | None = None
+        self._begin()
+
+    def _begin(self) -> None:
+        self.observations = Observations()
+        self.writer = Writer(self.tracker, self.observations, self._fail)
+        self._process = os.getpid()
+        self._is_finished = self._has_failed = self._is_at_limit = False
+
+    def start(self) -> None:
+        from .hooks import install_hooks  # The hooks import this module.
+
+        Recorder.active = self
+        install_hooks(self)
+
+    def open_journal(self) -> None:
+        """Processes that never train, such as a loader's workers, leave no journal."""
+        self.writer.open(self.options.folder)
+        report_versions(self.observations)
+        self.writer.flush()
+
+    def torch_imported(self, torch: Any) -> Training:
+        self.guard.attach_torch(torch)
+        self.training = Training(torch, self)
+        if self.writer.journal is not None:
+            self.observations.add(journal.stage("Waiting for the first step"))
+            self.open_journal()
+        return self.training
+
+    def training_began(self) -> None:
+        self.open_journal()
+        self.writer.start_thread()
+
+    def reach_step_limit(self) -> None:
+        self._is_at_limit = True
+        raise StepLimitReached
+
+    def _chunk_ended(self, chunk: Chunk, just_now: bool) -> None:
+        if self._is_at_limit and chunk.ends_step:
+            raise StepLimitReached  # The script caught the first one.
+        if self.training is not None:
+            self.training.chunk_ended(chunk, just_now)
+
+    def restart_in_forked_child(self) -> None:
+        """The child has the hooks but no writer thread. It may be a rank, and then records by itself."""
+        if self.writer.journal is not None:
+            self.writer.journal.close()
+        if self.training is not None:
+            self.training.window.leave_in_forked_child()
+        is_loader_worker = self.tracker.phase is DATA
+        self.tracker.restart()
+        self._begin()
+        if self.training is not None:
+            self.training.restart()
+        if is_loader_worker:
+            self._close_hooks()
+
+    def finish(self, status: str = "complete", message: str = "") -> None:
+        if self._is_finished or self._process != os.getpid():
+            return
+        self._is_finished = True
+        if self.training is not None:
+            if self._is_at_limit:
+                self.tracker.restart()  # What follows the limit is only the script unwinding.
+            self.guard.run(self._finish_training, self.training, status == "complete")
+        self._close_hooks()
+        try:
+            self._write_last_records(status, message)
+        except Exception as error:
+            self._fail(error)
+
+    def _finish_training(self, training: Training, succeeded: bool) -> None:
+        with contextlib.suppress(StepLimitReached):
+            self.tracker.end_step_at_last_update()
+        training.finish(succeeded)
+
+    def uninstall(self) -> None:
+        self.patches.undo()
+        Recorder.active = None
+
+    def _write_last_records(self, status: str, message: str) -> None:
+        written = self.writer.journal
+        if not self.writer.stop_thread() or written is None:
+            return
+        try:
+            self.writer.flush(is_last=True)
+        finally:
+            written.write([*self.observations.take(), journal.end(status, message)])
+            written.close()
+        if written.error:
+            raise written.error
+
+    def _close_hooks(self) -> None:
+        self.guard.closed = True
+        self.tracker.skips_modules = True
+
+    def _fail(self, error: Exception) -> None:
+        """Recording stops and training goes on."""
+        self._close_hooks()
+        if self._has_failed:
+            return
+        self._has_failed = True
+        with contextlib.suppress(Exception):
+            text = f"Recording stopped early, and training went on: {describe_exception(error)}"
+            self.observations.note("recorder_stopped", text)
+            print(f"stepscope: {text}", file=sys.stderr)

@@ -1,0 +1,144 @@
+"""Names the user's own line for sampled time."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from bisect import bisect_right
+from collections import Counter, deque
+from collections.abc import Iterator
+from types import FrameType
+from typing import NamedTuple
+
+from ..journal import Record
+from .marks import BACKWARD, COMPILE, FORWARD, GC, OPTIMIZER, Mark
+
+_PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+
+# These only drive the loop, so what they call says more than they do.
+_LOOP_DRIVERS = (
+    "transformers.trainer",
+    "trl.trainer",
+    "accelerate.",
+    "lightning.",
+    "pytorch_lightning.",
+    "torch.utils.",
+    "torch.optim.",
+    "torch.nn.modules.module",
+    "tqdm.",
+)
+_MODEL_FUNCTIONS = frozenset({"forward", "compute_loss", "loss", "loss_fn", "loss_function", "criterion"})
+_ASSIGNS_LOSS = r"\s*\(?[\w.]*loss\w*\s*[-+*]?=(?!.*\.(?:item|cpu|numpy|tolist)\()"
+_PHASES_WITHOUT_SITES = frozenset({FORWARD, BACKWARD, OPTIMIZER, COMPILE, GC})
+_MOST_SAMPLES = 20_000
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    function: str
+    callee: str
+    is_model_code: bool
+
+
+@functools.lru_cache(maxsize=4096)
+def is_users_file(path: str) -> bool:
+    if path.startswith("<"):
+        return path.startswith(("<ipython", "<stdin"))
+    return not path.startswith((_PACKAGE_FOLDER, _STANDARD_LIBRARY)) and not any(part in path for part in _INSTALLED)
+
+
+def outside_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    """The stack from the inside out, without the recorder's own frames."""
+    while frame is not None:
+        if not frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+            yield frame
+        frame = frame.f_back
+
+
+def file_and_line(frame: FrameType) -> str:
+    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+
+
+def locate(innermost: FrameType | None) -> Place | None:
+    """The user's innermost line and the library function under it; a library's own line if the user has none."""
+    library_frames: list[FrameType] = []
+    for frame in outside_frames(innermost):
+        if is_users_file(frame.f_code.co_filename):
+            return _place(frame, library_frames)
+        library_frames.append(frame)
+    return _place(library_frames[0], []) if library_frames else None
+
+
+def _place(frame: FrameType, library_frames: list[FrameType]) -> Place:
+    names = [f"{inner.f_globals.get('__name__')}.{_function_name(inner)}" for inner in library_frames]
+    callee = next((name for name in reversed(names) if not name.startswith(_LOOP_DRIVERS)), names[0] if names else "")
+    file, line = frame.f_code.co_filename, frame.f_lineno or 0
+    is_model_code = (
+        any(outer.f_code.co_name in _MODEL_FUNCTIONS for outer in (*library_frames, *outside_frames(frame)))
+        or any(name.startswith("torch.nn.functional.") for name in names)
+        or _assigns_loss(file, line)
+    )
+    return Place(file, line, _function_name(frame), callee, is_model_code)
+
+
+def _function_name(frame: FrameType) -> str:
+    return str(getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
+
+
+@functools.lru_cache(maxsize=1024)
+def _assigns_loss(file: str, line: int) -> bool:
+    import linecache  # Costs start-up time, and torch has imported it by now.
+
+    return bool(re.match(_ASSIGNS_LOSS, linecache.getline(file, line)))
+
+
+class SiteTable:
+    """Holds stack samples until their step's phases are settled, then adds them up by place."""
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[int, int, Place]] = deque(maxlen=_MOST_SAMPLES)
+        self._collections: deque[tuple[int, int, Place]] = deque(maxlen=_MOST_SAMPLES)
+        self._totals: Counter[tuple[str, Place]] = Counter()
+        self._loss_votes = 0
+
+    def add_sample(self, time: int, duration: int, place: Place) -> None:
+        self._samples.append((time, duration, place))
+
+    def add_collection(self, time: int, duration: int, place: Place) -> None:
+        """The garbage collector holds the interpreter, so it is timed exactly and not sampled."""
+        self._collections.append((time, duration, place))
+
+    def gaps_hold_the_loss(self, marks: list[Mark], gaps: list[int]) -> bool:
+        """Whether the time between forward and backward has so far been mostly model code, and not a metric."""
+        for time, _, place in self._samples:
+            if time >= marks[-1][0]:
+                break
+            if any(marks[i][0] <= time < marks[i + 1][0] for i in gaps):
+                self._loss_votes += 1 if place.is_model_code else -1
+        return self._loss_votes >= 0
+
+    def attribute(self, spans: list[tuple[int, int, str]], counts: bool) -> None:
+        if not spans:
+            return
+        first, last = spans[0][0], spans[-1][1]
+        while self._samples and self._samples[0][0] < last:
+            time, duration, place = self._samples.popleft()
+            if counts and time >= first:
+                phase = spans[bisect_right(spans, (time, last + 1, "")) - 1][2]
+                if phase not in _PHASES_WITHOUT_SITES:
+                    self._totals[phase, place] += duration
+        while self._collections and self._collections[0][0] < last:
+            time, duration, place = self._collections.popleft()
+            if counts and time >= first:
+                self._totals[GC, place] += duration
+
+    def take(self) -> list[Record]:
+        totals, self._totals = self._totals, Counter()
+        return [
+            {"type": "site", "phase": phase, "file": file, "line": line, "function": name, "callee": callee, "ns": ns}
+            for (phase, (file, line, name, callee, _)), ns in totals.items()
+        ]

@@ -1,0 +1,174 @@
+"""Turns chunks of marks into the journal's step records."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, deque
+
+from ..journal import Record
+from .batch_statistics import BatchStatistics
+from .labelling import EvaluationFinder, first_training_mark, label_hidden_forward
+from .marks import BACKWARD, EVAL, FETCH, FORWARD, OTHER, UPDATE, Backward, Batch, Call, Chunk, Mark, Pause
+from .stacks import SiteTable
+
+Span = tuple[int, int, str]
+
+_MOST_SHAPES = 8
+
+
+class StepBuilder:
+    def __init__(self, pauses: deque[Pause], sites: SiteTable, statistics: BatchStatistics) -> None:
+        self._pauses = pauses
+        self._sites = sites
+        self._statistics = statistics
+        self._evaluation = EvaluationFinder()
+        self._index = 0
+        self._begin_step()
+
+    def _begin_step(self) -> None:
+        self._start: int | None = None
+        self._earlier_chunks: Counter[str] = Counter()
+        self._last_spans: list[Span] = []
+        self._device_ns: dict[str, int] | None = {}
+        self._batches: list[Batch | None] = []
+        self._losses: list[float | None] = []
+
+    def add(self, chunk: Chunk) -> Record | None:
+        """Returns a record if the chunk ends a step."""
+        marks = chunk.marks
+        labels = [mark[1] for mark in marks]
+        labels.pop()
+        self._evaluation.relabel(marks, labels)
+        loss_gaps = label_hidden_forward(marks, labels)
+        if self._sites.gaps_hold_the_loss(marks, loss_gaps):
+            for i in loss_gaps:
+                labels[i] = FORWARD
+        first = 0
+        if self._start is None:
+            if self._index == 0:
+                if not chunk.ends_step and BACKWARD not in labels:
+                    return None
+                first = first_training_mark(marks, labels)
+            self._start = marks[first][0]
+
+        for start, end, phase in self._last_spans:
+            self._earlier_chunks[phase] += end - start
+        self._last_spans = self._without_pauses(_spans(marks, labels, first))
+        self._sites.attribute(self._last_spans, counts=self._index > 0 and not chunk.profiled)
+        self._add_device_times(chunk, labels, first)
+        self._add_micro_batches(marks[first:], labels[first:])
+        return self._finish_step(chunk, self._start) if chunk.ends_step else None
+
+    def trailing_spans(self) -> list[Record]:
+        """The work after the last step."""
+        if self._index == 0 or self._start is None:
+            return []
+        spans = self._all_spans(self._start)
+        return [{"type": "span", "phase": phase, "start": start, "end": end} for start, end, phase in spans]
+
+    def _all_spans(self, start: int) -> list[Span]:
+        """A very long step keeps its totals, laid end to end, and the order of only its last chunk."""
+        spans = []
+        for phase, duration in self._earlier_chunks.items():
+            spans.append((start, start + duration, phase))
+            start += duration
+        return [span for span in spans + self._last_spans if span[2] is not OTHER]
+
+    def _without_pauses(self, spans: list[Span]) -> list[Span]:
+        if not spans:
+            return spans
+        first, last = spans[0][0], spans[-1][1]
+        while self._pauses and self._pauses[0][0] < last:
+            start, end, phase = self._pauses.popleft()
+            start, end = max(start, first), min(end, last)
+            if start < end:
+                before = [(a, min(b, start), label) for a, b, label in spans if a < start]
+                after = [(max(a, end), b, label) for a, b, label in spans if b > end]
+                spans = [*before, (start, end, phase), *after]
+        return spans
+
+    def _add_device_times(self, chunk: Chunk, labels: list[str], first: int) -> None:
+        if chunk.device_times is None or self._device_ns is None:
+            self._device_ns = None
+            return
+        for label, duration in zip(labels[first:], chunk.device_times[first:]):
+            self._device_ns[label] = self._device_ns.get(label, 0) + duration
+
+    def _add_micro_batches(self, marks: list[Mark], labels: list[str]) -> None:
+        batches: list[Batch | None] = []
+        fetched: list[Batch] = []  # One for each fetch since the last backward pass.
+        is_measured = has_forward = has_updated = is_adversarial = False
+        for (_, _, detail, _), label in zip(marks, labels):
+            kind = type(detail)
+            if kind is Call and label is FORWARD:
+                has_forward = True
+                if detail.batch is not None and not is_measured:
+                    fetched.append(detail.batch)
+                    is_measured = True
+            elif kind is Backward:
+                is_adversarial |= has_updated
+                if fetched or not (has_forward or detail.batch is None) or not batches:
+                    batches += fetched or [detail.batch]
+                elif has_forward or batches[-1] is None:
+                    batches.append(detail.batch)
+                self._losses.append(detail.loss)
+                fetched, is_measured, has_forward = [], False, False
+            elif detail is FETCH:
+                is_measured = False
+            elif detail is UPDATE:
+                has_updated = True
+        if is_adversarial:
+            # A GAN passes each batch through its models several times.
+            fetches = sum(mark[2] is FETCH and label is not EVAL for mark, label in zip(marks, labels))
+            del batches[max(1, fetches) :]
+        self._batches += batches or fetched
+
+    def _finish_step(self, chunk: Chunk, start: int) -> Record:
+        record: Record = {"type": "step", "index": self._index, "start": start, "end": chunk.marks[-1][0]}
+        record["spans"] = [(phase, a - start, b - a) for a, b, phase in self._all_spans(start)]
+        if self._batches:
+            record["micro_batches"] = len(self._batches)
+            measured = [batch for batch in self._batches if batch is not None]
+            if len(measured) == len(self._batches):
+                record.update(_sizes(measured))
+            self._statistics.add(measured, len(self._batches))
+        losses = [loss for loss in self._losses if loss is not None]
+        if losses and len(losses) == len(self._losses) and math.isfinite(sum(losses)):
+            record["loss"] = sum(losses)
+        if self._device_ns:
+            record["device_ns"] = self._device_ns
+        if chunk.compiles is not None:
+            record["compiles"] = chunk.compiles
+        if chunk.cpu_fallbacks is not None:
+            record["cpu_fallbacks"] = chunk.cpu_fallbacks
+        if chunk.profiled:
+            record["profiled"] = True
+        self._index += 1
+        self._begin_step()
+        return record
+
+
+def _spans(marks: list[Mark], labels: list[str], first: int) -> list[Span]:
+    spans = []
+    start = marks[first][0]
+    last = len(labels) - 1
+    for i in range(first, last + 1):
+        if i == last or labels[i + 1] is not labels[i]:
+            end = marks[i + 1][0]
+            if end > start:
+                spans.append((start, end, labels[i]))
+            start = end
+    return spans
+
+
+def _sizes(batches: list[Batch]) -> Record:
+    shapes = list(dict.fromkeys([batch.shape for batch in batches]))[:_MOST_SHAPES]
+    sizes: Record = {
+        "samples": sum([batch.samples for batch in batches]),
+        "shape": ",".join(["x".join(map(str, shape)) for shape in shapes]),
+    }
+    if all(batch.padded_tokens is not None for batch in batches):
+        sizes["padded_tokens"] = sum(batch.padded_tokens or 0 for batch in batches)
+        if all(batch.row_lengths is not None for batch in batches):
+            sizes["tokens"] = sum(sum(batch.row_lengths) for batch in batches)
+    return sizes

@@ -1,0 +1,256 @@
+"""What the hooks tell of the training loop, and what follows when a step ends."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from time import monotonic_ns
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from .batches import BatchMeter
+from .device_reader import DeviceReader
+from .inspector import Inspector
+from .marks import (
+    BACKWARD,
+    DATA,
+    EXHAUSTED,
+    FETCH,
+    FORWARD,
+    OPTIMIZER,
+    Backward,
+    Batch,
+    Call,
+    Chunk,
+)
+from .model_report import TrainedModel
+from .window import KernelWindow
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+_NESTED = "nested"
+
+
+class Training:
+    """It exists from the moment that torch is imported."""
+
+    def __init__(self, torch: Any, recorder: Recorder) -> None:
+        self.torch = torch
+        self._recorder = recorder
+        self.tracker = recorder.tracker
+        self.on_accelerator: Callable[[], None] | None = None
+        self.read_xla_counters: Callable[[Chunk], None] | None = None
+        self.restart()
+
+    def restart(self) -> None:
+        recorder, options = self._recorder, self._recorder.options
+        self.steps = 0
+        self.module_calls = 0
+        self.compiles: int | None = None
+        self.unscaled_loss: Any = None
+        self.inspector = Inspector(self.torch, recorder.requests, recorder.observations)
+        self.window = KernelWindow(self.torch, recorder.observations, options.folder, options.captures_kernels)
+        self.window.last_step = options.step_limit
+        self._reader = DeviceReader(self.torch, recorder.writer.chunks.append)
+        self._meter = BatchMeter(self.torch, self._reader.read_later)
+        self._has_trained = False
+        self._has_measured_any_call = self._has_measured_grad_call = False
+        self._measures_fetches = True
+        self._fetched_batch: Batch | None = None
+        self._optimizer_depth = 0
+        self._optimizer_outer: str | None = None
+        self._optimizer_code: CodeType | None = None
+        self._updated_in_backward = False
+
+    def module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        tracker, probe = self.tracker, self.inspector.probe
+        if self._optimizer_depth:
+            self._recover_from_failed_update()
+        if not tracker.accepts(FORWARD):
+            if probe is None or not tracker.probing:
+                return None
+            if tracker.phase is BACKWARD:
+                probe.module_called_in_backward(module)
+            return _NESTED if tracker.phase is FORWARD else None
+        if self.window.deadline is not None and monotonic_ns() > self.window.deadline:
+            self.window.abandon()
+        self.module_calls += 1
+        with_grad = self.torch.is_grad_enabled()
+        batch = None
+        if not (self._has_measured_grad_call if with_grad else self._has_measured_any_call):
+            batch = self._meter.of_call(module, args, kwargs)
+            if batch is not None:
+                self._has_measured_any_call = True
+                self._has_measured_grad_call = with_grad
+        tracker.probing = probe is not None and probe.root_called(module)
+        return tracker.enter(FORWARD, Call(id(module), with_grad, getattr(module, "training", True), batch))
+
+    def module_ends(self, outer: str, module: Any, output: Any) -> None:
+        if self.tracker.probing and self.inspector.probe is not None:
+            self.inspector.probe.module_returned(module, output)
+        if outer is not _NESTED:
+            self.tracker.probing = False
+            self.tracker.switch(outer)
+
+    def fetch_begins(self, args: tuple[Any, ...], _: object) -> str | None:
+        if self._optimizer_depth:
+            self._recover_from_failed_update()
+        outer = self.tracker.enter(DATA, FETCH)
+        if outer is not None:
+            self._has_measured_any_call = self._has_measured_grad_call = False
+            self._meter.loader_batch_size = getattr(getattr(args[0], "_index_sampler", None), "batch_size", None)
+            if self.inspector.probe is not None:
+                self.inspector.probe.fetched(args[0])
+        return outer
+
+    def fetch_ends(self, outer: str, batch: Any) -> None:
+        self.tracker.switch(outer, EXHAUSTED if batch is None else None)
+        if self._measures_fetches and batch is not None:
+            self._fetched_batch = self._meter.of(batch)
+
+    def backward_begins(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        if not self._claims(BACKWARD):
+            return None
+        loss = args[0] if args else kwargs.get("tensors", kwargs.get("outputs"))
+        loss, self.unscaled_loss = loss if self.unscaled_loss is None else self.unscaled_loss, None
+        detail = Backward(self._read_loss(loss), self._fetched_batch)
+        self._measures_fetches = not self._has_measured_any_call
+        self._has_measured_any_call = self._has_measured_grad_call = False
+        self._fetched_batch = None
+        if self.inspector.probe is not None:
+            self.inspector.probe.backward_began()
+            self.tracker.probing = True
+        return self.tracker.enter(BACKWARD, detail)
+
+    def gradient_begins(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        """`autograd.grad` is the step's backward pass only in a loop that updates its weights by hand."""
+        if self.tracker.optimizers or kwargs.get("create_graph"):
+            return self.tracker.enter(BACKWARD)
+        return self.backward_begins(args, kwargs)
+
+    def backward_ends(self, outer: str, _: object) -> None:
+        tracker = self.tracker
+        was_whole_pass = type(tracker.marks[-1][2]) is Backward
+        tracker.probing = False
+        tracker.switch(outer)
+        if self._updated_in_backward or (was_whole_pass and not tracker.updates and not tracker.optimizers):
+            self._updated_in_backward = False
+            tracker.end_step()
+
+    def update_begins(self, optimizer: Any, caller: CodeType) -> None:
+        if self.tracker.phase is BACKWARD:
+            self._updated_in_backward = True
+            return
+        if self._optimizer_depth:
+            self._recover_from_failed_update(frames_expected=2)
+        if not self._claims(FORWARD) and not self.tracker.accepts(OPTIMIZER):
+            return
+        self._optimizer_depth += 1
+        if self._optimizer_depth == 1:
+            self._optimizer_code = caller
+            self._optimizer_outer = self.tracker.enter(OPTIMIZER) or OPTIMIZER
+            if self.inspector.probe is not None:
+                self.inspector.probe.optimizers[id(optimizer)] = optimizer
+
+    def update_ends(self, optimizer: Any) -> None:
+        if not self._optimizer_depth or not self.tracker.accepts(FORWARD):
+            return
+        self._optimizer_depth -= 1
+        if not self._optimizer_depth and self._optimizer_outer is not None:
+            self.tracker.optimizer_updated(id(optimizer), self._optimizer_outer)
+
+    def _recover_from_failed_update(self, frames_expected: int = 1) -> None:
+        """PyTorch calls no hook after an optimizer that raised."""
+        frame, found = sys._getframe(), 0
+        while frame.f_back is not None and found < frames_expected:
+            frame = frame.f_back
+            found += frame.f_code is self._optimizer_code
+        if found < frames_expected and self.tracker.accepts(FORWARD):
+            self._optimizer_depth = 0
+            if self.tracker.phase is OPTIMIZER and self._optimizer_outer is not None:
+                self.tracker.switch(self._optimizer_outer)
+
+    def _claims(self, phase: str) -> bool:
+        """Whether this is training on the thread that is followed. The first training opens the journal."""
+        if not self.tracker.accepts(phase):
+            self.tracker.follow_this_thread(self._has_trained)
+            if not self.tracker.accepts(phase):
+                return False
+        if not self._has_trained:
+            self._has_trained = True
+            self._recorder.training_began()
+        return True
+
+    def _read_loss(self, loss: Any) -> Any:
+        if not isinstance(loss, self.torch.Tensor) or loss.numel() != 1 or not loss.is_floating_point():
+            return None
+        if loss.device.type == "xla":
+            return None
+        try:
+            return self._reader.read_later(loss.detach().reshape(()) if loss.dim() else loss)
+        except RuntimeError:
+            return None  # A tensor inside vmap has no value of its own.
+
+    def chunk_ended(self, chunk: Chunk, just_now: bool) -> None:
+        if not chunk.ends_step:
+            if self._has_trained:
+                self._reader.submit(chunk)
+            return
+        self.steps += 1
+        chunk.profiled = self.window.take_profiled_flag()
+        if self.compiles is not None:
+            chunk.compiles, self.compiles = self.compiles, 0
+        probe = self.inspector.probe
+        model = self.inspector.report(probe) if probe is not None else None
+        if self.read_xla_counters is not None:
+            self.read_xla_counters(chunk)
+        self._reader.submit(chunk)
+        if model is not None:
+            self._adapt_to(model)
+        limit = self._recorder.options.step_limit
+        if limit is not None and self.steps >= limit:
+            self._recorder.reach_step_limit()
+        elif just_now:
+            duration = chunk.marks[-1][0] - chunk.marks[0][0]
+            self.window.step_begins(self.steps, duration, not chunk.profiled and not chunk.compiles)
+        else:
+            self.window.abandon()
+        self.inspector.step_begins(self.steps, chunk.marks[-1][0])
+
+    def _adapt_to(self, model: TrainedModel) -> None:
+        recorder, device = self._recorder, self.inspector.device
+        self._meter.padding_id = model.padding_id()
+        self._meter.has_decoder = bool(getattr(model.config, "is_encoder_decoder", False))
+        recorder.writer.statistics.replicas = len(model.replica_indexes()) or 1
+        lengths = (recorder.options.step_limit, self.inspector.planned_steps)
+        self.window.last_step = min((length for length in lengths if length), default=None)
+        if device is None or device.type == "cpu":
+            return
+        # Tensor subclasses recognise `Tensor.to` by identity, so with them it must stay as it is.
+        if self.on_accelerator is not None and model.has_plain_tensors():
+            self.on_accelerator()
+            self.on_accelerator = None
+        if device.type == "cuda":
+            self._reader.time_on(device)
+            self.tracker.record_event = self._reader.record_event
+            self.window.on_gpu = True
+            recorder.writer.read_memory = lambda: int(self.torch.cuda.max_memory_allocated(device))
+
+    def finish(self, succeeded: bool) -> None:
+        self.tracker.record_event = None
+        self.tracker.cut_here(ends_step=False)
+        self.window.finish(self.steps)
+        self._reader.drain()
+        if self.steps and not self.tracker.updates and not self.tracker.optimizers:
+            text = "No torch.optim.Optimizer took a step, so each backward pass is counted as one."
+            self._recorder.observations.note("steps_from_backward", text)
+        if self.steps and succeeded:
+            self.inspector.report_matmul_speed()
+
+    def why_no_steps(self) -> str:
+        if self._has_trained:
+            return "The script ran a backward pass, but ended before any optimizer took a step."
+        if self.module_calls:
+            return "The script called a model but never ran a backward pass, so it did not train."
+        return "The script imported torch, but called no model and took no optimizer step."

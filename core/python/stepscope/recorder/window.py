@@ -1,0 +1,177 @@
+"""Runs PyTorch's profiler over a few steps, once enough steps have been timed without it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from time import monotonic_ns
+from typing import Any
+
+from ..masking import describe_exception
+from .observations import Observations
+
+_WARMUP_STEPS = 3
+_USUAL_FIRST_STEP = 15
+_USUAL_LENGTH = 3
+_FEWEST_CLEAN_STEPS = 3
+_ENOUGH_CLEAN_NS = 20_000_000_000
+_SLOW_STEP_NS = 2_000_000_000
+_OVERRUN_ALLOWANCE_NS = 5_000_000_000
+_MOST_ATTEMPTS = 3
+
+
+class KernelWindow:
+    def __init__(self, torch: Any, observations: Observations, folder: str, enabled: bool) -> None:
+        self._torch = torch
+        self._observations = observations
+        self._folder = folder
+        self._attempts_left = _MOST_ATTEMPTS if enabled else 0
+        self._profiler: Any = None
+        self._step_range: Any = None
+        self._first_step = self._end_step = 0
+        self._clean_steps = self._clean_ns = 0
+        self._is_our_call = False
+        self._step_was_profiled = False
+        self.last_step: int | None = None
+        self.on_gpu = False
+        # A long evaluation within the window would fill memory with events.
+        self.deadline: int | None = None
+
+    def take_profiled_flag(self) -> bool:
+        """Whether any profiler touched the step that has just ended."""
+        is_running = self._profiler is not None or self._torch.autograd._profiler_enabled()
+        was_profiled, self._step_was_profiled = self._step_was_profiled, is_running
+        return was_profiled or is_running
+
+    def step_begins(self, index: int, last_duration: int, last_was_clean: bool) -> None:
+        if self._profiler is None and not self._attempts_left:
+            return
+        if index > _WARMUP_STEPS and last_was_clean:
+            self._clean_steps += 1
+            self._clean_ns += last_duration
+        with self._giving_up_on_error():
+            if self._profiler is not None:
+                self._advance(index)
+            elif last_was_clean and self._is_due(index):
+                self._start(index)
+
+    def script_profiles(self) -> None:
+        """Only one profiler can run, and the script's own comes first."""
+        if self._is_our_call:
+            return
+        self._step_was_profiled = True
+        self.cancel("No kernels were captured, because the script runs a profiler of its own.")
+
+    def cancel(self, reason: str) -> None:
+        if self._attempts_left or self._profiler is not None:
+            self._observations.note("no_kernel_window", reason)
+        self._attempts_left = 0
+        self.abandon()
+
+    def abandon(self) -> None:
+        """Drops a window that no longer matches the steps. Another may follow."""
+        if self._profiler is not None:
+            with self._giving_up_on_error():
+                self._stop(keep=False)
+            self._clean_steps = self._clean_ns = 0
+
+    def finish(self, steps: int) -> None:
+        if self._profiler is not None:
+            with self._giving_up_on_error():
+                self._stop(keep=steps > self._first_step)
+
+    def leave_in_forked_child(self) -> None:
+        # A loader's worker would otherwise collect events for as long as it lives.
+        if self._profiler is not None:
+            self._torch.autograd._enable_record_function(False)
+
+    def _is_due(self, index: int) -> bool:
+        if self._clean_steps < _FEWEST_CLEAN_STEPS:
+            return False
+        is_near_end = self.last_step is not None and index + _USUAL_LENGTH >= self.last_step
+        return is_near_end or index >= _USUAL_FIRST_STEP or self._clean_ns >= _ENOUGH_CLEAN_NS
+
+    def _start(self, index: int) -> None:
+        mean_ns = self._clean_ns // self._clean_steps
+        length = 1 if mean_ns >= _SLOW_STEP_NS else _USUAL_LENGTH
+        self._attempts_left -= 1
+        self._step_was_profiled = True
+        self._first_step, self._end_step = index, index + length
+        profile = self._torch.autograd.profiler.profile
+        options: dict[str, Any] = {"record_shapes": True, "use_kineto": True}
+        if self.on_gpu:
+            # `use_device` took over from `use_cuda` in PyTorch 2.4.
+            has_use_device = tuple(map(int, self._torch.__version__.split(".")[:2])) >= (2, 4)
+            options.update({"use_device": "cuda"} if has_use_device else {"use_cuda": True})
+        with self._our_call():
+            self._profiler = profile(**options).__enter__()
+        self.deadline = monotonic_ns() + 3 * length * mean_ns + _OVERRUN_ALLOWANCE_NS
+        self._open_range(index)
+
+    def _advance(self, index: int) -> None:
+        if index >= self._end_step:
+            self._stop(keep=True)
+        else:
+            self._close_range()
+            self._open_range(index)
+
+    def _open_range(self, index: int) -> None:
+        self._step_range = self._torch.autograd.profiler.record_function(f"ProfilerStep#{index}")
+        self._step_range.__enter__()
+
+    def _close_range(self) -> None:
+        step_range, self._step_range = self._step_range, None
+        if step_range is not None:
+            step_range.__exit__(None, None, None)
+
+    def _stop(self, keep: bool) -> None:
+        profiler, self._profiler, self.deadline = self._profiler, None, None
+        self._step_was_profiled = True
+        self._close_range()
+        with self._our_call():
+            profiler.__exit__(None, None, None)
+            if keep:
+                self._attempts_left = 0
+                self._save(profiler)
+
+    def _save(self, profiler: Any) -> None:
+        name = f"trace-{os.uname().nodename}-{os.getpid()}-{self._first_step}.json"
+        path = os.path.join(self._folder, name)
+        profiler.export_chrome_trace(path)
+        if not os.path.getsize(path):
+            raise OSError(f"{name} could not be written")
+        self._observations.add({"type": "trace", "file": name, "first_step": self._first_step})
+
+    @contextlib.contextmanager
+    def _giving_up_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._attempts_left = 0
+            self._observations.note("no_kernel_window", f"PyTorch's profiler failed: {describe_exception(error)}")
+
+    @contextlib.contextmanager
+    def _our_call(self) -> Iterator[None]:
+        self._is_our_call = True
+        try:
+            with _standard_error_muted():
+                yield
+        finally:
+            self._is_our_call = False
+
+
+@contextlib.contextmanager
+def _standard_error_muted() -> Iterator[None]:
+    """Kineto logs each start and stop from C++, which would change the script's output."""
+    with contextlib.suppress(Exception):
+        sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,0 +1,120 @@
+"""The recorder's one background thread: it samples the training thread's stack and writes the journal."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+from collections import deque
+from collections.abc import Callable
+from time import monotonic_ns
+
+from ..journal import Journal, Record
+from .batch_statistics import BatchStatistics
+from .marks import BACKWARD, OPTIMIZER, Chunk, Pause
+from .observations import Observations
+from .stacks import SiteTable, locate
+from .steps import StepBuilder
+from .tracker import Tracker
+
+_FLUSH_INTERVAL_NS = 250_000_000
+# Each sample takes the interpreter from the script, so they thin out as they add up.
+_SHORTEST_SAMPLE_INTERVAL_S = 0.01
+_LONGEST_SAMPLE_INTERVAL_S = 0.1
+_INTERVAL_GROWTH = 1.01
+# Multiples of the golden ratio never fall into step with the training loop.
+_GOLDEN_RATIO = 0.6180339887
+_MOST_PAUSES = 10_000
+_EXIT_PATIENCE_S = 10
+
+
+def resident_memory() -> int | None:
+    try:
+        with open("/proc/self/statm", "rb") as file:
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        return None
+
+
+class Writer:
+    def __init__(self, tracker: Tracker, observations: Observations, on_fault: Callable[[Exception], None]) -> None:
+        self._tracker = tracker
+        self._observations = observations
+        self._on_fault = on_fault
+        self.journal: Journal | None = None
+        self.chunks: deque[Chunk] = deque()
+        self.pauses: deque[Pause] = deque(maxlen=_MOST_PAUSES)
+        self.sites = SiteTable()
+        self.statistics = BatchStatistics()
+        self.read_memory: Callable[[], int | None] = resident_memory
+        self.is_collecting = False
+        self._builder = StepBuilder(self.pauses, self.sites, self.statistics)
+        self._stop_signal = _thread.allocate_lock()
+        self._running = _thread.allocate_lock()
+
+    def open(self, folder: str) -> None:
+        if self.journal is None:
+            self.journal = Journal(folder, "recorder")
+
+    def start_thread(self) -> None:
+        # Not a threading.Thread, which a script that joins all its threads would wait for.
+        self._stop_signal.acquire()
+        self._running.acquire()
+        try:
+            _thread.start_new_thread(self._run, ())
+        except RuntimeError:
+            self._running.release()
+            raise
+
+    def stop_thread(self) -> bool:
+        """Returns False if the thread is stuck, as on a dead network file system."""
+        if self._stop_signal.locked():
+            self._stop_signal.release()
+        return self._running.acquire(timeout=_EXIT_PATIENCE_S)
+
+    def flush(self, is_last: bool = False) -> None:
+        if self.journal is None:
+            return
+        steps: list[Record] = []
+        while self.chunks:
+            step = self._builder.add(self.chunks.popleft())
+            if step is not None:
+                steps.append(step)
+        if steps:
+            self.statistics.report(self._observations)
+            memory = self.read_memory()
+            for step in steps:
+                step["memory_bytes"] = memory
+        trailing = self._builder.trailing_spans() if is_last else []
+        self.journal.write([*self._observations.take(), *steps, *trailing, *self.sites.take()])
+
+    def _run(self) -> None:
+        try:
+            self._sample_and_flush()
+        except Exception as error:
+            self._on_fault(error)
+        finally:
+            self._running.release()
+
+    def _sample_and_flush(self) -> None:
+        interval, jitter = _SHORTEST_SAMPLE_INTERVAL_S, 0.0
+        last_sample = last_flush = monotonic_ns()
+        while not self._stop_signal.acquire(timeout=interval * (0.5 + jitter)):
+            now = monotonic_ns()
+            self._sample(now, now - last_sample)
+            last_sample = now
+            if now - last_flush >= _FLUSH_INTERVAL_NS:
+                last_flush = now
+                self.flush()
+                if self.journal and self.journal.error:
+                    raise self.journal.error
+            interval = min(interval * _INTERVAL_GROWTH, _LONGEST_SAMPLE_INTERVAL_S)
+            jitter = (jitter + _GOLDEN_RATIO) % 1
+
+    def _sample(self, now: int, duration: int) -> None:
+        phase = self._tracker.phase
+        if phase is BACKWARD or phase is OPTIMIZER or self.is_collecting:
+            return
+        place = locate(sys._current_frames().get(self._tracker.thread))
+        if place is not None:
+            self.sites.add_sample(now, duration, place)

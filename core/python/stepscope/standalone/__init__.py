@@ -1,0 +1,1 @@
+"""Recording without the native launcher: `with` blocks, notebook cells and `python -m stepscope`."""

@@ -1,0 +1,75 @@
+"""`with stepscope.record(...)`."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from pathlib import Path
+from types import TracebackType
+
+from ..recorder.process import explain_missing_steps, follow_forks, outcome_of
+from ..recorder.recorder import Options, Recorder, StepLimitReached
+from .options import KERNEL_MODES
+from .recording import Recording
+
+
+class RecordedBlock:
+    def __init__(
+        self, name: str | None, steps: int | None, kernels: str, output: str | os.PathLike[str] | None
+    ) -> None:
+        if steps is not None and (not isinstance(steps, int) or steps < 1):
+            raise ValueError(f"steps must be a whole number from 1, not {steps!r}")
+        if kernels not in KERNEL_MODES:
+            raise ValueError(f"kernels must be one of {KERNEL_MODES}, not {kernels!r}")
+        self._name = name
+        self._steps = steps
+        self._kernels = kernels
+        self._output = output
+        self._running: tuple[Recording, Recorder] | None = None
+        self._process = 0
+        self.path: Path | None = None
+
+    def __enter__(self) -> RecordedBlock:
+        if Recorder.active is not None:
+            print("stepscope: this block is part of the recording that is already running.", file=sys.stderr)
+            return self
+        caller = sys._getframe(1)
+        in_notebook = "get_ipython" in caller.f_globals or caller.f_globals.get("__package__") == __package__
+        script = Path(caller.f_code.co_filename)
+        source = "notebook cell" if in_notebook else f"{script.name}:{caller.f_lineno}"
+        name = self._name or ("notebook" if in_notebook else script.stem)
+        recording = Recording(name, bool(self._name), source, self._output, self._steps)
+        recorder = Recorder(Options(str(recording.folder), self._steps, self._kernels != "off"))
+        self._running, self._process = (recording, recorder), os.getpid()
+        recorder.open_journal()
+        recorder.start()
+        follow_forks(recorder)
+        recorder.guard.run(_find_existing_optimizers, recorder)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        if self._running is None or self._process != os.getpid():
+            return False
+        (recording, recorder), self._running = self._running, None
+        ended_well = error is None or (isinstance(error, SystemExit) and not error.code)
+        status, message = ("complete", "") if error is None or ended_well else outcome_of(error)
+        try:
+            if ended_well:
+                explain_missing_steps(recorder)
+            recorder.finish(status, message)
+        finally:
+            recorder.uninstall()
+        self.path = recording.finish(status, message, "The block never imported torch.")
+        return isinstance(error, StepLimitReached)
+
+
+def _find_existing_optimizers(recorder: Recorder) -> None:
+    """An earlier cell may have made them."""
+    if recorder.training is not None:
+        optimizer_class = recorder.training.torch.optim.Optimizer
+        for candidate in gc.get_objects():
+            if type.__subclasscheck__(optimizer_class, type(candidate)):
+                recorder.tracker.add_optimizer(candidate)

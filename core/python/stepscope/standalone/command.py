@@ -1,0 +1,102 @@
+"""Runs a command with the recorder in each of its Python processes."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from .. import __version__
+from ..masking import mask_arguments
+from ..recorder.process import JOURNAL_FOLDER_VARIABLE, KERNELS_VARIABLE, STEP_LIMIT_VARIABLE
+from .digest import read_records
+from .options import add_recording_options
+from .recording import Recording
+
+_NEVER_LOADED = "No Python process imported torch with the recorder loaded; `python -I`, `-E` and `-S` skip it."
+_NOT_FOUND_STATUS, _NOT_RUNNABLE_STATUS, _SIGNAL_STATUS = 127, 126, 128
+
+
+def main(arguments: list[str]) -> int:
+    options = _parse(arguments)
+    words = mask_arguments(options.command)
+    name = options.name or next((Path(word).stem for word in words if word.endswith((".py", ".sh"))), "script")
+    try:
+        recording = Recording(name, bool(options.name), shlex.join(words), options.output, options.steps)
+    except OSError as error:
+        print(f"stepscope: cannot record: {error}", file=sys.stderr)
+        return 1
+    try:
+        child = subprocess.Popen(options.command, env=_environment(options, recording.folder), close_fds=False)
+    except OSError as error:
+        recording.discard()
+        print(f"stepscope: cannot run {words[0]}: {error.strerror}", file=sys.stderr)
+        return _NOT_FOUND_STATUS if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE_STATUS
+    was_cancelled = _wait(child)
+    if was_cancelled or not child.returncode:
+        recording.finish("cancelled" if was_cancelled else "complete", "", _NEVER_LOADED)
+    else:
+        recording.finish("failed", _failure(recording.folder, child.returncode), _NEVER_LOADED)
+    return child.returncode if child.returncode >= 0 else _SIGNAL_STATUS - child.returncode
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m stepscope", description="Record a PyTorch training script.")
+    parser.add_argument("--version", action="version", version=__version__)
+    record = parser.add_subparsers(required=True, dest="record").add_parser("record", help="record a command")
+    add_recording_options(record)
+    record.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
+    # argparse would drop a `--` within the command.
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    options = parser.parse_args(arguments[:split])
+    options.command += arguments[split:] if options.command else arguments[split + 1 :]
+    if not options.command:
+        record.error("give the command to record, as in: python -m stepscope record -- python train.py")
+    return options
+
+
+def _environment(options: argparse.Namespace, folder: Path) -> dict[str, str]:
+    search_path = [str(Path(__file__).parents[1] / "_boot"), os.environ.get("PYTHONPATH", "")]
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
+        JOURNAL_FOLDER_VARIABLE: str(folder),
+        STEP_LIMIT_VARIABLE: str(options.steps or ""),
+        KERNELS_VARIABLE: options.kernels,
+    }
+
+
+def _wait(child: subprocess.Popen[bytes]) -> bool:
+    """Returns whether the run was cancelled."""
+    received: list[int] = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        received.append(number)
+        if number != signal.SIGINT or not _is_in_foreground():  # A terminal sends Ctrl-C to the child too.
+            child.send_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, pass_on)
+    child.wait()
+    return bool(received)
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _failure(folder: Path, status: int) -> str:
+    ends = (r for path in folder.glob("recorder-*.journal") for r in read_records(path) if r["type"] == "end")
+    messages = [record["message"] for record in sorted(ends, key=lambda record: record["time"]) if record["message"]]
+    if messages:
+        return str(messages[0])
+    return f"The command was killed by signal {-status}." if status < 0 else f"The command exited with status {status}."

@@ -1,0 +1,104 @@
+"""The machine's CPU and memory, and how much of them one process tree uses."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import time
+from pathlib import Path
+
+from ..journal import Record, fact
+
+_FAST_PRECISIONS = {"bf16": {"amx_bf16", "avx512_bf16", "bf16"}, "fp16": {"amx_fp16", "avx512_fp16", "asimdhp"}}
+# In /proc/stat's lines: user, nice, system, then irq, softirq and steal.
+_BUSY_COLUMNS = (1, 2, 3, 6, 7, 8)
+
+
+def _read(path: str | Path) -> str:
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _entry(table: str, key: str) -> str:
+    match = re.search(rf"^{key}\s*:\s*(.*)$", table, re.MULTILINE)
+    return match[1] if match else ""
+
+
+def _memory_bytes(key: str) -> int | None:
+    kibibytes = _entry(_read("/proc/meminfo"), key).split()
+    return int(kibibytes[0]) * 1024 if kibibytes else None
+
+
+def core_quota(groups: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> float:
+    """The tightest control-group limit, in cores, under either version of cgroups."""
+    limits = [math.inf]
+    for line in (_read("/proc/self/cgroup") if membership is None else membership).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents):
+            folder = groups / controllers / level
+            text = _read(folder / "cpu.max") or _read(folder / "cpu.cfs_quota_us") + _read(folder / "cpu.cfs_period_us")
+            numbers = text.split()
+            if len(numbers) == 2 and numbers[0].isdecimal():
+                limits.append(int(numbers[0]) / int(numbers[1]))
+    return min(limits)
+
+
+class Machine:
+    def __init__(self, root_process: int) -> None:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        self._cores = os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
+        self._usable_cores = min(len(self._cores), core_quota())
+        self._strangers: set[int] = set()  # They can never join the tree, so each is read only once.
+        self.processes = {root_process}
+        self._time = time.monotonic_ns()
+        self._run_ticks, self._all_ticks = self._scan()[0], self._busy_ticks()
+
+    def describe(self) -> list[Record]:
+        table = _read("/proc/cpuinfo")
+        name = _entry(table, "model name") or os.uname().machine
+        flags = set((_entry(table, "flags") or _entry(table, "Features")).split())
+        return [
+            {"type": "device", "kind": "cpu", "name": name},
+            fact("cpu_name", name),
+            fact("cpu_fast_precisions", ",".join(key for key, needs in _FAST_PRECISIONS.items() if flags & needs)),
+            fact("usable_cores", math.ceil(self._usable_cores)),
+            fact("memory_bytes", _memory_bytes("MemTotal")),
+        ]
+
+    def sample(self) -> Record:
+        now, (run_ticks, pages), all_ticks = time.monotonic_ns(), self._scan(), self._busy_ticks()
+        record: Record = {"type": "cpu_sample", "time": now, "available_memory_bytes": _memory_bytes("MemAvailable")}
+        if pages:
+            ticks_a_core = (now - self._time) / 1e9 * os.sysconf("SC_CLK_TCK")
+            run_ticks = max(run_ticks, self._run_ticks)  # A process that ends during a scan is missing from it.
+            run = (run_ticks - self._run_ticks) / ticks_a_core
+            record.update(run_cores=round(run, 2), memory_bytes=pages * os.sysconf("SC_PAGE_SIZE"))
+            if all_ticks:
+                # Under a quota, work on cores that the run could not use anyway does not hold it up.
+                spare = len(self._cores) - self._usable_cores
+                record["other_cores"] = round(max(0, (all_ticks - self._all_ticks) / ticks_a_core - run - spare), 2)
+        self._time, self._run_ticks, self._all_ticks = now, run_ticks, all_ticks
+        return record
+
+    def _busy_ticks(self) -> int:
+        rows = (line.split() for line in _read("/proc/stat").splitlines() if re.match(r"cpu\d", line))
+        return sum(int(row[column]) for row in rows if int(row[0][3:]) in self._cores for column in _BUSY_COLUMNS)
+
+    def _scan(self) -> tuple[int, int]:
+        """The tree's CPU ticks, with those of children that were waited for, and its resident pages."""
+        present = {int(name) for name in os.listdir("/proc") if name.isdecimal()} if os.path.isdir("/proc") else set()
+        self._strangers &= present
+        rows = {pid: _read(f"/proc/{pid}/stat").rpartition(")")[2].split() for pid in present - self._strangers}
+        rows = {pid: row for pid, row in rows.items() if row}
+        tree = self.processes & set(rows)
+        while children := {pid for pid, row in rows.items() if int(row[1]) in tree} - tree:
+            tree |= children
+        self.processes = tree
+        self._strangers |= set(rows) - tree
+        return sum(int(ticks) for pid in tree for ticks in rows[pid][11:15]), sum(int(rows[pid][21]) for pid in tree)

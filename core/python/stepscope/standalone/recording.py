@@ -1,0 +1,135 @@
+"""A folder of journals while a run lasts, and the one file that it becomes."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from .. import journal
+from ..masking import mask_text
+from .digest import describe_steps
+
+PROGRAM_VARIABLE = "STEPSCOPE_PROGRAM"
+
+_SAMPLER_PATIENCE_S = 3
+_LONGEST_FILE_STEM = 60
+
+
+class Recording:
+    def __init__(
+        self, name: str, is_named: bool, source: str, output: str | os.PathLike[str] | None, step_limit: int | None
+    ) -> None:
+        self._name = mask_text(name)
+        self._is_named = is_named
+        self._stem = re.sub(r"[^\w.-]+", "-", self._name).strip(".-")[:_LONGEST_FILE_STEM] or "run"
+        self._output = Path(output).expanduser().absolute() if output is not None else None
+        if self._output is not None and self._output.is_dir():
+            raise IsADirectoryError(f"{self._output} is a folder; give the name of a file")
+        self.folder = self._make_folder()
+        self._journal = journal.Journal(str(self.folder), "launcher")
+        self._journal.write([{"type": "run", "name": self._name, "kind": "record", "source": source}])
+        if step_limit is not None:
+            self._journal.write([journal.fact("step_limit", step_limit)])
+        self._sampler = self._start_sampler()
+
+    def _make_folder(self) -> Path:
+        """Beside the result, where it can be found and imported if the process is killed."""
+        prefix = f"{self._stem}.journals-"
+        if self._output is not None:
+            self._output.parent.mkdir(parents=True, exist_ok=True)
+            return Path(tempfile.mkdtemp(prefix=prefix, dir=self._output.parent))
+        try:
+            return Path(tempfile.mkdtemp(prefix=prefix, dir=Path.cwd()))
+        except OSError:
+            return Path(tempfile.mkdtemp(prefix=prefix))
+
+    def _start_sampler(self) -> subprocess.Popen[bytes] | None:
+        # A process of its own takes no time from the training interpreter, and a hung driver holds up only itself.
+        code = "import sys; sys.path.append(sys.argv[1]); from stepscope.standalone.sampler import main; main()"
+        arguments = [str(Path(__file__).parents[2]), str(self.folder), str(os.getpid())]
+        try:
+            return subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", code, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._journal.write([journal.note("gpu_samples_missing", f"The sampler did not start: {error}")])
+            return None
+
+    def _stop(self) -> None:
+        if self._sampler is not None:
+            self._sampler.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._sampler.wait(_SAMPLER_PATIENCE_S)
+        self._journal.close()
+
+    def discard(self) -> None:
+        self._stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def finish(self, status: str, message: str, reason_for_no_steps: str) -> Path:
+        """Prints a summary and returns the file. If none can be written, it returns the folder of journals."""
+        try:
+            digest = describe_steps(self.folder, reason_for_no_steps)
+            if digest.missing_note:
+                self._journal.write([journal.note("no_steps", digest.text)])
+            self._journal.write([journal.end(status, message)])
+            self._stop()
+            path = self._import()
+            if path is None:
+                path = self._pack()
+                _say(f"stepscope: {digest.text}\nSaved {path}; open it in Stepscope, or with `stepscope show`.")
+            elif not digest.steps:
+                _say(f"stepscope: {digest.text}")
+        except OSError as error:
+            self._stop()
+            _say(f"stepscope: the recording could not be saved ({error}). Its journals are in {self.folder}.")
+            return self.folder
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return path
+
+    def _import(self) -> Path | None:
+        program = os.environ.get(PROGRAM_VARIABLE, "stepscope")
+        if not shutil.which(program) or (self._output is not None and self._output.suffix == ".zip"):
+            return None
+        command = [program, "import", str(self.folder)]
+        command += [f"--name={self._name}"] if self._is_named else []
+        command += ["-o", str(self._output)] if self._output is not None else []
+        try:
+            result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        except OSError as error:
+            _say(f"stepscope: {program} did not start: {error}")
+            return None
+        _say(result.stderr.rstrip())  # Through sys.stderr, which a notebook shows.
+        lines = result.stdout.splitlines()
+        return Path(lines[-1]) if result.returncode == 0 and lines else None
+
+    def _pack(self) -> Path:
+        packed = self.folder / "packed.partial"
+        files = sorted(self.folder.iterdir())
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            for file in files:
+                archive.write(file, file.name)
+        return packed.replace(self._output or self._unused_path())
+
+    def _unused_path(self) -> Path:
+        suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        paths = (self.folder.parent / f"{self._stem}{suffix}.stepscope.zip" for suffix in suffixes)
+        return next(path for path in paths if not path.exists())
+
+
+def _say(text: str) -> None:
+    if text:
+        with contextlib.suppress(OSError, ValueError):
+            print(text, file=sys.stderr, flush=True)
