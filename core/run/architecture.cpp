@@ -1,6 +1,5 @@
 #include "core/run/architecture.h"
 
-#include "core/run/error.h"
 #include "core/run/small_json.h"
 
 #include <algorithm>
@@ -17,9 +16,11 @@ class ConfigReader {
 public:
     using Keys = std::initializer_list<const char*>;
 
-    ConfigReader(std::string_view json, std::string source)
-        : root_(SmallJson::parse(json, source)), source_(std::move(source)) {}
+    ConfigReader(SmallJson root, std::string source) : root_(std::move(root)), source_(std::move(source)) {}
 
+    [[nodiscard]] ConfigReader child(std::string_view key) const { return {at(key), source_}; }
+    /// Present and null, which switches some features off.
+    [[nodiscard]] bool isNull(std::string_view key) const { return !has(key) && at(key).key == key; }
     [[nodiscard]] const SmallJson& at(std::string_view key) const { return root_[key]; }
     [[nodiscard]] bool has(std::string_view key) const { return at(key).kind != SmallJson::Kind::Null; }
     [[noreturn]] void fail(const std::string& cause) const { throw Error(source_ + ": " + cause + "."); }
@@ -42,6 +43,10 @@ public:
             fail(key + " must be a number");
         }
         return has(key) ? at(key).number : fallback;
+    }
+
+    [[nodiscard]] std::int64_t token(const std::string& key, std::int64_t fallback) const {
+        return static_cast<std::int64_t>(std::clamp(number(key, static_cast<double>(fallback)), -1.0, 1e8));
     }
 
     [[nodiscard]] bool flag(std::string_view key, bool fallback) const {
@@ -132,8 +137,12 @@ void readBert(const ConfigReader& config, Architecture& model) {
     model.hiddenDropout = config.number("hidden_dropout_prob", 0.1);
     model.attentionDropout = config.number("attention_probs_dropout_prob", 0.1);
     model.classifierDropout = config.number("classifier_dropout", model.hiddenDropout);
-    model.bidirectionalAbsolute =
-        !config.flag("is_decoder", false) && config.text("position_embedding_type", "absolute") == "absolute";
+    if (config.flag("is_decoder", false) ||
+        config.text("position_embedding_type", "absolute") != "absolute") {
+        model.missingFromWorker = "BERT as a decoder or with relative positions";
+    } else if (model.modelType != "bert") {
+        model.missingFromWorker = "the model type '" + model.modelType + "'";
+    }
     splitWidthIntoHeads(config, model);
 }
 
@@ -145,6 +154,16 @@ void readGpt2(const ConfigReader& config, Architecture& model) {
     model.heads = config.count({"num_attention_heads", "n_head"}, 12);
     model.feedForward = config.count({"n_inner"}, 4 * model.width);
     model.positions = config.count({"max_position_embeddings", "n_positions"}, 1024);
+    model.activation = config.text("activation_function", "gelu_new");
+    model.normEpsilon = config.number("layer_norm_epsilon", 1e-5);
+    model.hiddenDropout = config.number("resid_pdrop", 0.1);
+    model.attentionDropout = config.number("attn_pdrop", 0.1);
+    model.embeddingDropout = config.number("embd_pdrop", 0.1);
+    model.scaledAttention = config.flag("scale_attn_weights", true);
+    model.attentionScaledByDepth = config.flag("scale_attn_by_inverse_layer_idx", false);
+    if (config.flag("add_cross_attention", false)) {
+        model.missingFromWorker = "GPT-2 with cross-attention";
+    }
     splitWidthIntoHeads(config, model);
 }
 
@@ -160,9 +179,35 @@ void readT5(const ConfigReader& config, Architecture& model) {
     model.headWidth = config.count({"d_kv"}, 64);
     model.feedForward = config.count({"d_ff"}, multilingual ? 1024 : 2048);
     model.relativeBuckets = config.count({"relative_attention_num_buckets"}, 32);
-    model.gatedFeedForward =
-        config.text("feed_forward_proj", multilingual ? "gated-gelu" : "relu").starts_with("gated");
+    model.relativeDistance = config.count({"relative_attention_max_distance"}, 128);
+    const std::string block = config.text("feed_forward_proj", multilingual ? "gated-gelu" : "relu");
+    model.gatedFeedForward = block.starts_with("gated-");
+    model.activation = block == "gated-gelu" ? "gelu_new" : block.substr(block.find('-') + 1);
+    model.normEpsilon = config.number("layer_norm_epsilon", 1e-6);
+    model.initializerRange = config.number("initializer_factor", 1);
+    model.hiddenDropout = model.attentionDropout = config.number("dropout_rate", 0.1);
+    model.decoderStartToken = config.token("decoder_start_token_id", model.padToken);
+    model.scaledOutput = config.flag("scale_decoder_outputs", model.tiedOutput);
+    if (multilingual) {
+        model.missingFromWorker = "the model type 'mt5'";
+    }
     model.queryKeyValueBias = model.attentionOutputBias = model.feedForwardBias = false;
+}
+
+void readRotary(const ConfigReader& config, Architecture& model) {
+    const ConfigReader rotary = config.child(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
+    const std::string kind = rotary.text("rope_type", rotary.text("type", "default"));
+    model.rotary.base = rotary.number("rope_theta", config.number("rope_theta", 10000));
+    if (kind == "linear" || kind == "llama3") {
+        model.rotary.factor = rotary.number("factor", 1);
+    } else if (kind != "default") {
+        model.missingFromWorker = "rotary positions of type '" + kind + "'";
+    }
+    if (kind == "llama3") {
+        model.rotary.lowFactor = rotary.number("low_freq_factor", 1);
+        model.rotary.highFactor = rotary.number("high_freq_factor", 4);
+        model.rotary.originalLength = rotary.number("original_max_position_embeddings", 8192);
+    }
 }
 
 void readLlama(const ConfigReader& config, Architecture& model) {
@@ -174,6 +219,9 @@ void readLlama(const ConfigReader& config, Architecture& model) {
     model.layers = config.count({"num_hidden_layers"}, 32);
     model.heads = config.count({"num_attention_heads"}, 32);
     model.keyValueHeads = config.count({"num_key_value_heads"}, mistral ? 8 : model.heads);
+    if (model.heads % model.keyValueHeads != 0) {
+        config.fail("num_attention_heads is not a multiple of num_key_value_heads");
+    }
     model.queryKeyNorm = model.modelType == "qwen3";
     model.headWidth = config.count({"head_dim"}, model.queryKeyNorm ? 128 : model.width / model.heads);
     const std::int64_t usualFeedForward = mistral ? 14336 : 11008;
@@ -183,6 +231,17 @@ void readLlama(const ConfigReader& config, Architecture& model) {
     model.attentionOutputBias = config.flag("attention_bias", false) && model.modelType != "qwen2";
     model.queryKeyValueBias = model.attentionOutputBias || model.modelType == "qwen2";
     model.feedForwardBias = config.flag("mlp_bias", false);
+    model.padToken = config.token("pad_token_id", -1);
+    model.activation = config.text("hidden_act", "silu");
+    model.normEpsilon = config.number("rms_norm_eps", 1e-6);
+    model.attentionDropout = config.number("attention_dropout", 0);
+    if (mistral && !config.isNull("sliding_window")) {
+        model.attentionWindow = config.count({"sliding_window"}, 4096);
+    }
+    if (config.flag("use_sliding_window", false)) {
+        model.missingFromWorker = "sliding windows in some layers only";
+    }
+    readRotary(config, model);
 }
 
 } // namespace
@@ -202,27 +261,34 @@ Architecture parseArchitecture(std::string_view configJson, const std::string& s
         {"qwen2", readLlama},
         {"qwen3", readLlama},
     }};
-    const ConfigReader config(configJson, source);
+    const ConfigReader config(SmallJson::parse(configJson, source), source);
     Architecture model{.modelType = modelTypeOf(config), .className = firstClassName(config)};
     const auto namedLabels = static_cast<std::int64_t>(config.at("id2label").items.size());
     model.labels = config.count({"num_labels"}, namedLabels > 0 ? namedLabels : 2);
-    model.padToken = static_cast<std::int64_t>(std::clamp(config.number("pad_token_id", 0), 0.0, 1e8));
+    model.padToken = config.token("pad_token_id", 0);
     model.tiedOutput = config.flag("tie_word_embeddings", true);
     model.initializerRange = config.number("initializer_range", 0.02);
     for (const auto& [type, read] : readers) {
         if (type == model.modelType) {
             read(config, model);
+            if (config.has("quantization_config")) {
+                model.missingFromWorker = "quantised weights";
+            }
             return model;
         }
     }
-    config.fail(
-        "the model type '" + model.modelType +
-        "' is not one that Stepscope knows (BERT, DistilBERT, RoBERTa, GPT-2, T5, Llama, Mistral, Qwen)");
+    throw UnknownModelType(
+        source + ": the model type '" + model.modelType +
+        "' is not one that Stepscope knows (BERT, DistilBERT, RoBERTa, GPT-2, T5, Llama, Mistral, Qwen).");
 }
 
-bool isTrainable(const Architecture& architecture) {
-    return architecture.modelType == "distilbert" ||
-           (architecture.modelType == "bert" && architecture.bidirectionalAbsolute);
+Task taskOf(const Architecture& architecture) {
+    switch (architecture.family) {
+    case ModelFamily::DistilBert:
+    case ModelFamily::Bert: return Task::Classification;
+    case ModelFamily::T5: return Task::SequenceToSequence;
+    default: return Task::Causal;
+    }
 }
 
 } // namespace stepscope

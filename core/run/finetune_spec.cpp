@@ -1,11 +1,12 @@
 #include "core/run/finetune_spec.h"
 
 #include "core/run/error.h"
+#include "core/run/suggestion.h"
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
+#include <iterator>
 #include <type_traits>
 
 namespace stepscope {
@@ -15,6 +16,8 @@ template <typename Type>
 std::string flagValueText(const Type& value) {
     if constexpr (std::is_same_v<Type, std::string>) {
         return value;
+    } else if constexpr (std::is_same_v<Type, bool>) {
+        return value ? "on" : "off";
     } else {
         std::array<char, 32> digits{};
         return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
@@ -25,10 +28,16 @@ template <typename Type>
 void parseFlagValue(const std::string& flag, const std::string& text, Type& value) {
     if constexpr (std::is_same_v<Type, std::string>) {
         value = text;
+    } else if constexpr (std::is_same_v<Type, bool>) {
+        value = text == "on" || text == "true";
+        if (!value && text != "off" && text != "false") {
+            throw UsageError(flag + " is on or off, not '" + text + "'.");
+        }
     } else {
         const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
         if (error != std::errc{} || end != text.data() + text.size()) {
-            throw UsageError(flag + " takes a number, not '" + text + "'.");
+            throw UsageError(flag + (std::is_integral_v<Type> ? " takes a whole number" : " takes a number") +
+                             ", not '" + text + "'.");
         }
     }
 }
@@ -61,6 +70,34 @@ bool isDeviceRequest(std::string_view device) {
            device.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+void validateCombinations(const FinetuneSpec& spec) {
+    const FinetuneSpec defaults;
+    const auto require = [](bool holds, const char* message) {
+        if (!holds) {
+            throw UsageError(message);
+        }
+    };
+    require(!spec.data.empty() || (spec.textColumn + spec.labelColumn).empty(),
+            "--text-column and --label-column need --data.");
+    require(spec.loaderWorkers > 0 || spec.prefetch == defaults.prefetch,
+            "--prefetch needs --loader-workers.");
+    require(spec.evalEvery > 0 || spec.evalBatches == defaults.evalBatches,
+            "--eval-batches needs --eval-every.");
+    require(spec.evalEvery <= spec.steps,
+            "--eval-every is more than --steps, so nothing would be evaluated.");
+    require(spec.saveEvery <= spec.steps, "--save-every is more than --steps, so nothing would be saved.");
+    const bool distributed = spec.processes * spec.machines > 1;
+    require(spec.engine != "libtorch" || !(spec.compile || distributed),
+            "--compile, --processes and --machines need --engine trainer or --engine loop.");
+    require(
+        !distributed || !spec.device.starts_with("cuda:"),
+        "Several processes take a GPU each; choose them with CUDA_VISIBLE_DEVICES and use --device cuda.");
+    require((spec.machines > 1) == (spec.rendezvous.find(':') != std::string::npos) &&
+                (spec.machines > 1) != spec.rendezvous.empty(),
+            "--machines and --rendezvous HOST:PORT need each other.");
+    require(spec.machineRank < spec.machines, "--machine-rank must be below --machines.");
+}
+
 } // namespace
 
 const std::vector<FinetuneOption>& finetuneOptions() {
@@ -72,11 +109,24 @@ const std::vector<FinetuneOption>& finetuneOptions() {
          "Default: random for a preset, else pretrained",
          &Spec::weights,
          {"pretrained", "random"}},
-        {"--data", "A CSV or JSON Lines file of texts and labels (default: generated tokens)", &Spec::data},
+        {"--data",
+         "A CSV, TSV, JSON Lines, Parquet or text file, or a hub data set (default: generated tokens)",
+         &Spec::data},
         {"--text-column", "The data's text column (default: detected)", &Spec::textColumn},
-        {"--label-column", "The data's label column (default: detected)", &Spec::labelColumn},
-        {"--batch", "Samples in a micro-batch", &Spec::batch, {}, 1, million},
+        {"--label-column", "The data's label or target column (default: detected)", &Spec::labelColumn},
+        {"--batch",
+         "Samples in a micro-batch, or max for the largest that fits",
+         &Spec::batch,
+         {},
+         1,
+         million},
         {"--seq-len", "Tokens that a sample is cut to", &Spec::sequenceLength, {}, 2, 10 * million},
+        {"--target-len",
+         "Tokens that an encoder-decoder model's target is cut to (default: --seq-len)",
+         &Spec::targetLength,
+         {},
+         0,
+         10 * million},
         {"--steps", "Optimizer updates", &Spec::steps, {}, 1, 1000 * million},
         {"--precision", "What matrix multiplies run in", &Spec::precision, {"fp32", "tf32", "fp16", "bf16"}},
         {"--device", "auto, cpu, cuda or cuda:N", &Spec::device},
@@ -92,7 +142,42 @@ const std::vector<FinetuneOption>& finetuneOptions() {
          {},
          0,
          million},
-        {"--learning-rate", "AdamW's learning rate", &Spec::learningRate},
+        {"--lora-rank",
+         "Train only adapters of this rank on queries and values, and a classifier's head",
+         &Spec::loraRank,
+         {},
+         0,
+         4096},
+        {"--optimizer", "What updates the weights", &Spec::optimizer, {"adamw", "sgd"}},
+        {"--learning-rate", "The constant learning rate", &Spec::learningRate},
+        {"--attention",
+         "Default: fused where transformers would use it",
+         &Spec::attention,
+         {"fused", "plain"}},
+        {"--loader-workers",
+         "Workers that prepare batches in the background",
+         &Spec::loaderWorkers,
+         {},
+         0,
+         256},
+        {"--prefetch", "Batches that each loader worker keeps ready", &Spec::prefetch, {}, 1, 1024},
+        {"--pin-memory", "Copy batches to the GPU from page-locked memory", &Spec::pinMemory},
+        {"--eval-every",
+         "Evaluate on held-out samples every N steps",
+         &Spec::evalEvery,
+         {},
+         0,
+         1000 * million},
+        {"--eval-batches", "Batches in one evaluation", &Spec::evalBatches, {}, 1, 100'000},
+        {"--save-every",
+         "Write a temporary checkpoint every N steps",
+         &Spec::saveEvery,
+         {},
+         0,
+         1000 * million},
+        {"--save-to", "A new folder for the tuned model, which transformers can load", &Spec::saveTo},
+        {"--memory-limit", "Gigabytes that training may take (default: what is available)",
+         &Spec::memoryLimitGb},
         {"--threads", "CPU threads (default: one a usable core)", &Spec::threads, {}, 0, 4096},
         {"--seed", "Seeds new weights, dropout and the data's order", &Spec::seed, {}, 0, 4'294'967'295},
         {"--engine", "What runs the training loop", &Spec::engine, {"libtorch"}},
@@ -104,9 +189,20 @@ const std::vector<FinetuneOption>& finetuneOptions() {
 const FinetuneOption& finetuneOption(std::string_view flag) {
     const auto found = std::ranges::find(finetuneOptions(), flag, &FinetuneOption::flag);
     if (found == finetuneOptions().end()) {
-        throw UsageError("There is no option " + std::string(flag) + ".");
+        std::vector<std::string> flags;
+        std::ranges::transform(finetuneOptions(), std::back_inserter(flags), &FinetuneOption::flag);
+        throw UsageError("There is no option " + std::string(flag) + "." + didYouMean(flag, flags));
     }
     return *found;
+}
+
+void setOption(FinetuneSpec& spec, std::string_view flag, const std::string& value) {
+    const FinetuneOption& option = finetuneOption(flag);
+    std::visit([&](auto member) { parseFlagValue(option.flag, value, spec.*member); }, option.member);
+}
+
+std::string optionText(const FinetuneSpec& spec, std::string_view flag) {
+    return std::visit([&](auto member) { return flagValueText(spec.*member); }, finetuneOption(flag).member);
 }
 
 std::vector<std::string> toArguments(const FinetuneSpec& spec) {
@@ -153,6 +249,10 @@ void validate(const FinetuneSpec& spec) {
         if (const auto* count = std::get_if<std::int64_t FinetuneSpec::*>(&option.member)) {
             validateRange(option, spec.*(*count));
         }
+        const auto* real = std::get_if<double FinetuneSpec::*>(&option.member);
+        if (real != nullptr && !(spec.*(*real) >= 0 && spec.*(*real) <= 1e6)) {
+            throw UsageError(option.flag + " must be a number from 0 to 1000000.");
+        }
         const auto* text = std::get_if<std::string FinetuneSpec::*>(&option.member);
         if (text != nullptr && spec.*(*text) != defaults.*(*text)) {
             validateChoice(option, spec.*(*text));
@@ -165,12 +265,7 @@ void validate(const FinetuneSpec& spec) {
         throw UsageError("--device cannot be '" + spec.device +
                          "'. The choices are: auto, cpu, cuda, cuda:N.");
     }
-    if (!std::isfinite(spec.learningRate) || spec.learningRate < 0) {
-        throw UsageError("--learning-rate must be a number from 0 up.");
-    }
-    if (spec.data.empty() && !(spec.textColumn + spec.labelColumn).empty()) {
-        throw UsageError("--text-column and --label-column need --data.");
-    }
+    validateCombinations(spec);
 }
 
 } // namespace stepscope

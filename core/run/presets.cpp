@@ -22,7 +22,7 @@ std::vector<std::string> presetNames() {
 std::vector<std::string> trainablePresetNames() {
     std::vector<std::string> names = presetNames();
     std::erase_if(names, [](const std::string& name) {
-        return !isTrainable(parseArchitecture(presetConfig(name).value_or(""), name));
+        return !parseArchitecture(presetConfig(name).value_or(""), name).missingFromWorker.empty();
     });
     return names;
 }

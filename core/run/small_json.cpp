@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <utility>
 
 namespace stepscope {
@@ -127,6 +128,21 @@ const SmallJson& SmallJson::operator[](std::string_view name) const {
 
 SmallJson SmallJson::parse(std::string_view json, const std::string& source) {
     return SmallJsonParser(json, source).document();
+}
+
+std::string readSmallFile(const std::filesystem::path& path) {
+    constexpr std::uintmax_t largest = 50'000'000;
+    std::error_code error;
+    const std::uintmax_t size = std::filesystem::file_size(path, error);
+    if (error || size > largest) {
+        throw Error(path.string() + ": " +
+                    (error ? error.message() : "it is too large to be a configuration") + ".");
+    }
+    std::string text(size, ' ');
+    if (!std::ifstream(path, std::ios::binary).read(text.data(), static_cast<std::streamsize>(size))) {
+        throw Error(path.string() + ": it cannot be read.");
+    }
+    return text;
 }
 
 } // namespace stepscope

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,5 +24,8 @@ struct SmallJson {
     /// Throws Error, which starts with `source`.
     static SmallJson parse(std::string_view json, const std::string& source);
 };
+
+/// The whole of a config.json or a file like it. Throws Error.
+std::string readSmallFile(const std::filesystem::path& path);
 
 } // namespace stepscope
