@@ -1,0 +1,71 @@
+#pragma once
+
+#include "core/finetune/host/collate.h"
+#include "core/finetune/models/tape.h"
+
+// What the model families are built from.
+namespace stepscope::finetune {
+
+/// A HostBatch as tensors. `padding` is added to attention scores, and is undefined where no row is padded.
+struct Batch {
+    BatchShape shape;
+    Tensor inputs;
+    Tensor padding;
+    Tensor decoderInputs;
+    Tensor labels;
+};
+
+struct Linear {
+    Tensor weight;
+    Tensor bias;
+    Tensor down; ///< A low-rank adapter adds up(down(x)).
+    Tensor up;
+    bool transposed = false; ///< GPT-2 stores inputs by outputs.
+
+    Tensor operator()(const Tensor& input) const;
+    [[nodiscard]] Tensor mergedWeight() const;
+};
+
+/// Layer norm, or RMS norm where there is no bias.
+struct Norm {
+    Tensor weight;
+    Tensor bias;
+    double epsilon = 0;
+
+    Tensor operator()(const Tensor& input) const;
+};
+
+using Activation = Tensor (*)(const Tensor&);
+
+/// By its name in transformers. Throws Error.
+Activation activationNamed(const std::string& name);
+
+struct Attention {
+    Tensor bias;         ///< Added to the scores; may be undefined.
+    bool causal = false; ///< Only without a bias.
+    double scale = 1;
+    double dropout = 0;
+};
+
+/// One forward pass.
+struct Pass {
+    Tape tape;
+    bool training = true;
+    bool fusedAttention = true;
+
+    [[nodiscard]] Tensor dropout(const Tensor& input, double rate) const;
+    /// Takes heads as from splitHeads, and returns them joined. Keys and values may have fewer heads.
+    [[nodiscard]] Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
+                                const Attention& attention) const;
+};
+
+/// From rows x positions x width to rows x heads x positions x headWidth.
+Tensor splitHeads(const Tensor& input, std::int64_t headWidth);
+
+/// Hides later positions, and with a window also those that far back or further.
+Tensor causalBias(std::int64_t length, at::Device device, std::int64_t window = 0);
+
+/// The mean cross-entropy over labels that are not ignored.
+Tensor meanLoss(const Tensor& logits, const Tensor& labels);
+
+} // namespace stepscope::finetune

@@ -1,0 +1,73 @@
+#include "core/finetune/training/profiler_window.h"
+
+#include "core/finetune/worker.h"
+
+#include <torch/csrc/autograd/profiler_kineto.h>
+
+#include <algorithm>
+
+namespace stepscope::finetune {
+namespace {
+
+namespace kineto = torch::autograd::profiler;
+using torch::profiler::impl::ActivityType;
+
+/// Up to three, fewer where that would leave few clean steps or make a large trace.
+std::int64_t profiledSteps(const FinetuneSpec& spec) {
+    if (spec.kernels == "off") {
+        return 0;
+    }
+    return std::clamp<std::int64_t>(std::min(spec.steps / 4, 8 / spec.gradAccum), 1, 3);
+}
+
+} // namespace
+
+ProfilerWindow::ProfilerWindow(const Job& job, const TrainingDevice& device, JournalWriter& journal)
+    : device_(device), journal_(journal), file_(job.folder.parent_path() / "worker-trace.json"),
+      firstStep_(job.spec.steps - profiledSteps(job.spec)) {}
+
+void ProfilerWindow::start() {
+    const torch::profiler::impl::ProfilerConfig config(torch::profiler::impl::ProfilerState::KINETO,
+                                                       /*report_input_shapes=*/true);
+    std::set<ActivityType> activities{ActivityType::CPU};
+    if (device_.isGpu()) {
+        activities.insert(ActivityType::CUDA);
+    }
+    try {
+        kineto::prepareProfiler(config, activities);
+        kineto::enableProfiler(config, activities);
+        running_ = true;
+    } catch (const std::exception& failure) {
+        giveUp(failure);
+    }
+}
+
+bool ProfilerWindow::beginStep(std::int64_t index) {
+    if (index == firstStep_) {
+        start();
+    }
+    if (running_) {
+        range_.emplace(at::RecordScope::USER_SCOPE);
+        range_->before("ProfilerStep#" + std::to_string(index));
+    }
+    return running_ || index == firstStep_;
+}
+
+void ProfilerWindow::finish() {
+    if (!std::exchange(running_, false)) {
+        return;
+    }
+    try {
+        kineto::disableProfiler()->save(file_);
+        journal_.write(
+            JournalRecord("trace").add("file", file_.filename().string()).add("first_step", firstStep_));
+    } catch (const std::exception& failure) {
+        giveUp(failure);
+    }
+}
+
+void ProfilerWindow::giveUp(const std::exception& failure) {
+    journal_.note("profiler_failed", "Kernels were not captured. " + describeFailure(failure));
+}
+
+} // namespace stepscope::finetune

@@ -1,0 +1,56 @@
+#include "core/finetune/training/torch_installation.h"
+
+#include "core/finetune/aten.h"
+#include "core/finetune/worker.h"
+#include "core/run/error.h"
+
+#include <ATen/Version.h>
+#include <torch/headeronly/version.h>
+
+#include <dlfcn.h>
+
+namespace stepscope::finetune {
+namespace {
+
+std::filesystem::path torchLibraryFolder() {
+    Dl_info library{};
+    dladdr(reinterpret_cast<void*>(&at::show_config), &library);
+    return std::filesystem::path(library.dli_fname).parent_path();
+}
+
+} // namespace
+
+std::string loadedTorchVersion() {
+    constexpr std::string_view key = "TORCH_VERSION=";
+    const std::string settings = at::show_config();
+    const std::size_t start = settings.find(key);
+    if (start == std::string::npos) {
+        return "unknown";
+    }
+    return settings.substr(start + key.size(), settings.find(',', start) - start - key.size());
+}
+
+void checkTorchVersion() {
+    if (const std::string loaded = loadedTorchVersion(); loaded != TORCH_VERSION) {
+        throw Error("The worker was built for PyTorch " TORCH_VERSION ", but " +
+                    torchLibraryFolder().string() + " holds " + loaded +
+                    ". Run ./run to rebuild it, and check LD_LIBRARY_PATH.");
+    }
+}
+
+std::string loadCudaBackend() {
+    const std::filesystem::path library = torchLibraryFolder() / "libtorch_cuda.so";
+    if (!std::filesystem::exists(library)) {
+        return "this PyTorch was built without CUDA";
+    }
+    // As `import torch` does, so that NVIDIA's libraries come from the environment's wheels.
+    dlopen((torchLibraryFolder() / "libtorch_global_deps.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
+    if (dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) {
+        return "PyTorch's CUDA library does not load (" + std::string(dlerror()) + ")";
+    }
+    return at::detail::getCUDAHooks().hasCUDA()
+               ? ""
+               : "PyTorch finds no GPU, most likely as the driver is too old for its CUDA version";
+}
+
+} // namespace stepscope::finetune

@@ -1,0 +1,181 @@
+#include "core/finetune/worker.h"
+
+#include "core/finetune/host/process_memory.h"
+#include "core/finetune/training/torch_installation.h"
+#include "core/finetune/training/training_loop.h"
+#include "core/run/error.h"
+
+#include <ATen/Parallel.h>
+
+#include <set>
+
+namespace stepscope::finetune {
+namespace {
+
+void announce(JournalWriter& journal, const std::string& text) {
+    journal.write(JournalRecord("stage").add("time", monotonicNow()).add("text", text));
+}
+
+void configureTorch(const Job& job, const TrainingDevice& device) {
+    const FinetuneSpec& spec = job.spec;
+    if (spec.precision == "bf16" && !device.supports("bf16")) {
+        throw Error("--precision bf16 needs an Ampere GPU or newer, and this is a " + device.gpu().name +
+                    ". Use fp16.");
+    }
+    if (spec.memoryLimitGb > 0 && device.isGpu()) {
+        throw Error("--memory-limit applies only to training on the CPU.");
+    }
+    // PyTorch's own default does not know of a container's quota.
+    const std::int64_t usual = std::clamp<std::int64_t>(job.usableCores, 1, at::get_num_threads());
+    at::set_num_threads(static_cast<int>(spec.threads > 0 ? spec.threads : usual));
+    allowTf32(spec.precision == "tf32");
+    at::manual_seed(spec.seed);
+}
+
+void configureMemory(const Job& job, const TrainingDevice& device) {
+    if (device.isGpu()) {
+        return;
+    }
+    keepFreedMemory();
+    const auto asked = static_cast<std::int64_t>(job.spec.memoryLimitGb * 1e9);
+    if (const std::int64_t limit = asked > 0 ? asked : job.availableMemoryBytes; limit > 0) {
+        limitMemoryGrowth(limit);
+    }
+}
+
+void describeModel(const Job& job, Learner& learner, JournalWriter& journal) {
+    std::int64_t total = 0;
+    std::int64_t trainable = 0;
+    for (const auto& [name, tensor] : learner.parameters().all()) {
+        total += tensor.numel();
+        trainable += tensor.requires_grad() ? tensor.numel() : 0;
+    }
+    journal.observed("model", learner.model().className());
+    journal.observed("parameters", total);
+    journal.observed("trainable_parameters", trainable);
+    journal.observed("optimizer", learner.optimizer().className());
+    journal.observed("fused_optimizer", true);
+    journal.observed("grad_clipping", true);
+    journal.observed("threads", std::int64_t{at::get_num_threads()});
+    journal.observed("world_size", std::int64_t{1});
+    journal.observed("devices_used", std::int64_t{1});
+    journal.observed("compiled", false);
+    journal.fact("model_config", job.config);
+    journal.fact("frozen_layers", learner.parameters().frozenLayers());
+    journal.fact("lora", learner.parameters().hasAdapters());
+}
+
+/// Keeps the best of several measurements, since other processes can only make one worse.
+class MatmulSpeeds {
+public:
+    MatmulSpeeds(const TrainingDevice& device, const std::set<std::string>& precisions) : device_(device) {
+        for (const std::string& precision : precisions) {
+            if (device.supports(precision)) {
+                best_[precision] = 0;
+            }
+        }
+    }
+
+    const std::map<std::string, double>& measure() {
+        for (auto& [precision, flops] : best_) {
+            flops = std::max(flops, measureMatmul(device_, precision));
+        }
+        return best_;
+    }
+
+    void measureInto(JournalWriter& journal) {
+        for (const auto& [precision, flops] : measure()) {
+            journal.fact("matmul_flops." + precision, flops);
+        }
+    }
+
+private:
+    const TrainingDevice& device_;
+    std::map<std::string, double> best_;
+};
+
+void saveTunedModel(const Job& job, const Learner& learner, JournalWriter& journal) {
+    announce(journal, "Saving the model");
+    const Nanos start = monotonicNow();
+    learner.parameters().saveModel(std::filesystem::path(job.spec.saveTo) / "model.safetensors");
+    journal.write(
+        JournalRecord("span").add("phase", "checkpoint").add("start", start).add("end", monotonicNow()));
+}
+
+} // namespace
+
+void train(const Job& job, JournalWriter& journal) {
+    journal.fact("framework", "libtorch");
+    journal.fact("version.torch", loadedTorchVersion());
+    const TrainingDevice device(job.spec.device);
+    device.describe(journal);
+    configureTorch(job, device);
+    MatmulSpeeds speeds(device, {"fp32", job.spec.precision});
+    speeds.measureInto(journal);
+    configureMemory(job, device);
+    {
+        announce(journal, job.spec.weights == "pretrained" ? "Loading weights" : "Making random weights");
+        Learner learner(job, device);
+        describeModel(job, learner, journal);
+        announce(journal, "Running the first step");
+        TrainingLoop(job, device, learner, journal).run();
+        if (!job.spec.saveTo.empty()) {
+            saveTunedModel(job, learner, journal);
+        }
+    }
+    if (job.spec.memoryLimitGb == 0) {
+        speeds.measureInto(journal);
+    }
+}
+
+void writeGradients(const Job& job, const std::filesystem::path& output) {
+    const TrainingDevice device(job.spec.device);
+    configureTorch(job, device);
+    Learner learner(job, device);
+    Tensor total = at::zeros({}, at::TensorOptions(device.device()));
+    for (std::int64_t index = 0; index < job.spec.gradAccum; ++index) {
+        const Tensor loss = learner.forward(learner.transfer(learner.fetch(job.order.training, index)));
+        learner.backward(loss);
+        total = total + loss.detach();
+    }
+    std::vector<NamedTensor> tensors{{"loss", {}, [total] { return total; }}};
+    for (const auto& [name, tensor] : learner.parameters().all()) {
+        if (tensor.grad().defined()) {
+            tensors.push_back({name, tensor.sizes().vec(), [gradient = tensor.grad()] { return gradient; }});
+        }
+    }
+    saveTensors(output, tensors);
+}
+
+std::string measureDevice(const FinetuneSpec& spec) {
+    const TrainingDevice device(spec.device);
+    if (spec.threads > 0) {
+        at::set_num_threads(static_cast<int>(spec.threads));
+    }
+    JournalRecord record("measurement");
+    if (device.isGpu()) {
+        record.add("gpu", device.gpu().name).add("memory_bytes", device.gpu().memoryBytes);
+    }
+    MatmulSpeeds speeds(device, {"fp32", "tf32", "fp16", "bf16"});
+    speeds.measure();
+    for (const auto& [precision, flops] : speeds.measure()) {
+        record.add(precision, flops);
+    }
+    return record.line();
+}
+
+std::string describeFailure(const std::exception& failure) {
+    const auto* fromTorch = dynamic_cast<const c10::Error*>(&failure);
+    std::string message = fromTorch != nullptr ? fromTorch->what_without_backtrace() : failure.what();
+    if (dynamic_cast<const Error*>(&failure) != nullptr) {
+        return message;
+    }
+    for (const char* sign : {"out of memory", "can't allocate memory", "bad_alloc", "ALLOC_FAILED"}) {
+        if (message.find(sign) != std::string::npos) {
+            return "Out of memory. Lower --batch or --seq-len, or add --grad-checkpointing.";
+        }
+    }
+    return "LibTorch failed: " + message.substr(0, message.find('\n'));
+}
+
+} // namespace stepscope::finetune
