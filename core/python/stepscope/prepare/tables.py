@@ -1,0 +1,119 @@
+"""Reads any data source as a table. Files are told apart by content, with the suffix as a hint."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from .columns import TEXT_NAMES, Table, name_key
+from .decoding import read_text
+from .delimited import column_names, delimiter_of, named_header, read_delimited, sample
+from .job import PrepareError, first_line
+
+
+def read_table(source: str, chosen: list[str], row_limit: int) -> Table:
+    """`chosen` are column names that the user gave. Only a data set's stream stops at `row_limit`."""
+    path = Path(source)
+    table = read_file(path, chosen) if path.is_file() else read_data_set(source, row_limit)
+    if not table.rows:
+        raise PrepareError(f"{source}: there are no rows of data.")
+    return table
+
+
+def read_file(path: Path, chosen: list[str]) -> Table:
+    with path.open("rb") as file:
+        if file.read(4) == b"PAR1":
+            return read_parquet(path)
+    source = str(path)
+    text = read_text(path)
+    if not text.strip():
+        raise PrepareError(f"{source}: the file is empty.")
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    if suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return from_records(source, json_records(source, text))
+    delimiter = delimiter_of(text, chosen)
+    is_table = bool(suffixes & {".csv", ".tsv"})
+    if delimiter and (is_table or delimiter == "\t" or has_named_header(text, delimiter, chosen)):
+        return read_delimited(source, text, delimiter, chosen)
+    if is_table:
+        return read_single_column(source, text, chosen)
+    return Table(source, ["text"], [[line.strip()] for line in text.split("\n") if line.strip()], plain_text=True)
+
+
+def has_named_header(text: str, delimiter: str, chosen: list[str]) -> bool:
+    return named_header(sample(text, delimiter), column_names(chosen)) is not None
+
+
+def read_single_column(source: str, text: str, chosen: list[str]) -> Table:
+    table = read_delimited(source, text, "\t", chosen)
+    names = {name_key(name) for name in [*TEXT_NAMES, *chosen] if name}
+    header = next((index for index, row in enumerate(table.rows[:5]) if name_key(row[0]) in names), None)
+    if header is not None and name_key(table.columns[0]) not in names:
+        return Table(source, table.rows[header], table.rows[header + 1 :])
+    return table
+
+
+def json_records(source: str, text: str) -> Iterator[Any]:
+    """The values of JSON Lines, or of one array. An object may span lines."""
+    decoder = json.JSONDecoder(strict=False)
+    value_start = re.compile(r"[^\s,]")
+    position = 0
+    while start := value_start.search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except (json.JSONDecodeError, RecursionError) as error:
+            is_array = text[start.start()] == "["
+            line = getattr(error, "lineno", 1) if is_array else text.count("\n", 0, start.start()) + 1
+            raise PrepareError(f"{source}, line {line}: this is not valid JSON.") from error
+        yield from value if isinstance(value, list) else [value]
+
+
+def cells_of(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from cells_of(value, f"{prefix}{key}.")
+        elif not isinstance(value, (list, bytes)):
+            text = "" if value is None or value != value else str(value)
+            # JSON may spell half a surrogate pair, which no tokenizer takes.
+            yield f"{prefix}{key}".strip(), text.replace("\r\n", "\n").encode("utf-8", "replace").decode().strip()
+
+
+def from_records(source: str, records: Iterable[Any]) -> Table:
+    rows = []
+    columns: dict[str, str] = {}
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise PrepareError(f'{source}: record {number} is not an object such as {{"text": "...", "label": 1}}.')
+        rows.append({columns.setdefault(name.casefold(), name): cell for name, cell in cells_of(record)})
+    names = list(columns.values())
+    return Table(source, names, [[row.get(name, "") for name in names] for row in rows])
+
+
+def read_parquet(path: Path) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        batches = pyarrow.parquet.ParquetFile(path).iter_batches()
+        return from_records(str(path), (record for batch in batches for record in batch.to_pylist()))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise PrepareError(f"{path}: the Parquet file is damaged ({first_line(error)}).") from error
+
+
+def read_data_set(source: str, row_limit: int) -> Table:
+    """`source` is NAME[:CONFIG[:SPLIT]], on the hub or as a folder."""
+    name, config, split, *_ = [*source.split(":"), "", ""]
+    try:
+        import datasets
+
+        stream = datasets.load_dataset(name, config or None, split=split or "train", streaming=True)
+        records = list(islice(stream, row_limit))
+    except Exception as error:
+        raise PrepareError(
+            f"--data {source}: this is no file, and it does not load as a data set ({first_line(error)})."
+        ) from error
+    return from_records(source, records)
