@@ -17,12 +17,6 @@ Nanos readClock(clockid_t clock) {
     return now.tv_sec * second + now.tv_nsec;
 }
 
-std::string hostName() {
-    std::array<char, 256> name{};
-    gethostname(name.data(), name.size() - 1);
-    return name.data();
-}
-
 std::string jsonString(std::string_view text) {
     constexpr std::string_view hexDigits = "0123456789abcdef";
     std::string json = "\"";
@@ -62,6 +56,24 @@ Nanos unixNow() {
     return readClock(CLOCK_REALTIME);
 }
 
+std::string hostName() {
+    std::array<char, 256> name{};
+    gethostname(name.data(), name.size() - 1);
+    return name.data();
+}
+
+bool appendAll(int descriptor, std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+        if (written >= 0) {
+            bytes.remove_prefix(static_cast<std::size_t>(written));
+        } else if (errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}
+
 JournalRecord::JournalRecord(std::string_view type) : text_("{\"type\":" + jsonString(type)) {}
 
 JournalRecord& JournalRecord::add(std::string_view key, const Value& value) {
@@ -96,14 +108,9 @@ JournalWriter::~JournalWriter() {
 void JournalWriter::write(const JournalRecord& record) {
     const std::string line = record.line();
     const std::lock_guard lock(mutex_);
-    for (std::string_view rest = line; descriptor_ >= 0 && !rest.empty();) {
-        const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
-        if (written >= 0) {
-            rest.remove_prefix(static_cast<std::size_t>(written));
-        } else if (errno != EINTR) {
-            close(descriptor_);
-            descriptor_ = -1;
-        }
+    if (descriptor_ >= 0 && !appendAll(descriptor_, line)) {
+        close(descriptor_);
+        descriptor_ = -1;
     }
 }
 

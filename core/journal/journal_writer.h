@@ -15,6 +15,9 @@ inline constexpr std::string_view journalExtension = ".journal";
 
 Nanos monotonicNow();
 Nanos unixNow();
+std::string hostName();
+/// Returns false after a failed write.
+bool appendAll(int descriptor, std::string_view bytes);
 
 /// One line of a journal; docs/journal.md lists them.
 class JournalRecord {
