@@ -66,8 +66,6 @@ class BatchMeter:
             main = next(iter(tensors.values()))
         if not isinstance(main, self._tensor_type):
             return Batch((len(main), *map(int, main[0].shape)), len(main))
-        if self._torch._C._get_tracing_state():
-            raise RuntimeError("a size that is read under torch.jit.trace would become part of the trace")
         shape = tuple(map(int, main.shape))
         is_time_major = len(shape) > 1 and shape[0] != self.loader_batch_size == shape[1]
         is_token_ids = len(shape) > 1 and main.dtype in self._token_types

@@ -26,7 +26,7 @@ class Inspector:
         self._torch = torch
         self._requests = requests
         self._observations = observations
-        self._next_probe = 0
+        self._probes = self._next_probe = 0
         self._sharded_devices: int | None = None
         self._has_reported_requests = False
         self.probe: Probe | None = Probe(torch)
@@ -36,11 +36,14 @@ class Inspector:
         self.planned_steps: int | None = None
         self.has_compiled = False
 
-    def step_begins(self, index: int, time: int) -> None:
-        self.probe = Probe(self._torch) if index < _FIRST_STEPS or time >= self._next_probe else None
+    def step_begins(self, time: int, is_whole: bool) -> None:
+        """A step that is found to have begun a while ago would show only a part of the model."""
+        is_due = self._probes < _FIRST_STEPS or time >= self._next_probe
+        self.probe = Probe(self._torch) if is_due and is_whole else None
 
     def report(self, probe: Probe) -> TrainedModel | None:
         start = monotonic_ns()
+        self._probes += 1
         model = None
         with self._carrying_on("The process"):
             self._report_process(probe)

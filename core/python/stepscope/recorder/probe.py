@@ -61,7 +61,7 @@ class Probe:
         return owner
 
     def _autocast_precision(self, module: Any) -> str | None:
-        parameter = next(module.parameters(), None)
+        parameter = next(self._torch.nn.Module.parameters(module), None)  # A subclass may give it another meaning.
         if parameter is None:
             return None
         torch, kind = self._torch, parameter.device.type

@@ -116,7 +116,7 @@ class Recorder:
 
     def _finish_training(self, training: Training, succeeded: bool) -> None:
         with contextlib.suppress(StepLimitReached):
-            self.tracker.end_step_at_last_update()
+            training.updates.finish()
         training.finish(succeeded)
 
     def uninstall(self) -> None:

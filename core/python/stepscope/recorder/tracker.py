@@ -50,6 +50,7 @@ class Tracker:
         self._on_chunk = on_chunk
         self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.waits_for_sync = False
+        self.has_compiled = False
         self.restart()
 
     def restart(self) -> None:
@@ -88,6 +89,7 @@ class Tracker:
 
     def suspend(self) -> tuple[int, bool]:
         """A compiler runs modules and backward passes of its own, which are no part of training."""
+        self.has_compiled = True
         state, self.thread, self.probing = (self.thread, self.probing), _NO_THREAD, False
         return state
 
@@ -126,6 +128,11 @@ class Tracker:
     def end_step_at_last_update(self) -> None:
         if self._updated_in_cycle:
             self._cut(self._last_update_mark, ends_step=True, just_now=False)
+
+    def end_step_after_last_backward(self) -> None:
+        last = max((i for i, mark in enumerate(self.marks[:-1]) if mark[1] is BACKWARD), default=None)
+        if last is not None:
+            self._cut(last + 1, ends_step=True, just_now=False)
 
     def end_step(self) -> None:
         self.cut_here(ends_step=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from time import monotonic_ns
 from types import CodeType
@@ -24,6 +23,7 @@ from .marks import (
     Chunk,
 )
 from .model_report import TrainedModel
+from .updates import UpdateWatcher
 from .window import KernelWindow
 
 if TYPE_CHECKING:
@@ -55,36 +55,42 @@ class Training:
         self._reader = DeviceReader(self.torch, recorder.writer.chunks.append)
         self._meter = BatchMeter(self.torch, self._reader.read_later)
         self._has_trained = False
-        self._has_measured_any_call = self._has_measured_grad_call = False
+        self._measured_call: Call | None = None
         self._measures_fetches = True
         self._fetched_batch: Batch | None = None
-        self._optimizer_depth = 0
-        self._optimizer_outer: str | None = None
-        self._optimizer_code: CodeType | None = None
-        self._updated_in_backward = False
+        self.updates = UpdateWatcher(self.tracker)
 
     def module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
         tracker, probe = self.tracker, self.inspector.probe
-        if self._optimizer_depth:
-            self._recover_from_failed_update()
         if not tracker.accepts(FORWARD):
             if probe is None or not tracker.probing:
                 return None
             if tracker.phase is BACKWARD:
                 probe.module_called_in_backward(module)
             return _NESTED if tracker.phase is FORWARD else None
+        if self.torch._C._get_tracing_state():
+            return None  # Whatever is read under torch.jit.trace becomes part of the trace.
+        if self.updates.needs_checking:
+            self.updates.check()
+            probe = self.inspector.probe
         if self.window.deadline is not None and monotonic_ns() > self.window.deadline:
             self.window.abandon()
         self.module_calls += 1
         with_grad = self.torch.is_grad_enabled()
-        batch = None
-        if not (self._has_measured_grad_call if with_grad else self._has_measured_any_call):
+        call = Call(id(module), with_grad, getattr(module, "training", True), None)
+        if self._may_start_micro_batch(call):
             batch = self._meter.of_call(module, args, kwargs)
             if batch is not None:
-                self._has_measured_any_call = True
-                self._has_measured_grad_call = with_grad
+                call = self._measured_call = Call(call.module, with_grad, call.in_training_mode, batch)
         tracker.probing = probe is not None and probe.root_called(module)
-        return tracker.enter(FORWARD, Call(id(module), with_grad, getattr(module, "training", True), batch))
+        return tracker.enter(FORWARD, call)
+
+    def _may_start_micro_batch(self, call: Call) -> bool:
+        """The first call since a fetch or a backward pass does, and so does training that follows evaluation."""
+        last = self._measured_call
+        if last is None or (call.with_grad and not last.with_grad):
+            return True
+        return call.module == last.module and call.in_training_mode != last.in_training_mode
 
     def module_ends(self, outer: str, module: Any, output: Any) -> None:
         if self.tracker.probing and self.inspector.probe is not None:
@@ -94,11 +100,11 @@ class Training:
             self.tracker.switch(outer)
 
     def fetch_begins(self, args: tuple[Any, ...], _: object) -> str | None:
-        if self._optimizer_depth:
-            self._recover_from_failed_update()
+        if self.updates.needs_checking and self.tracker.accepts(DATA):
+            self.updates.check()
         outer = self.tracker.enter(DATA, FETCH)
         if outer is not None:
-            self._has_measured_any_call = self._has_measured_grad_call = False
+            self._measured_call = None
             self._meter.loader_batch_size = getattr(getattr(args[0], "_index_sampler", None), "batch_size", None)
             if self.inspector.probe is not None:
                 self.inspector.probe.fetched(args[0])
@@ -112,11 +118,13 @@ class Training:
     def backward_begins(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
         if not self._claims(BACKWARD):
             return None
+        if self.updates.needs_checking:
+            self.updates.check(is_past_forward=True)
         loss = args[0] if args else kwargs.get("tensors", kwargs.get("outputs"))
         loss, self.unscaled_loss = loss if self.unscaled_loss is None else self.unscaled_loss, None
         detail = Backward(self._read_loss(loss), self._fetched_batch)
-        self._measures_fetches = not self._has_measured_any_call
-        self._has_measured_any_call = self._has_measured_grad_call = False
+        self._measures_fetches = self._measured_call is None
+        self._measured_call = None
         self._fetched_batch = None
         if self.inspector.probe is not None:
             self.inspector.probe.backward_began()
@@ -134,42 +142,19 @@ class Training:
         was_whole_pass = type(tracker.marks[-1][2]) is Backward
         tracker.probing = False
         tracker.switch(outer)
-        if self._updated_in_backward or (was_whole_pass and not tracker.updates and not tracker.optimizers):
-            self._updated_in_backward = False
-            tracker.end_step()
+        if was_whole_pass:
+            self.updates.backward_ended()
 
     def update_begins(self, optimizer: Any, caller: CodeType) -> None:
         if self.tracker.phase is BACKWARD:
-            self._updated_in_backward = True
-            return
-        if self._optimizer_depth:
-            self._recover_from_failed_update(frames_expected=2)
-        if not self._claims(FORWARD) and not self.tracker.accepts(OPTIMIZER):
-            return
-        self._optimizer_depth += 1
-        if self._optimizer_depth == 1:
-            self._optimizer_code = caller
-            self._optimizer_outer = self.tracker.enter(OPTIMIZER) or OPTIMIZER
+            self.updates.began_in_backward = True
+        elif self._claims(FORWARD) or self.tracker.accepts(OPTIMIZER):
+            self.updates.begins(caller)
             if self.inspector.probe is not None:
                 self.inspector.probe.optimizers[id(optimizer)] = optimizer
 
     def update_ends(self, optimizer: Any) -> None:
-        if not self._optimizer_depth or not self.tracker.accepts(FORWARD):
-            return
-        self._optimizer_depth -= 1
-        if not self._optimizer_depth and self._optimizer_outer is not None:
-            self.tracker.optimizer_updated(id(optimizer), self._optimizer_outer)
-
-    def _recover_from_failed_update(self, frames_expected: int = 1) -> None:
-        """PyTorch calls no hook after an optimizer that raised."""
-        frame, found = sys._getframe(), 0
-        while frame.f_back is not None and found < frames_expected:
-            frame = frame.f_back
-            found += frame.f_code is self._optimizer_code
-        if found < frames_expected and self.tracker.accepts(FORWARD):
-            self._optimizer_depth = 0
-            if self.tracker.phase is OPTIMIZER and self._optimizer_outer is not None:
-                self.tracker.switch(self._optimizer_outer)
+        self.updates.ends(optimizer)
 
     def _claims(self, phase: str) -> bool:
         """Whether this is training on the thread that is followed. The first training opens the journal."""
@@ -216,7 +201,7 @@ class Training:
             self.window.step_begins(self.steps, duration, not chunk.profiled and not chunk.compiles)
         else:
             self.window.abandon()
-        self.inspector.step_begins(self.steps, chunk.marks[-1][0])
+        self.inspector.step_begins(chunk.marks[-1][0], just_now)
 
     def _adapt_to(self, model: TrainedModel) -> None:
         recorder, device = self._recorder, self.inspector.device
@@ -242,9 +227,8 @@ class Training:
         self.tracker.cut_here(ends_step=False)
         self.window.finish(self.steps)
         self._reader.drain()
-        if self.steps and not self.tracker.updates and not self.tracker.optimizers:
-            text = "No torch.optim.Optimizer took a step, so each backward pass is counted as one."
-            self._recorder.observations.note("steps_from_backward", text)
+        if self.updates.guesswork:
+            self._recorder.observations.note("steps_inferred", self.updates.guesswork)
         if self.steps and succeeded:
             self.inspector.report_matmul_speed()
 

@@ -1,0 +1,1 @@
+"""Helpers for the recorder's tests."""

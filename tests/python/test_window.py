@@ -1,0 +1,86 @@
+"""The few steps that run under PyTorch's profiler."""
+
+import json
+
+import pytest
+
+
+def profiled_steps(journal):
+    return [step["index"] for step in journal.steps if step.get("profiled")]
+
+
+def trace_events(result):
+    (trace,) = result.journal.of_type("trace")
+    return trace["first_step"], json.loads((result.folder / trace["file"]).read_text())["traceEvents"]
+
+
+def step_ranges(events):
+    return sorted(event["name"] for event in events if event["name"].startswith("ProfilerStep#"))
+
+
+def test_a_thirty_step_script_gets_a_window(record):
+    result = record("train(30)", kernels=True)
+    first_step, events = trace_events(result)
+    assert (first_step, step_ranges(events)) == (15, ["ProfilerStep#15", "ProfilerStep#16", "ProfilerStep#17"])
+    assert profiled_steps(result.journal) == [15, 16, 17, 18]  # The last one writes the trace.
+    products = [event["args"]["Input Dims"] for event in events if event["name"] == "aten::addmm"]
+    assert [dimensions[1] for dimensions in products] == [[4, 8], [4, 32]] * 3
+    assert result.errors == ""
+
+
+def test_the_window_fits_within_a_step_limit(record):
+    result = record("train(100)", kernels=True, steps=10)
+    assert step_ranges(trace_events(result)[1]) == ["ProfilerStep#7", "ProfilerStep#8", "ProfilerStep#9"]
+    assert profiled_steps(result.journal) == [7, 8, 9]
+
+
+def test_slow_steps_get_an_early_window_of_one_step(record):
+    result = record(
+        """
+        from stepscope.recorder import window
+        window._ENOUGH_CLEAN_NS = window._SLOW_STEP_NS = 10_000_000
+        model = mlp(); optimizer = sgd(model)
+        for _ in range(10):
+            pause(); train_step(model, optimizer)
+        """,
+        kernels=True,
+    )
+    assert step_ranges(trace_events(result)[1]) == ["ProfilerStep#6"]
+
+
+def test_a_script_that_ends_within_the_window_keeps_its_trace(record):
+    assert trace_events(record("train(17)", kernels=True))[0] == 15
+
+
+def test_a_long_evaluation_moves_the_window(record):
+    result = record(
+        """
+        from stepscope.recorder import window
+        window._OVERRUN_ALLOWANCE_NS = 1_000_000_000
+        model = mlp(); optimizer = sgd(model)
+        for i in range(30):
+            train_step(model, optimizer)
+            if i == 15: time.sleep(2)
+        """,
+        kernels=True,
+    )
+    assert trace_events(result)[0] == 20
+
+
+@pytest.mark.parametrize("first", [3, 16])
+def test_the_scripts_own_profiler_comes_first(record, first):
+    result = record(
+        f"""
+        model = mlp(); optimizer = sgd(model)
+        for _ in range({first}): train_step(model, optimizer)
+        with torch.profiler.profile() as profiler:
+            for _ in range(2): train_step(model, optimizer)
+        print(sum(event.name == "aten::addmm" for event in profiler.events()))
+        for _ in range(20): train_step(model, optimizer)
+        """,
+        kernels=True,
+    )
+    assert result.output == "4\n"
+    assert not result.journal.of_type("trace")
+    assert profiled_steps(result.journal) == list(range(min(first, 15), first + 3))
+    assert "of its own" in result.journal.notes["no_kernel_window"]
