@@ -51,6 +51,13 @@ def unit_for(name: str, command: list[str]) -> Unit:
     return Unit(name, command[0], flags, prelude)
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """CMake's own unity files stand for the sources that they include."""
+    if compiled.parent.name != "Unity":
+        return [compiled.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.*)"', compiled.read_text())]
+
+
 class Linter:
     def __init__(self, root: Path, build: Path, cache: Path) -> None:
         self.root = root
@@ -68,13 +75,13 @@ class Linter:
         remaining = set(self.files)
         paths = [self.root / name for name in wanted]
         for entry in json.loads((self.build / "compile_commands.json").read_text()):
-            source = Path(entry["file"]).resolve()
             target = re.findall(r"-o \S*CMakeFiles/([^/]+)\.dir/", entry["command"])[0]
-            if source in remaining and (not wanted or target in wanted or any(map(source.is_relative_to, paths))):
-                remaining.remove(source)
-                if target not in units:
-                    units[target] = unit_for(target, shlex.split(entry["command"]))
-                units[target].sources.append(source)
+            for source in sources_in(Path(entry["file"])):
+                if source in remaining and (not wanted or target in wanted or any(map(source.is_relative_to, paths))):
+                    remaining.remove(source)
+                    if target not in units:
+                        units[target] = unit_for(target, shlex.split(entry["command"]))
+                    units[target].sources.append(source)
         return sorted(units.values(), key=lambda unit: -len(unit.sources))
 
     def write_unity_file(self, unit: Unit) -> Path:
