@@ -13,6 +13,7 @@ include(EmbedResources)
 include(Runtime)
 
 add_subdirectory(core)
+add_subdirectory(core/collector)
 add_subdirectory(app/cli)
 if(STEPSCOPE_WORKER)
   add_subdirectory(core/finetune)
