@@ -34,8 +34,8 @@ def xla_python():
 
 
 XLA_LOOPS = {
-    "sync": "for ids in batches:\n            step(ids.to(device)); torch_xla.sync()",
-    "parallel_loader": "for ids in MpDeviceLoader(DataLoader(batches, batch_size=None), device):\n            step(ids)",
+    "sync": "for ids in batches: step(ids.to(device)); torch_xla.sync()",
+    "parallel_loader": "for ids in MpDeviceLoader(DataLoader(batches, batch_size=None), device): step(ids)",
 }
 
 

@@ -103,6 +103,15 @@ def test_calling_forward_directly_still_finds_the_model(record):
     assert journal.facts["frozen_layers"] == 1
 
 
+def test_a_scripted_model(record):
+    journal = record("""
+        model = torch.jit.script(mlp()); optimizer = sgd(model)
+        for _ in range(3): train_step(model, optimizer)
+    """).journal
+    assert journal.column("samples") == [4] * 3
+    assert {"precision": "fp32", "parameters": 354}.items() <= journal.observed.items()
+
+
 def test_data_parallel_reports_a_replicas_batch(record):
     journal = record("""
         class TwoReplicas(nn.DataParallel):

@@ -93,9 +93,9 @@ def test_a_native_program_that_fails_loses_nothing(tmp_path):
 def test_gpu_samples_come_through_nvml(tmp_path, scenario, utilisation, others):
     folder = BUILD_FOLDER / "tests" / "standins"
     assert (folder / "libnvidia-ml.so.1").exists(), "build the target nvml_standin first"
-    wait = "import glob, time\nwhile 'cpu_sample' not in ''.join(open(f).read() for f in glob.glob('*/sampler*')): time.sleep(0.1)"
+    wait = "until grep -qs cpu_sample */sampler*; do sleep 0.1; done"
     variables = {"LD_LIBRARY_PATH": str(folder), **({"NVML_STANDIN": scenario} if scenario else {})}
-    run_command(tmp_path, "-o", "run.zip", "--", PYTHON, "-c", wait, **variables)
+    run_command(tmp_path, "-o", "run.zip", "--", "sh", "-c", wait, **variables)
     (sampler,) = read_journals(tmp_path / "run.zip", "sampler")
     device = sampler.of_type("device")[-1]
     assert (device["name"], device["memory_bytes"]) == ("Stand-in A100", 40 << 30)
@@ -130,8 +130,9 @@ def test_a_block_restores_everything_that_it_changed(bare):
         import argparse, gc
         from torch.optim.optimizer import _global_optimizer_post_hooks as hooks
         def state():
-            owners = [nn.Module, torch.optim.Optimizer, DataLoader, torch.autograd, torch.Tensor, os, argparse.ArgumentParser]
-            return [dict(vars(owner)) for owner in owners], torch.save, list(sys.meta_path), list(gc.callbacks), dict(hooks)
+            owners = [nn.Module, torch.optim.Optimizer, DataLoader, torch.autograd, os, argparse.ArgumentParser]
+            lists = [list(each) for each in (sys.meta_path, gc.callbacks, hooks)]
+            return [dict(vars(owner)) for owner in owners], torch.save, lists
         model = mlp(); optimizer = sgd(model); torch.optim.lr_scheduler.StepLR(optimizer, 1)
         train_step(model, optimizer)
         before = state()

@@ -44,7 +44,7 @@ def mask_arguments(arguments: Iterable[str]) -> list[str]:
     value_is_secret = False
     for argument in arguments:
         name, equals, _ = argument.partition("=")
-        names_secret = " " not in name and is_secret_name(name)
+        names_secret = bool(re.fullmatch(r"[\w.+-]+", name)) and is_secret_name(name)
         if value_is_secret and not argument.startswith("--"):
             masked.append(MASK)
         elif equals and names_secret:

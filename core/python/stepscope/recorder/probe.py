@@ -74,7 +74,7 @@ class Probe:
 
     def module_returned(self, module: Any, output: Any) -> None:
         """A layer's output has the type that its matrix multiply ran in, wherever autocast was turned on."""
-        weight = module._parameters.get("weight")
+        weight = dict(module._parameters.items()).get("weight")  # A scripted module's table has no `get`.
         if weight is None or not isinstance(output, self._torch.Tensor) or "Embedding" in type(module).__name__:
             return
         precision = precision_of(output.dtype)

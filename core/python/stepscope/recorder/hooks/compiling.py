@@ -12,7 +12,7 @@ from ...masking import mask_text
 from ..marks import COMPILE
 from ..patching import Function
 from ..recorder import Recorder
-from .common import training_of
+from .common import before, training_of
 
 _LIMIT_REACHED = r"(?i)(cache_size|recompile)[_ ]limit|LimitExceeded|RecompileLimit"
 _MOST_REASONS = 5
@@ -33,6 +33,7 @@ def _hook_dynamo(recorder: Recorder, dynamo: Any) -> None:
     _keep_module_shortcut(recorder)
     if training_of(recorder).torch.__version__.startswith(("2.1.", "2.2.")):
         _keep_optimizer_hooks(recorder, dynamo.eval_frame.TorchPatcher)
+        before(recorder, dynamo.convert_frame, "unimplemented", lambda message: timer.note_limit(str(message)))
 
 
 def _keep_module_shortcut(recorder: Recorder) -> None:
@@ -102,7 +103,7 @@ class _CompileTimer:
                 run(self._count, result)
                 return result
             except Exception as error:
-                run(self._note_limit, f"{type(error).__name__} {error}")
+                run(self.note_limit, f"{type(error).__name__} {error}")
                 raise
             finally:
                 run(self.end)
@@ -120,7 +121,7 @@ class _CompileTimer:
                 self._reasons.append(reason)
                 self._recorder.observations.fact("recompile_reasons", "; ".join(self._reasons))
 
-    def _note_limit(self, message: str) -> None:
+    def note_limit(self, message: str) -> None:
         if re.search(_LIMIT_REACHED, message):
             self._recorder.observations.fact("compile_limit_hit", True)
 
