@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import socket
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 BOOT_FOLDER = Path(__file__).resolve().parents[2] / "core" / "python" / "stepscope" / "_boot"
@@ -17,6 +19,9 @@ LOOP = Path(__file__).resolve().parent / "scripts" / "timed_loop.py"
 PEERS = Path(os.environ.get("STEPSCOPE_PEERS") or Path.home() / ".cache" / "stepscope" / "peers")
 TOOLS = ("bare", "stepscope", "torch.profiler", "traceml")
 HEAVY_STEP_MS = 30
+MODULES = 100  # About as many as DistilBERT calls.
+ROUNDS = 15
+START_TIMEOUT_S = 120
 
 
 def environment(tool: str, folder: Path) -> dict[str, str]:
@@ -34,19 +39,32 @@ def free_port() -> str:
         return str(probe.getsockname()[1])
 
 
-def run_loop(tool: str, steps: int, heavy_ms: int) -> list[dict[str, float]]:
-    """Milliseconds a step and resident memory, for ten blocks of steps that follow the kernel window."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        arguments = [str(folder / "result.json"), tool, str(steps), str(heavy_ms)]
+@contextlib.contextmanager
+def waiting_loop(tool: str, modules: int, heavy_ms: int) -> Iterator[Callable[[int], dict[str, float]]]:
+    """Starts the loop under a tool, past its kernel window. Gives a function that runs and times more steps."""
+    with tempfile.TemporaryDirectory() as name, socket.socket(socket.AF_UNIX) as listener:
+        folder, total = Path(name), 0
+        listener.bind(f"{folder}/socket")
+        listener.listen()
+        listener.settimeout(START_TIMEOUT_S)
+        arguments = [f"{folder}/socket", tool, str(modules), str(heavy_ms)]
         command = [sys.executable, str(LOOP), *arguments]
         if tool == "traceml":
             ports = ["--master-addr", "127.0.0.1", "--master-port", free_port(), "--aggregator-port", free_port()]
             command = [sys.executable, str(PEERS / "bin" / "traceml"), "run", *ports, str(LOOP), "--args", *arguments]
-        done = subprocess.run(command, cwd=folder, env=environment(tool, folder), capture_output=True, text=True)
-        if done.returncode or (tool == "stepscope" and count_steps(folder) < steps):
-            sys.exit(f"The loop failed under {tool}:\n{done.stdout}{done.stderr}")
-        return json.loads((folder / "result.json").read_text())
+        with subprocess.Popen(command, cwd=folder, env=environment(tool, folder), stdout=subprocess.DEVNULL):
+            connection = listener.accept()[0]
+            with connection, connection.makefile("rw") as stream:
+
+                def run_steps(count: int) -> dict[str, float]:
+                    nonlocal total
+                    total += count
+                    print(count, file=stream, flush=True)
+                    return json.loads(stream.readline())
+
+                yield run_steps
+        if tool == "stepscope" and count_steps(folder) < total:
+            sys.exit("The recorder missed steps, so its cost means nothing.")
 
 
 def count_steps(folder: Path) -> int:
@@ -57,9 +75,12 @@ def report(work: str, ours: str, peer: str, target: str, met: bool) -> None:
     print(json.dumps({"work": work, "stepscope": ours, "peer": peer, "target": target, "met": met}), flush=True)
 
 
-def step_cost(work: str, steps: int, heavy_ms: int, limit_ms: float) -> None:
-    times = {tool: statistics.median(block["ms"] for block in run_loop(tool, steps, heavy_ms)) for tool in TOOLS}
-    _, ours, profiler, traceml = (times[tool] - times["bare"] for tool in TOOLS)
+def step_cost(work: str, steps_a_turn: int, heavy_ms: int, limit_ms: float) -> None:
+    """The tools take turns, so that a change in the machine's speed reaches them all."""
+    with contextlib.ExitStack() as stack:
+        loops = [stack.enter_context(waiting_loop(tool, MODULES, heavy_ms)) for tool in TOOLS]
+        rounds = [[run_steps(steps_a_turn)["ms"] for run_steps in loops] for _ in range(ROUNDS)]
+    ours, profiler, traceml = (statistics.median(times[i] - times[0] for times in rounds) for i in (1, 2, 3))
     report(
         work,
         f"+{ours:.3f} ms",
@@ -89,13 +110,14 @@ def start_up_cost() -> None:
 
 
 def memory_growth() -> None:
-    blocks = run_loop("stepscope", 100_000, 0)
-    growth = blocks[-1]["megabytes"] - blocks[0]["megabytes"]
+    with waiting_loop("stepscope", 0, 0) as run_steps:
+        megabytes = [run_steps(10_000)["megabytes"] for _ in range(10)]
+    growth = megabytes[-1] - megabytes[0]
     report("Recording: memory from step 10,000 to 100,000", f"{growth:+.1f} MB", "", "under 5 MB", growth < 5)
 
 
 if __name__ == "__main__":
-    step_cost("Recording: a step of 100 tiny modules", 5000, 0, limit_ms=0.15)
-    step_cost(f"Recording: a {HEAVY_STEP_MS} ms step", 300, HEAVY_STEP_MS, limit_ms=HEAVY_STEP_MS / 100)
+    step_cost(f"Recording: a step of {MODULES} tiny modules", 500, 0, limit_ms=0.15)
+    step_cost(f"Recording: a {HEAVY_STEP_MS} ms step", 12, HEAVY_STEP_MS, limit_ms=HEAVY_STEP_MS / 100)
     start_up_cost()
     memory_growth()

@@ -1,11 +1,13 @@
-"""The training loop of bench_recorder.py. It times itself and writes the result as JSON.
+"""The training loop of bench_recorder.py.
 
-Usage: timed_loop.py RESULT_FILE TOOL STEPS HEAVY_MS
+It connects to a Unix socket, and for each step count that it reads there, trains and answers with its timing.
+Usage: timed_loop.py SOCKET TOOL MODULES HEAVY_MS
 """
 
 import contextlib
 import json
 import os
+import socket
 import sys
 import time
 
@@ -13,7 +15,6 @@ import torch
 from torch import nn
 
 WARMUP_STEPS = 30
-BLOCKS = 10
 
 
 class HeavyKernel(nn.Module):
@@ -34,12 +35,10 @@ class HeavyKernel(nn.Module):
 
 
 class Model(nn.Module):
-    """About as many module calls as DistilBERT."""
-
-    def __init__(self, heavy):
+    def __init__(self, modules, heavy):
         super().__init__()
         self.embedding = nn.Embedding(50, 4)
-        self.layers = nn.Sequential(*[nn.Identity() for _ in range(96)], heavy, nn.Linear(4, 1))
+        self.layers = nn.Sequential(*[nn.Identity() for _ in range(modules)], heavy, nn.Linear(4, 1))
 
     def forward(self, input_ids, attention_mask):
         return (self.layers(self.embedding(input_ids))[..., 0] * attention_mask).mean()
@@ -62,10 +61,10 @@ def resident_megabytes():
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def main(result_file, tool, steps, heavy_ms):
+def main(address, tool, modules, heavy_ms):
     torch.set_num_threads(1)
     heavy = HeavyKernel(float(heavy_ms))
-    model = Model(heavy)
+    model = Model(int(modules), heavy)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     around_step = instrument(tool, model)
     batch = {"input_ids": torch.ones(8, 16, dtype=torch.long), "attention_mask": torch.ones(8, 16, dtype=torch.long)}
@@ -80,9 +79,10 @@ def main(result_file, tool, steps, heavy_ms):
         return {"ms": (time.perf_counter() - start - heavy.spent) / count * 1000, "megabytes": resident_megabytes()}
 
     train(WARMUP_STEPS)
-    blocks = [train(int(steps) // BLOCKS) for _ in range(BLOCKS)]
-    with open(result_file, "w") as file:
-        json.dump(blocks, file)
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(address)
+    for line in connection.makefile():
+        connection.sendall(json.dumps(train(int(line))).encode() + b"\n")
     if tool == "torch.profiler":
         os._exit(0)  # Stopping it takes longer than the loop, and is not what is measured.
 

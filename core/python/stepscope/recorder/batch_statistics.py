@@ -17,12 +17,12 @@ class BatchStatistics:
         self._longest_rows = _Mean()
         self._decoder_lengths = _Mean()
 
-    def add(self, batches: list[Batch], micro_batches: int) -> None:
+    def add(self, batches: list[Batch], row_lengths: list[list[int] | None], micro_batches: int) -> None:
         self._accumulations[micro_batches] = self._accumulations.get(micro_batches, 0) + 1
-        for batch in batches:
+        for batch, rows in zip(batches, row_lengths):
             self._batch_sizes[batch.samples] = self._batch_sizes.get(batch.samples, 0) + 1
-            if batch.row_lengths:
-                self._longest_rows.add(max(batch.row_lengths))
+            if rows:
+                self._longest_rows.add(max(rows))
             if batch.decoder_length is not None:
                 self._decoder_lengths.add(batch.decoder_length)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,6 +21,8 @@ class BatchMeter:
         self._torch = torch
         self._tensor_type = torch.Tensor
         self._token_types = (torch.int64, torch.int32)
+        self._mask_types = (torch.int64, torch.bool, torch.int32, torch.uint8)
+        self._copy_bytes = importlib.import_module("ctypes").string_at  # By now torch has paid for this import.
         self._read_later = read_later
         self._parameter_names: dict[type, tuple[str, ...]] = {}
         self.loader_batch_size: int | None = None
@@ -26,6 +30,12 @@ class BatchMeter:
         self.has_decoder = False
 
     def of_call(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
+        try:
+            batch = self._of_usual_call(args, kwargs)
+        except Exception:
+            return None
+        if batch is not None:
+            return batch
         names = self._parameter_names.get(type(module))
         if names is None:
             code = getattr(getattr(type(module), "forward", None), "__code__", None)
@@ -33,6 +43,28 @@ class BatchMeter:
         inputs = {(names[i] if i < len(names) else i): value for i, value in enumerate(args)}
         inputs.update(kwargs)
         return self.of(inputs)
+
+    def _of_usual_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
+        """The two commonest forms need no search. After a real model's kernels, every line here misses the cache."""
+        if args:
+            if len(args) == 1 and not kwargs and type(args[0]) is self._tensor_type and args[0].is_floating_point():
+                shape = args[0].shape
+                return Batch(shape, shape[0]) if shape and type(shape[0]) is int else None
+            return None
+        ids, mask = kwargs.get("input_ids"), kwargs.get("attention_mask")
+        if type(ids) is not self._tensor_type or type(mask) is not self._tensor_type or self.has_decoder:
+            return None
+        shape = ids.shape
+        if len(shape) != 2 or mask.shape != shape:
+            return None
+        return Batch(shape, shape[0], shape[0] * shape[1], self._read_mask(mask))
+
+    def _read_mask(self, mask: Any) -> Any:
+        # Copying the bytes costs a tenth of one operator, and leaves the counting to the writer's thread.
+        if mask.is_cpu and mask.dtype in self._mask_types and mask.is_contiguous() and sys.byteorder == "little":
+            address = mask.data_ptr()
+            return self._copy_bytes(address, mask.nbytes) if address else None
+        return None if mask.is_xla else self._read_later(mask.count_nonzero(-1).flatten())
 
     def of(self, inputs: Any) -> Batch | None:
         tensors: dict[Any, Any] = {}
@@ -82,13 +114,15 @@ class BatchMeter:
         for names, marks_padding in ((_KEEP_MASKS, False), (_PADDING_MASKS, True)):
             mask = _first_of(tensors, names)
             if mask is not None and mask.shape == grid:
-                if mask.device.type == "xla" or (mask.is_floating_point() and "attention_mask" not in tensors):
+                if mask.is_xla or (mask.is_floating_point() and "attention_mask" not in tensors):
                     return None
                 real = mask.logical_not() if marks_padding else mask
+                if len(grid) == 2 and type(real) is self._tensor_type:
+                    return self._read_mask(real)
                 return self._read_later(real.count_nonzero(-1).flatten())
         if self.padding_id is None or main.shape != grid:
             return [grid[-1]] * (grid.numel() // max(grid[-1], 1))
-        if main.device.type == "xla":
+        if main.is_xla:
             return None
         # The padding id also occurs within packed text, so only rows that end in it count as padded.
         is_real = main != self.padding_id

@@ -31,13 +31,24 @@ Pause = tuple[int, int, str]
 
 
 class Batch(NamedTuple):
-    """A micro-batch's size. `row_lengths` holds real tokens a row; it is a tensor while a GPU is still counting."""
+    """A micro-batch's size.
+
+    `row_lengths` gives real tokens a row: as a list, as a CPU mask's bytes, or as a tensor while a GPU counts.
+    """
 
     shape: tuple[int, ...]
     samples: int
     padded_tokens: int | None = None
     row_lengths: Any = None
     decoder_length: int | None = None
+
+    def counted_rows(self) -> list[int] | None:
+        rows = self.row_lengths
+        if type(rows) is not bytes or not self.padded_tokens:
+            return rows or None
+        flags = rows[:: len(rows) // self.padded_tokens]  # Each number's lowest byte.
+        width = self.padded_tokens // self.samples
+        return [width - flags.count(0, start, start + width) for start in range(0, len(flags), width)]
 
 
 class Call(NamedTuple):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections import Counter, deque
+from collections import deque
 
 from ..journal import Record
 from .batch_statistics import BatchStatistics
@@ -27,7 +28,7 @@ class StepBuilder:
 
     def _begin_step(self) -> None:
         self._start: int | None = None
-        self._earlier_chunks: Counter[str] = Counter()
+        self._earlier_chunks: dict[str, int] = {}
         self._last_spans: list[Span] = []
         self._device_ns: dict[str, int] | None = {}
         self._batches: list[Batch | None] = []
@@ -52,7 +53,7 @@ class StepBuilder:
             self._start = marks[first][0]
 
         for start, end, phase in self._last_spans:
-            self._earlier_chunks[phase] += end - start
+            self._earlier_chunks[phase] = self._earlier_chunks.get(phase, 0) + end - start
         self._last_spans = self._without_pauses(_spans(marks, labels, first))
         self._sites.attribute(self._last_spans, counts=self._index > 0 and not chunk.profiled)
         self._add_device_times(chunk, labels, first)
@@ -129,9 +130,10 @@ class StepBuilder:
         if self._batches:
             record["micro_batches"] = len(self._batches)
             measured = [batch for batch in self._batches if batch is not None]
+            row_lengths = [batch.counted_rows() for batch in measured]
             if len(measured) == len(self._batches):
-                record.update(_sizes(measured))
-            self._statistics.add(measured, len(self._batches))
+                _add_sizes(record, measured, row_lengths)
+            self._statistics.add(measured, row_lengths, len(self._batches))
         losses = [loss for loss in self._losses if loss is not None]
         if losses and len(losses) == len(self._losses) and math.isfinite(sum(losses)):
             record["loss"] = sum(losses)
@@ -161,14 +163,16 @@ def _spans(marks: list[Mark], labels: list[str], first: int) -> list[Span]:
     return spans
 
 
-def _sizes(batches: list[Batch]) -> Record:
-    shapes = list(dict.fromkeys([batch.shape for batch in batches]))[:_MOST_SHAPES]
-    sizes: Record = {
-        "samples": sum([batch.samples for batch in batches]),
-        "shape": ",".join(["x".join(map(str, shape)) for shape in shapes]),
-    }
-    if all(batch.padded_tokens is not None for batch in batches):
-        sizes["padded_tokens"] = sum(batch.padded_tokens or 0 for batch in batches)
-        if all(batch.row_lengths is not None for batch in batches):
-            sizes["tokens"] = sum(sum(batch.row_lengths) for batch in batches)
-    return sizes
+def _add_sizes(record: Record, batches: list[Batch], row_lengths: list[list[int] | None]) -> None:
+    record["samples"] = sum([batch.samples for batch in batches])
+    record["shape"] = _shapes_text(*[batch.shape for batch in batches])
+    padded = [batch.padded_tokens for batch in batches if batch.padded_tokens is not None]
+    if len(padded) == len(batches):
+        record["padded_tokens"] = sum(padded)
+        if None not in row_lengths:
+            record["tokens"] = sum([sum(rows) for rows in row_lengths if rows])
+
+
+@functools.lru_cache(maxsize=64)
+def _shapes_text(*shapes: tuple[int, ...]) -> str:
+    return ",".join("x".join(map(str, shape)) for shape in list(dict.fromkeys(shapes))[:_MOST_SHAPES])

@@ -51,6 +51,7 @@ class Tracker:
         self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.waits_for_sync = False
         self.has_compiled = False
+        self._last_in_cycle: int | None = None
         self.restart()
 
     def restart(self) -> None:
@@ -63,7 +64,6 @@ class Tracker:
         self.skips_modules = False
         self.updates = 0
         self._updated_in_cycle: list[int] = []
-        self._last_in_cycle: int | None = None
         self._last_update_mark = 0
 
     def enter(self, phase: str, detail: Any = None) -> str | None:
@@ -98,6 +98,7 @@ class Tracker:
 
     def add_optimizer(self, optimizer: Any) -> None:
         self.optimizers[id(optimizer)] = optimizer
+        self._last_in_cycle = None
 
     def follow_this_thread(self, has_trained: bool) -> None:
         """Training may run on any thread, but only one is followed at a time."""
@@ -115,6 +116,7 @@ class Tracker:
         self.switch(outer, UPDATE)
         self._last_update_mark = len(self.marks) - 1
         if not self.waits_for_sync and (optimizer == self._last_in_cycle or len(self.optimizers) == 1):
+            self._last_in_cycle = optimizer
             self._cut(self._last_update_mark, ends_step=True, just_now=True)
 
     @property

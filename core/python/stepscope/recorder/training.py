@@ -168,11 +168,11 @@ class Training:
         return True
 
     def _read_loss(self, loss: Any) -> Any:
-        if not isinstance(loss, self.torch.Tensor) or loss.numel() != 1 or not loss.is_floating_point():
-            return None
-        if loss.device.type == "xla":
+        if type(loss) is not self.torch.Tensor or loss.numel() != 1 or not loss.is_floating_point() or loss.is_xla:
             return None
         try:
+            if loss.is_cpu:
+                return loss.item()
             return self._reader.read_later(loss.detach().reshape(()) if loss.dim() else loss)
         except RuntimeError:
             return None  # A tensor inside vmap has no value of its own.

@@ -25,6 +25,7 @@ _MOST_ATTEMPTS = 3
 class KernelWindow:
     def __init__(self, torch: Any, observations: Observations, folder: str, enabled: bool) -> None:
         self._torch = torch
+        self._profiler_module = torch.autograd.profiler
         self._observations = observations
         self._folder = folder
         self._attempts_left = _MOST_ATTEMPTS if enabled else 0
@@ -41,7 +42,7 @@ class KernelWindow:
 
     def take_profiled_flag(self) -> bool:
         """Whether any profiler touched the step that has just ended."""
-        is_running = self._profiler is not None or self._torch.autograd._profiler_enabled()
+        is_running = self._profiler is not None or self._profiler_module._is_profiler_enabled
         was_profiled, self._step_was_profiled = self._step_was_profiled, is_running
         return was_profiled or is_running
 
@@ -99,7 +100,7 @@ class KernelWindow:
         self._attempts_left -= 1
         self._step_was_profiled = True
         self._first_step, self._end_step = index, index + length
-        profile = self._torch.autograd.profiler.profile
+        profile = self._profiler_module.profile
         options: dict[str, Any] = {"record_shapes": True, "use_kineto": True}
         if self.on_gpu:
             # `use_device` took over from `use_cuda` in PyTorch 2.4.
@@ -118,7 +119,7 @@ class KernelWindow:
             self._open_range(index)
 
     def _open_range(self, index: int) -> None:
-        self._step_range = self._torch.autograd.profiler.record_function(f"ProfilerStep#{index}")
+        self._step_range = self._profiler_module.record_function(f"ProfilerStep#{index}")
         self._step_range.__enter__()
 
     def _close_range(self) -> None:

@@ -109,7 +109,7 @@ def _hook_grad_scaler(recorder: Recorder, training: Training) -> None:
 
     def remember_loss(args: tuple[Any, ...], _: object) -> None:
         if len(args) > 1 and isinstance(args[1], torch.Tensor):
-            training.unscaled_loss = args[1].detach() if args[1].device.type != "xla" else None
+            training.unscaled_loss = args[1].detach() if not args[1].is_xla else None
 
     def end_skipped_step(_: object) -> None:
         """After an overflow the optimizer is not called, but the step was taken."""
