@@ -1,0 +1,112 @@
+#include "app/cli/spec_options.h"
+#include "core/analysis/speed/speed_model.h"
+#include "core/run/text.h"
+#include "core/run/units.h"
+
+#include <fmt/core.h>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace stepscope::cli {
+namespace {
+
+struct EstimateOptions {
+    SpecOptions spec;
+    std::string gpu;
+    bool json = false;
+};
+
+std::string estimateJson(const ExpectedSpeed& speed) {
+    using Json = nlohmann::ordered_json;
+    const auto optional = [](const auto& value) { return value ? Json(*value) : Json(); };
+    const auto range = [](Range value) { return Json::array({value.low, value.high}); };
+    Json alternatives = Json::array();
+    for (const SpeedAlternative& other : speed.alternatives) {
+        alternatives.push_back({{"device", other.device},
+                                {"precision", other.precision},
+                                {"floor_s", other.floor},
+                                {"expected_s", range(other.expected)}});
+    }
+    const Json json{{"device", speed.device},
+                    {"precision", speed.precision},
+                    {"parameters", optional(speed.parameters)},
+                    {"flops_per_step", speed.flopsPerStep},
+                    {"peak_flops", speed.peakFlops},
+                    {"peak_confirmed", speed.peakConfirmed},
+                    {"floor_s", speed.floor},
+                    {"expected_s", range(speed.expected)},
+                    {"basis", speed.basis},
+                    {"memory_bytes", optional(speed.memoryBytes)},
+                    {"fits", optional(speed.fits)},
+                    {"arithmetic", speed.arithmetic},
+                    {"alternatives", alternatives},
+                    {"summary", speed.verdict}};
+    return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string describeEstimate(const ExpectedSpeed& speed) {
+    std::string text = speed.verdict + "\n\n  " + joined(speed.arithmetic, "\n  ") + "\n";
+    if (speed.fits.value_or(false)) {
+        text += "  That fits.\n";
+    }
+    text += "\n" + speed.basis + "\n\n";
+    const auto row = [&text](std::string_view device, std::string_view precision, const std::string& floor,
+                             const std::string& expected) {
+        text += fmt::format("  {:<18} {:<10} {:>9}   {}\n", device, precision, floor, expected);
+    };
+    row("Device", "Precision", "Floor", "Expected");
+    row(speed.device, speed.precision, formatDuration(speed.floor), formatTimeRange(speed.expected));
+    for (const SpeedAlternative& other : speed.alternatives) {
+        row(other.device, other.precision, formatDuration(other.floor), formatTimeRange(other.expected));
+    }
+    return printable(text);
+}
+
+void mentionUncountedFlags(const EstimateOptions& options, const FinetuneSpec& spec) {
+    std::set<std::string> counted{"--model",         "--batch",     "--seq-len",    "--target-len",
+                                  "--steps",         "--precision", "--grad-accum", "--grad-checkpointing",
+                                  "--freeze-layers", "--lora-rank", "--optimizer",  "--attention",
+                                  "--weights"};
+    if (options.gpu.empty()) {
+        counted.insert({"--device", "--threads"});
+    }
+    std::vector<std::string> others;
+    for (const FinetuneOption& option : finetuneOptions()) {
+        if (!counted.contains(option.flag) && optionText(spec, option.flag) != optionText({}, option.flag)) {
+            others.push_back(option.flag);
+        }
+    }
+    if (!others.empty()) {
+        fmt::print(stderr,
+                   "The estimate is for one device's full-length training batches, so it leaves out {}.\n",
+                   listed(others));
+    }
+}
+
+int runEstimate(const EstimateOptions& options) {
+    const FinetuneSpec spec = options.spec.validSpec();
+    if (options.spec.wantsLargestBatch()) {
+        throw UsageError("--batch max needs trial runs; use it with finetune or sweep.");
+    }
+    const ExpectedSpeed speed = estimateSpeed(spec, options.gpu);
+    mentionUncountedFlags(options, spec);
+    fmt::print("{}", options.json ? estimateJson(speed) + "\n" : describeEstimate(speed));
+    return Done;
+}
+
+} // namespace
+
+Command estimateCommand() {
+    const auto state = std::make_shared<EstimateOptions>();
+    std::vector<Option> options = state->spec.options();
+    options.insert(options.begin() + 1,
+                   {"--gpu", "A GPU or TPU, such as A100-40GB (default: measure this machine)", &state->gpu});
+    options.push_back({"--json", "Print JSON", &state->json});
+    return {.name = "estimate",
+            .help = "Say how fast a step should be, and whether it fits, without running it",
+            .options = options,
+            .run = [state] { return runEstimate(*state); }};
+}
+
+} // namespace stepscope::cli

@@ -1,0 +1,214 @@
+#include "core/analysis/speed/speed_model.h"
+#include "core/run/steps.h"
+#include "core/run/units.h"
+
+#include <cmath>
+#include <fmt/core.h>
+
+namespace stepscope {
+namespace {
+
+/// The mean work of the headline steps, each at its own shape, since attention grows with the square of
+/// length.
+std::optional<StepWork> workFromArchitecture(const Run& run, const Architecture& model) {
+    const double accumulation = run.observedNumber("grad_accum").value_or(1);
+    const double usualSamples = run.observedNumber("batch_size").value_or(0) * accumulation *
+                                run.observedNumber("devices_used").value_or(1);
+    const double usualLength = run.observedNumber("padded_length").value_or(0);
+    Workload work{.model = model,
+                  .head =
+                      headOfClass(run.observedText("model"), headOfClass(model.className, usualHead(model))),
+                  .microBatches = accumulation,
+                  .frozenLayers = static_cast<std::int64_t>(run.factNumber("frozen_layers").value_or(0)),
+                  .adapters = run.factOn("lora"),
+                  .checkpointing = run.observedOn("grad_checkpointing")};
+    const auto decoderLength = run.factNumber("decoder_length");
+    if (model.decoderLayers > 0 && !decoderLength) {
+        return std::nullopt;
+    }
+    work.targetLength = model.decoderLayers > 0 ? *decoderLength : 0;
+
+    const StepList steps = headlineSteps(firstRankSteps(run));
+    double flops = 0;
+    double samples = 0;
+    double tokens = 0;
+    WorkCount count;
+    for (const Step* step : steps) {
+        const double rows = step->samples ? static_cast<double>(*step->samples) : usualSamples;
+        const double length =
+            step->paddedTokens && rows > 0 ? static_cast<double>(*step->paddedTokens) / rows : usualLength;
+        if (rows != work.samples || length != work.length) {
+            work.samples = rows;
+            work.length = length;
+            count = countWork(work);
+        }
+        flops += count.flops();
+        samples += rows;
+        tokens += rows * length;
+    }
+    if (flops <= 0) {
+        return std::nullopt;
+    }
+    work.samples = samples / static_cast<double>(steps.size());
+    work.length = tokens / samples;
+    StepWork mean = stepWorkOf(work, countWork(work));
+    if (flops /= static_cast<double>(steps.size()); flops > 1.005 * mean.flops) {
+        mean.arithmetic.push_back("With each step at its own length: " + formatFlops(flops));
+    }
+    mean.flops = flops;
+    return mean;
+}
+
+std::optional<Architecture> architectureOf(const Run& run) {
+    try {
+        return parseArchitecture(run.factText("model_config"), "The run's model");
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+/// A config that is only part of the trained model, or one that the script has cut down, would mislead.
+bool describesWholeModel(const Run& run, const Architecture& model) {
+    const auto observed = run.observedNumber("parameters");
+    const Workload work{.model = model, .head = headOfClass(run.observedText("model"), usualHead(model))};
+    return !observed || std::abs(countWork(work).parameters - *observed) < 0.25 * *observed;
+}
+
+std::optional<StepWork> workOfRun(const Run& run) {
+    const auto model = architectureOf(run);
+    const double captured = run.factNumber("window_flops_per_step").value_or(0);
+    if (model && (captured <= 0 || describesWholeModel(run, *model))) {
+        if (auto work = workFromArchitecture(run, *model)) {
+            return work;
+        }
+    }
+    if (captured <= 0) {
+        return std::nullopt;
+    }
+    return StepWork{.flops = captured,
+                    .trainableParameters = run.observedNumber("trainable_parameters").value_or(0),
+                    .arithmetic = {"From the shapes of the profiled steps' operators: " +
+                                   formatFlops(captured) + " a step"}};
+}
+
+/// What one rank has to compute with.
+DeviceRates ratesOfRun(const Run& run) {
+    const bool onCpu = run.deviceKind() == "cpu";
+    const Device* used = run.mainDevice();
+    const std::string name = used != nullptr && !used->name.empty() ? used->name : onCpu ? "CPU" : "device";
+    DeviceRates device{.name = name,
+                       .kind = onCpu ? ProcessorKind::Cpu : ProcessorKind::Gpu,
+                       .measured = true,
+                       .source = "a matrix multiply measured during this run"};
+    if (const auto listed = onCpu ? std::nullopt : findDevice(name)) {
+        device = *listed;
+    } else {
+        for (const std::string& precision : finetuneOption("--precision").choices) {
+            if (const double flops = run.factNumber("matmul_flops." + precision).value_or(0); flops > 0) {
+                device.flops[precision] = flops;
+            }
+        }
+    }
+    const double devices = std::max(1.0, run.observedNumber("devices_used").value_or(1));
+    for (auto& [precision, flops] : device.flops) {
+        flops *= devices / device.cores;
+    }
+    if (devices > 1 || device.cores > 1) {
+        device.source +=
+            fmt::format("; scaled by {:g} for the share that one process drives", devices / device.cores);
+    }
+    return device;
+}
+
+std::string runVerdict(const ExpectedSpeed& speed, const DeviceRates& device, double mean,
+                       std::optional<double> plannedSteps) {
+    constexpr double nearLimit = 0.6;
+    const double share = speed.floor / mean;
+    const std::string reached =
+        fmt::format("{} a step is {} of the {}'s {} {}", formatDuration(mean), formatPercent(share),
+                    speed.device, speed.precision, device.measured ? "measured speed" : "peak");
+    if (share > 1) {
+        return reached + ", which is impossible, so an assumption is wrong: " +
+               (device.measured ? "other work slowed the measurement, or " : "") +
+               "the batches are shorter or smaller than counted, less of the model trains, or the precision "
+               "or device is another.";
+    }
+    const std::string advice = fasterPrecisionAdvice(speed, {mean, mean}, plannedSteps);
+    if (share >= nearLimit) {
+        return fmt::format("{}: this is about its {} limit, so nothing is broken.{}", reached,
+                           speed.precision, advice);
+    }
+    if (mean <= speed.expected.high) {
+        return fmt::format("{}, which is {} the {} to be expected.{}", reached,
+                           mean < speed.expected.low ? "better than" : "within",
+                           formatTimeRange(speed.expected), advice);
+    }
+    return fmt::format("{}, which is slower than the {} to be expected.{}", reached,
+                       formatTimeRange(speed.expected), advice);
+}
+
+SpeedJudgement judgeWithTable(const Run& run, const Summary& summary) {
+    if (summary.steps.mean.value_or(0) <= 0) {
+        return {.whyUnknown = "The run has no steps."};
+    }
+    const auto work = workOfRun(run);
+    if (!work) {
+        return {.whyUnknown = "The work in a step is not known. It needs a transformers model and its batch "
+                              "shapes, or a profiler window with shapes."};
+    }
+    const DeviceRates device = ratesOfRun(run);
+    const std::string observed = run.observedText("precision");
+    if (observed.empty() && device.kind != ProcessorKind::Tpu) {
+        return {
+            .whyUnknown =
+                "The precision was not observed. Record the run, or import a trace with shapes and types."};
+    }
+    const std::string precision = effectivePrecision(device, observed);
+    if (precision.empty()) {
+        return {.whyUnknown = fmt::format("The {}'s {} speed was not measured{}.", device.name, observed,
+                                          device.kind == ProcessorKind::Cpu
+                                              ? ""
+                                              : ", and is not in the device table. Add it to "
+                                                "stepscope/devices.json in your configuration folder")};
+    }
+    ExpectedSpeed speed = expectedSpeedOn(*work, device, precision);
+    const double mean = *summary.steps.mean;
+    speed.shareOfPeak = speed.floor / mean;
+    if (const auto parameters = run.observedNumber("parameters")) {
+        speed.parameters = static_cast<std::int64_t>(*parameters);
+    }
+    if (summary.peakMemoryBytes) {
+        speed.memoryBytes = static_cast<double>(*summary.peakMemoryBytes);
+    }
+    if (const auto measured = run.factNumber("matmul_flops." + precision); measured && !device.measured) {
+        speed.arithmetic.push_back("A matrix multiply measured on this device reached " +
+                                   formatFlops(*measured) + "/s");
+    }
+    speed.arithmetic.push_back(fmt::format("Share of peak: {} / {} = {}", formatDuration(speed.floor),
+                                           formatDuration(mean), formatPercent(*speed.shareOfPeak)));
+    speed.verdict = runVerdict(speed, device, mean, run.factNumber("planned_steps"));
+    return {.speed = std::move(speed)};
+}
+
+} // namespace
+
+SpeedJudgement judgeSpeed(const Run& run, const Summary& summary) {
+    try {
+        return judgeWithTable(run, summary);
+    } catch (const Error& faultyTable) {
+        return {.whyUnknown = faultyTable.what()};
+    }
+}
+
+std::optional<double> peakFlops(const std::string& deviceName, const std::string& precision) {
+    try {
+        const auto device = findDevice(deviceName);
+        return device && device->flops.contains(precision) ? std::optional(device->flops.at(precision))
+                                                           : std::nullopt;
+    } catch (const Error&) {
+        // judgeSpeed reports the fault in the user's table.
+        return std::nullopt;
+    }
+}
+
+} // namespace stepscope
