@@ -34,6 +34,7 @@ Command showCommand();
 Command compareCommand();
 Command reportCommand();
 Command exportCommand();
+Command sweepCommand();
 Command estimateCommand();
 Command doctorCommand();
 

@@ -6,29 +6,14 @@
 #include "core/launch/finetune/tuned_model.h"
 #include "core/launch/secrets.h"
 #include "core/run/error.h"
+#include "core/run/presets.h"
+#include "core/run/small_json.h"
 #include "core/sampler/machine.h"
 
 #include <fmt/core.h>
 
 namespace stepscope {
 namespace {
-
-/// So that the stored command line works from any folder.
-FinetuneSpec withAbsolutePaths(FinetuneSpec spec) {
-    const auto resolve = [](std::string& path) { path = std::filesystem::absolute(path).lexically_normal(); };
-    std::error_code ignored;
-    if (locateModel(spec.model).kind != ModelSource::Kind::Preset &&
-        std::filesystem::exists(spec.model, ignored)) {
-        resolve(spec.model);
-    }
-    if (std::filesystem::exists(spec.data, ignored)) {
-        resolve(spec.data);
-    }
-    if (!spec.saveTo.empty()) {
-        resolve(spec.saveTo);
-    }
-    return spec;
-}
 
 void journalRequests(const FinetuneSpec& spec, JournalWriter& journal) {
     journal.fact("planned_steps", spec.steps);
@@ -92,6 +77,9 @@ Outcome prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Supervis
         recording.journal().write(
             JournalRecord("stage").add("time", monotonicNow()).add("text", "Starting PyTorch"));
         Outcome outcome = supervisor.run(engineCommand(job));
+        if (outcome.status == RunStatus::Failed && std::filesystem::exists(job.folder / "error.txt")) {
+            outcome.message = maskSecrets(readSmallFile(job.folder / "error.txt"));
+        }
         if (outcome.status == RunStatus::Complete && !spec.saveTo.empty()) {
             completeTunedModel(job);
         }
@@ -103,14 +91,30 @@ Outcome prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Supervis
 
 } // namespace
 
-bool FinetuneResult::outOfMemory() const {
-    return outcome.status == RunStatus::Failed && saysOutOfMemory(outcome.message);
+bool ranOutOfMemory(const RunInfo& run) {
+    return run.status == RunStatus::Failed && saysOutOfMemory(run.statusMessage);
+}
+
+FinetuneSpec withAbsolutePaths(FinetuneSpec spec) {
+    const auto resolve = [](std::string& path) { path = std::filesystem::absolute(path).lexically_normal(); };
+    std::error_code ignored;
+    if (!presetConfig(spec.model) && std::filesystem::exists(spec.model, ignored)) {
+        resolve(spec.model);
+    }
+    if (std::filesystem::exists(spec.data, ignored)) {
+        resolve(spec.data);
+    }
+    if (!spec.saveTo.empty()) {
+        resolve(spec.saveTo);
+    }
+    return spec;
 }
 
 FinetuneResult runFinetune(const FinetuneSpec& requested, const Destination& destination,
                            const ProgressListener& listener) {
     validate(requested);
     const FinetuneSpec spec = withAbsolutePaths(requested);
+    locateModel(spec.model);
     checkDataExists(spec);
     const TunedModelFolder tunedModel(spec.saveTo);
 
@@ -129,7 +133,7 @@ FinetuneResult runFinetune(const FinetuneSpec& requested, const Destination& des
     }
     // A signal is no fault of the request, so that run is kept to show what happened.
     const bool refused = result.outcome.status == RunStatus::Failed && result.outcome.exitStatus < 128;
-    if (refused && supervisor.progress().stepsDone == 0 && !result.outOfMemory()) {
+    if (refused && supervisor.progress().stepsDone == 0 && !saysOutOfMemory(result.outcome.message)) {
         supervisor.discard();
         throw Error(result.outcome.message);
     }

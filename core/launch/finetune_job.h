@@ -9,9 +9,9 @@ namespace stepscope {
 struct FinetuneResult {
     Outcome outcome;
     Run run;
-
-    [[nodiscard]] bool outOfMemory() const;
 };
+
+bool ranOutOfMemory(const RunInfo& run);
 
 /// Prepares the model and data, trains in another process and saves the run. A request that fails before its
 /// first step, other than for memory, leaves no run and throws Error. A process runs one at a time.
@@ -20,6 +20,9 @@ FinetuneResult runFinetune(const FinetuneSpec& spec, const Destination& destinat
 
 /// What to tell the user before starting: choices that will be very slow here, or will have no effect.
 std::vector<std::string> finetuneWarnings(const FinetuneSpec& spec);
+
+/// As runFinetune stores it, so that it works from any folder.
+FinetuneSpec withAbsolutePaths(FinetuneSpec spec);
 
 /// Such as "distilbert-base-uncased-bf16".
 std::string defaultFinetuneName(const FinetuneSpec& spec);

@@ -45,13 +45,13 @@ std::optional<std::int64_t> findLargestBatch(const FinetuneSpec& spec, const Lin
         }
         const FinetuneResult trial = runFinetune(
             trialSpec(spec, batch), {"trial", folder.path() / fmt::format("{}.stepscope", batch)});
-        if (trial.outcome.status == RunStatus::Failed && !trial.outOfMemory()) {
+        if (trial.outcome.status == RunStatus::Failed && !ranOutOfMemory(trial.run.info)) {
             throw Error(trial.outcome.message);
         }
         cancelled = trial.outcome.status == RunStatus::Cancelled;
-        report(cancelled
-                   ? trial.outcome.message
-                   : fmt::format("Batch {} {}.", batch, trial.outOfMemory() ? "runs out of memory" : "fits"));
+        report(cancelled ? trial.outcome.message
+                         : fmt::format("Batch {} {}.", batch,
+                                       ranOutOfMemory(trial.run.info) ? "runs out of memory" : "fits"));
         return trial.outcome.status == RunStatus::Complete;
     });
     if (cancelled) {

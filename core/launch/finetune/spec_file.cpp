@@ -1,5 +1,6 @@
 #include "core/launch/finetune/spec_file.h"
 
+#include "core/launch/finetune_job.h"
 #include "core/run/error.h"
 #include "core/run/files.h"
 #include "core/run/presets.h"
@@ -73,14 +74,7 @@ FinetuneSpec specFromText(std::string_view text, const std::string& source) {
 }
 
 void saveSpec(const FinetuneSpec& spec, const std::filesystem::path& path) {
-    FinetuneSpec saved = spec;
-    std::error_code ignored;
-    for (std::string* input : {&saved.model, &saved.data}) {
-        if (!presetConfig(*input) && std::filesystem::exists(*input, ignored)) {
-            *input = std::filesystem::absolute(*input).lexically_normal();
-        }
-    }
-    writeWholeFile(path, specToText(saved), IfExists::Replace);
+    writeWholeFile(path, specToText(withAbsolutePaths(spec)), IfExists::Replace);
 }
 
 FinetuneSpec loadSpec(const std::filesystem::path& path) {

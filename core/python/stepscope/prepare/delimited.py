@@ -26,8 +26,13 @@ def records(source: str, text: str, delimiter: str, quoted: bool = True) -> Iter
     csv.field_size_limit(sys.maxsize)
     # The reader would refuse spaces between a closing quote and what follows it.
     text = re.sub(r'(?<=[^\s"])" +$', '"', text, flags=re.MULTILINE)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        strict=True,
+        skipinitialspace=True,
+    )
     line = 1
     try:
         for row in reader:
