@@ -51,7 +51,8 @@ class BatchMeter:
                 shape = args[0].shape
                 return Batch(shape, shape[0]) if shape and type(shape[0]) is int else None
             return None
-        ids, mask = kwargs.get("input_ids"), kwargs.get("attention_mask")
+        ids: Any = kwargs.get("input_ids")
+        mask: Any = kwargs.get("attention_mask")
         if type(ids) is not self._tensor_type or type(mask) is not self._tensor_type or self.has_decoder:
             return None
         shape = ids.shape

@@ -72,6 +72,8 @@ def _request(words: list[str], is_unread: bool) -> Request | None:
         return ("precision", name) if is_on else None
     if name in ("precision", "mixed_precision") and precision_named(value):
         return "precision", precision_named(value)
+    if name == "device" and re.fullmatch(r"cpu|cuda(:\d+)?|xla", value):
+        return "device", value
     if not is_unread:
         return None
     for key, names in _COUNTS.items():

@@ -100,8 +100,10 @@ class Recording:
         return path
 
     def _import(self) -> Path | None:
-        program = os.environ.get(PROGRAM_VARIABLE, "stepscope")
-        if not shutil.which(program) or (self._output is not None and self._output.suffix == ".zip"):
+        # A notebook's kernel often runs without its environment's programs on PATH.
+        folders = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
+        program = shutil.which(os.environ.get(PROGRAM_VARIABLE, "stepscope"), path=folders)
+        if program is None or (self._output is not None and self._output.suffix == ".zip"):
             return None
         command = [program, "import", str(self.folder)]
         command += [f"--name={self._name}"] if self._is_named else []
