@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd libisal)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd libisal minizip)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   run/*.cpp store/*.cpp journal/*.cpp ingest/*.cpp import/*.cpp library/*.cpp

@@ -134,7 +134,7 @@ Category operatorCategory(std::string_view name) {
     const auto isAnyOf = [&](std::initializer_list<std::string_view> names) {
         return std::ranges::find(names, name) != names.end();
     };
-    if (containsAny(name, {"c10d", "gloo:", "nccl:", "record_param_comms"})) {
+    if (isCommunication(name)) {
         return Category::Collective;
     }
     if (!name.starts_with("aten::") && !name.starts_with("mkldnn::")) {
@@ -179,6 +179,10 @@ Category operatorCategory(std::string_view name) {
 }
 
 } // namespace
+
+bool isCommunication(std::string_view name) {
+    return containsAny(name, {"c10d", "gloo:", "nccl:", "record_param_comms"});
+}
 
 Kernel classifyKernel(std::string name) {
     std::string lower = lowercase(name);

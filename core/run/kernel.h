@@ -65,6 +65,9 @@ Kernel classifyKernel(std::string name);
 
 Kernel classifyOperator(std::string name);
 
+/// Whether a host operator or annotation is a collective.
+bool isCommunication(std::string_view name);
+
 /// The name without return type, namespaces, template noise and arguments.
 std::string shortKernelName(std::string_view name);
 

@@ -26,6 +26,12 @@ bool isUtf8(std::string_view text);
 /// With U+FFFD in place of each byte that is not UTF-8.
 std::string validUtf8(std::string_view text);
 void appendUtf8(std::string& text, char32_t codePoint);
+constexpr bool isHighSurrogate(char32_t unit) {
+    return unit >= 0xD800 && unit < 0xDC00;
+}
+constexpr char32_t fromSurrogates(char32_t high, char32_t low) {
+    return 0x10000 + ((high & 0x3FFU) << 10U) + (low & 0x3FFU);
+}
 /// Valid UTF-8 with no control characters but line breaks, so that it cannot drive a terminal.
 std::string printable(std::string_view text);
 /// At most `limit` characters, ending in an ellipsis where cut.

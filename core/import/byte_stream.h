@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/import/import.h"
+#include "core/run/files.h"
+
+#include <memory>
+
+struct inflate_state;
+
+namespace stepscope {
+
+/// Real traces shrink 10 to 30 times. The limit applies past the first 256 MiB.
+inline constexpr std::int64_t mostCompressionRatio = 500;
+inline constexpr std::int64_t uncheckedOutputBytes = std::int64_t{256} << 20;
+
+/// A file's content as UTF-8, a piece at a time: gunzipped, converted from UTF-16 and without a byte-order
+/// mark. Throws Error.
+class ByteStream {
+public:
+    explicit ByteStream(std::filesystem::path path, ImportProgress progress = {});
+    ~ByteStream();
+    ByteStream(const ByteStream&) = delete;
+    ByteStream& operator=(const ByteStream&) = delete;
+
+    /// False at the end, where nothing is appended.
+    bool appendTo(std::string& buffer);
+    /// Whether the gzip stream was cut or corrupt. All before that point has been delivered.
+    [[nodiscard]] bool endedEarly() const { return endedEarly_; }
+
+private:
+    enum class Encoding { Unknown, Utf8, Utf16Little, Utf16Big };
+
+    std::string_view readInput();
+    std::string_view inflatePiece();
+    std::string_view withoutByteOrderMark(std::string_view piece);
+    void appendUtf16(std::string_view piece, std::string& buffer);
+
+    std::filesystem::path path_;
+    ImportProgress progress_;
+    FileDescriptor file_;
+    std::int64_t fileSize_ = 0;
+    std::int64_t bytesIn_ = 0;
+    std::int64_t bytesOut_ = 0;
+    std::string input_;
+    std::string output_;
+    std::unique_ptr<inflate_state> inflater_;
+    bool finished_ = false;
+    bool endedEarly_ = false;
+    Encoding encoding_ = Encoding::Unknown;
+    std::string undecoded_;
+};
+
+/// The first `limit` bytes or so of what a ByteStream delivers.
+std::string readTextStart(const std::filesystem::path& path, std::size_t limit);
+
+} // namespace stepscope

@@ -1,0 +1,224 @@
+#include "core/import/chrome_trace.h"
+
+#include "core/import/chrome_events.h"
+#include "core/import/json_scanner.h"
+#include "core/import/trace/operator_inputs.h"
+#include "core/import/xla_events.h"
+#include "core/run/files.h"
+#include "core/run/text.h"
+#include "core/run/units.h"
+
+namespace stepscope {
+namespace {
+
+enum class EventKind { Kernel, Copy, Set, Launch, Operator, OldOperator, Annotation, Uncategorised, Ignored };
+
+EventKind kindOfCategory(std::string_view category) {
+    static const std::map<std::string, EventKind, std::less<>> kinds{
+        {"kernel", EventKind::Kernel},        {"memcpy", EventKind::Copy},
+        {"gpu_memcpy", EventKind::Copy},      {"memset", EventKind::Set},
+        {"gpu_memset", EventKind::Set},       {"runtime", EventKind::Launch},
+        {"cuda_runtime", EventKind::Launch},  {"cuda_driver", EventKind::Launch},
+        {"cpu_op", EventKind::Operator},      {"operator", EventKind::OldOperator},
+        {"", EventKind::Uncategorised},       {"user_annotation", EventKind::Annotation}};
+    const auto found = kinds.find(lowercase(category));
+    return found != kinds.end() ? found->second : EventKind::Ignored;
+}
+
+/// Some versions file annotations among the operators; their names give them away.
+bool namesAnnotation(std::string_view name, EventKind kind) {
+    return name.starts_with("ProfilerStep#") || name.starts_with("Optimizer.") || name.starts_with("enumerate(") ||
+           (kind == EventKind::OldOperator && !containsAny(name, {"::", "Backward"}));
+}
+
+std::optional<int> smallNumber(std::string_view text) {
+    const auto number = parseInteger(text);
+    return number && *number >= 0 && *number < mostRanks ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+
+/// Remembers what was made of a text, since a trace repeats few of them many times.
+template <typename Result>
+class Memo {
+public:
+    template <typename Make>
+    Result get(std::string_view key, const Make& make) {
+        const std::uint32_t index = keys_.intern(key);
+        results_.resize(keys_.size());
+        std::optional<Result>& result = results_[index];
+        return result ? *result : result.emplace(make());
+    }
+
+private:
+    NameTable keys_;
+    std::vector<std::optional<Result>> results_;
+};
+
+class ChromeTraceBuilder {
+public:
+    explicit ChromeTraceBuilder(const std::filesystem::path& path) { trace_.source = path.string(); }
+
+    void add(const ChromeEvent& event) {
+        if (event.phase == "M") {
+            xla_.addLabel(event);
+        }
+        if (event.phase != "X") {
+            unpairedEvents_ += event.phase == "B" ? 1 : 0;
+            return;
+        }
+        EventKind kind = kinds_.get(event.category, [&] { return kindOfCategory(event.category); });
+        if (kind != EventKind::Kernel && event.category != "gpu_user_annotation" && namesAnnotation(event.name, kind)) {
+            kind = EventKind::Annotation;
+        }
+        if (kind == EventKind::Ignored) {
+            return;
+        }
+        const auto start = parseMicroseconds(event.start);
+        const auto duration = parseMicroseconds(event.duration);
+        if (!start || !duration || *duration < 0 || *duration > durationLimit) {
+            ++untimedEvents_;
+            return;
+        }
+        const Interval interval{.start = *start,
+                                .duration = *duration,
+                                .correlation = parseInteger(event.correlation).value_or(0),
+                                .name = nameOf(event),
+                                .detail = detailOf(event)};
+        if (kind == EventKind::Uncategorised) {
+            xla_.add(event, interval, trace_);
+            return;
+        }
+        if (kind == EventKind::Copy || kind == EventKind::Set) {
+            trace_.statedCategories[interval.name] =
+                kind == EventKind::Copy ? KernelCategory::Memcpy : KernelCategory::Memset;
+        }
+        trackOf(event, kind).intervals.push_back(interval);
+    }
+
+    void addMember(std::string_view key, std::string_view text) {
+        JsonScanner json(text);
+        if (key == "baseTimeNanoseconds") {
+            base_ = std::clamp<Nanos>(parseInteger(text).value_or(0), 0, timeLimit);
+        } else if (key == "deviceProperties") {
+            json.forEachElement([&] { addDevice(json); });
+        } else if (key == "distributedInfo") {
+            json.forEachMember([&](std::string_view field) {
+                const auto number = smallNumber(json.value());
+                trace_.rank = field == "rank" ? number : trace_.rank;
+                trace_.worldSize = field == "world_size" ? number : trace_.worldSize;
+            });
+        }
+    }
+
+    Trace finish(const ChromeTraceDamage& damage) {
+        xla_.moveInto(trace_);
+        const std::string file = std::filesystem::path(trace_.source).filename().string();
+        const auto note = [&](const char* code, std::int64_t count, const char* text) {
+            if (count > 0) {
+                trace_.notes.push_back({code, file + text, count});
+            }
+        };
+        note("cut_short", damage.cutShort ? 1 : 0, " is cut short or corrupt. The events before that point were read, "
+             "so later work is missing and not idle.");
+        note("malformed_events", damage.malformedEvents, " has malformed events, which were skipped.");
+        note("untimed_events", untimedEvents_, " has events without a usable time, which were skipped.");
+        note("unpaired_events", unpairedEvents_, " has begin and end events, which Stepscope does not read.");
+        trace_.sort();
+        trace_.shift(base_);
+        return std::move(trace_);
+    }
+
+private:
+    std::uint32_t internChecked(std::string_view text) {
+        textBytes_ += text.size();
+        if (trace_.names.size() >= mostNames / 2 || textBytes_ > (std::size_t{128} << 20U)) {
+            failOn(trace_.source, "has too many distinct names: the limits are " + formatCount(mostNames / 2) +
+                                      " names and 128 MiB of them");
+        }
+        return trace_.names.intern(text);
+    }
+
+    std::uint32_t nameOf(const ChromeEvent& event) {
+        const std::string_view raw = event.name.substr(0, longestName);
+        return names_.get(raw, [&] { return internChecked(unescaped(raw)); });
+    }
+
+    std::uint32_t detailOf(const ChromeEvent& event) {
+        if (event.inputShapes.empty() || event.inputShapes.size() + event.inputTypes.size() > longestName) {
+            return 0;
+        }
+        key_.assign(event.inputShapes).append(event.inputTypes);
+        return details_.get(key_, [&] { return internChecked(describeInputs(event.inputShapes, event.inputTypes)); });
+    }
+
+    Track& trackOf(const ChromeEvent& event, EventKind kind) {
+        const bool onDevice = kind == EventKind::Kernel || kind == EventKind::Copy || kind == EventKind::Set;
+        const std::string_view owner = onDevice && !event.device.empty() ? event.device : event.process;
+        std::string_view lane = (onDevice && !event.stream.empty() ? event.stream : event.thread).substr(0, 100);
+        key_.assign(1, static_cast<char>(kind)).append(owner.substr(0, 100)).append(" ").append(lane);
+        return *tracks_.get(key_, [&] {
+            if (onDevice) {
+                lane.remove_prefix(lane.starts_with("stream ") ? 7 : 0);
+                return &trace_.track(TrackKind::GpuStream, smallNumber(owner).value_or(0), "Stream " + unescaped(lane));
+            }
+            trace_.processId = trace_.processId.empty() ? unescaped(owner) : trace_.processId;
+            const TrackKind hostKind = kind == EventKind::Launch       ? TrackKind::Launches
+                                       : kind == EventKind::Annotation ? TrackKind::Annotations
+                                                                       : TrackKind::Operators;
+            return &trace_.track(hostKind, std::nullopt, "Thread " + unescaped(lane));
+        });
+    }
+
+    void addDevice(JsonScanner& json) {
+        Device device{.kind = "cuda", .index = static_cast<int>(trace_.listedDevices.size())};
+        json.forEachMember([&](std::string_view key) {
+            const std::string_view value = json.value();
+            if (key == "id") {
+                device.index = smallNumber(value);
+            } else if (key == "name") {
+                device.name = unescaped(value.substr(0, longestName));
+            } else if (key == "totalGlobalMem") {
+                device.memoryBytes = parseInteger(value);
+            }
+        });
+        if (device.index && *device.index < mostRanks) {
+            trace_.listedDevices[*device.index] = device;
+        }
+    }
+
+    Trace trace_;
+    XlaEvents xla_;
+    Memo<EventKind> kinds_;
+    Memo<std::uint32_t> names_;
+    Memo<std::uint32_t> details_;
+    Memo<Track*> tracks_;
+    std::string key_;
+    std::size_t textBytes_ = 0;
+    Nanos base_ = 0;
+    std::int64_t untimedEvents_ = 0;
+    std::int64_t unpairedEvents_ = 0;
+};
+
+} // namespace
+
+bool looksLikeChromeTrace(std::string_view start) {
+    const char first = JsonScanner(start).peek();
+    return (first == '[' && contains(start, "\"ph\"")) ||
+           (first == '{' && containsAny(start, {"\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\"",
+                                                "\"schemaVersion\""}));
+}
+
+Trace readChromeTrace(const std::filesystem::path& path, const ImportProgress& progress) {
+    ChromeTraceBuilder builder(path);
+    const ChromeTraceDamage damage = streamChromeTrace(
+        path, progress, [&](const ChromeEvent& event) { builder.add(event); },
+        [&](std::string_view key, std::string_view json) { builder.addMember(key, json); });
+    Trace trace = builder.finish(damage);
+    if (!trace.extent()) {
+        failOn(path, damage.cutShort || damage.malformedEvents > 0
+                         ? "is cut short or malformed before its first usable event"
+                         : "is a trace with no operators, kernels or steps in it");
+    }
+    return trace;
+}
+
+} // namespace stepscope
