@@ -1,6 +1,6 @@
 #include "core/import/chrome_events.h"
 
-#include "core/import/byte_stream.h"
+#include "core/run/byte_stream.h"
 #include "core/import/json_scanner.h"
 #include "core/run/units.h"
 

@@ -10,7 +10,7 @@ namespace stepscope {
 /// Receives the share done, from 0 to 1. It may throw to cancel.
 using ImportProgress = std::function<void(double)>;
 
-/// Reads a trace, journals, a zip of them or a folder of either, recognised by content. Throws Error.
+/// Reads one run from a file or a folder in any format of docs/import.md, recognised by content. Throws Error.
 Capture importPath(const std::filesystem::path& path, const ImportProgress& progress = {});
 
 } // namespace stepscope

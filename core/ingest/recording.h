@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/journal/journal_writer.h"
+#include "core/run/files.h"
 #include "core/run/run.h"
 
 #include <memory>
@@ -15,11 +16,8 @@ std::filesystem::path journalFolderOf(const std::filesystem::path& runFile);
 class Recording {
 public:
     /// Throws Error where the file exists or cannot be written.
-    Recording(std::filesystem::path runFile, const std::string& name, RunKind kind,
+    Recording(const std::filesystem::path& runFile, const std::string& name, RunKind kind,
               const std::string& source);
-    ~Recording();
-    Recording(const Recording&) = delete;
-    Recording& operator=(const Recording&) = delete;
 
     [[nodiscard]] const std::filesystem::path& runFile() const { return runFile_; }
     [[nodiscard]] std::filesystem::path journalFolder() const { return journalFolderOf(runFile_); }
@@ -33,9 +31,13 @@ public:
 
 private:
     std::filesystem::path runFile_;
-    int lock_ = -1;
+    RunInfo info_;
+    FileDescriptor lock_;
     std::unique_ptr<JournalWriter> journal_;
 };
+
+/// Whether the process that records it is alive.
+bool isBeingRecorded(const std::filesystem::path& runFile);
 
 /// For a run file with status "running": what its journals hold so far. Where its recorder has died,
 /// the file is finished as interrupted.

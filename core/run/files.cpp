@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -50,6 +51,41 @@ FileDescriptor::FileDescriptor(FileDescriptor&& other) noexcept : number_(std::e
 FileDescriptor& FileDescriptor::operator=(FileDescriptor&& other) noexcept {
     std::swap(number_, other.number_);
     return *this;
+}
+
+std::vector<std::filesystem::path> filesIn(const std::filesystem::path& folder, int depth) {
+    namespace fs = std::filesystem;
+    std::vector<fs::path> files;
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
+         !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+        const std::string name = entry->path().filename().string();
+        const bool hidden = name.starts_with('.') || name == "__MACOSX";
+        if (hidden || entry.depth() >= depth) {
+            entry.disable_recursion_pending();
+        }
+        std::error_code vanished;
+        if (!hidden && entry->is_regular_file(vanished)) {
+            files.push_back(entry->path());
+        }
+    }
+    std::ranges::sort(files);
+    return files;
+}
+
+TemporaryFolder::TemporaryFolder() {
+    std::error_code unusable;
+    const std::filesystem::path parent = std::filesystem::temp_directory_path(unusable);
+    std::string pattern = (unusable ? "/tmp" : parent) / "stepscope-XXXXXX";
+    if (::mkdtemp(pattern.data()) == nullptr) {
+        failOn(pattern, "cannot be made: " + lastSystemError());
+    }
+    path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
 }
 
 void failOn(const std::filesystem::path& path, const std::string& cause) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace stepscope {
 
@@ -16,6 +17,23 @@ void writeWholeFile(const std::filesystem::path& path, std::string_view content,
 
 /// At most `limit` bytes from the start of a regular file. Throws Error.
 std::string readFileStart(const std::filesystem::path& path, std::size_t limit);
+
+/// The regular files in a folder and up to `depth` levels below it, sorted, without hidden ones.
+std::vector<std::filesystem::path> filesIn(const std::filesystem::path& folder, int depth);
+
+/// Removed, with all in it, at the end of its life.
+class TemporaryFolder {
+public:
+    TemporaryFolder();
+    ~TemporaryFolder();
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+    [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+private:
+    std::filesystem::path path_;
+};
 
 /// Throws Error: "PATH: CAUSE".
 [[noreturn]] void failOn(const std::filesystem::path& path, const std::string& cause);

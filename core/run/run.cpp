@@ -12,6 +12,14 @@ const Value* observedValue(const Run& run, std::string_view key) {
 
 } // namespace
 
+void Setting::overrideWith(const Setting& later) {
+    if (!later.source.empty() && (later.requested || !requested)) {
+        source = later.source;
+    }
+    requested = later.requested ? later.requested : requested;
+    observed = later.observed ? later.observed : observed;
+}
+
 std::optional<double> Run::observedNumber(std::string_view key) const {
     const Value* value = observedValue(*this, key);
     return value != nullptr ? toNumber(*value) : std::nullopt;

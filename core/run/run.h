@@ -105,6 +105,8 @@ struct Setting {
     std::optional<Value> observed;
     std::string source; ///< The flag, argument or line of code that set it.
 
+    /// Takes what the later record has, and keeps the rest.
+    void overrideWith(const Setting& later);
     bool operator==(const Setting&) const = default;
 };
 

@@ -110,10 +110,4 @@ SpanSet Trace::spansNamed(std::initializer_list<TrackKind> kinds, bool (*wanted)
     return unite(std::move(spans));
 }
 
-Phase phaseAt(const PhaseLine& line, Nanos time) {
-    Phase found = Phase::Other;
-    forEachPhaseIn(line, {time, time + 1}, [&](Span, Phase phase) { found = phase; });
-    return found;
-}
-
 } // namespace stepscope

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/run/phase_line.h"
 #include "core/run/run.h"
-#include "core/run/spans.h"
 
 #include <algorithm>
 #include <deque>
@@ -77,29 +77,5 @@ struct Trace {
 private:
     std::map<std::tuple<TrackKind, std::optional<int>, std::string>, std::size_t> trackIndexes_;
 };
-
-struct PhaseSpan {
-    Span span;
-    Phase phase = Phase::Other;
-};
-
-/// What one rank's host did, in order and without overlap. What no span covers is Phase::Other.
-using PhaseLine = std::vector<PhaseSpan>;
-
-Phase phaseAt(const PhaseLine& line, Nanos time);
-
-/// Calls `visit(piece, phase)` for pieces that add up to the window.
-template <typename Visit>
-void forEachPhaseIn(const PhaseLine& line, Span window, const Visit& visit) {
-    auto next = std::partition_point(line.begin(), line.end(),
-                                     [&](const PhaseSpan& entry) { return entry.span.end <= window.start; });
-    while (window.length() > 0) {
-        const bool inside = next != line.end() && next->span.start <= window.start;
-        const Nanos boundary = next == line.end() ? window.end : (inside ? next->span.end : next->span.start);
-        const Span piece{window.start, std::min(boundary, window.end)};
-        visit(piece, inside ? (next++)->phase : Phase::Other);
-        window.start = piece.end;
-    }
-}
 
 } // namespace stepscope

@@ -1,6 +1,7 @@
-#include "core/import/byte_stream.h"
+#include "core/run/byte_stream.h"
 
 #include "core/run/text.h"
+#include "core/run/units.h"
 
 #include <fmt/format.h>
 #include <isa-l/igzip_lib.h>
@@ -14,7 +15,7 @@ constexpr std::string_view gzipMagic = "\x1f\x8b";
 
 } // namespace
 
-ByteStream::ByteStream(std::filesystem::path path, ImportProgress progress)
+ByteStream::ByteStream(std::filesystem::path path, std::function<void(double)> progress)
     : path_(std::move(path)), progress_(std::move(progress)), file_(openForReading(path_)),
       fileSize_(::lseek(file_.number(), 0, SEEK_END)), input_(pieceSize, '\0') {
     if (readFileStart(path_, gzipMagic.size()) == gzipMagic) {
@@ -129,6 +130,33 @@ std::string readTextStart(const std::filesystem::path& path, std::size_t limit) 
     while (text.size() < limit && stream.appendTo(text)) {
     }
     return text;
+}
+
+void forEachLine(const std::filesystem::path& path, std::size_t longest,
+                 const std::function<void(std::string_view line, bool isWhole)>& visit) {
+    ByteStream stream(path);
+    std::string buffer;
+    bool afterReturn = false;
+    for (std::size_t scanned = 0; stream.appendTo(buffer); scanned = buffer.size()) {
+        std::size_t start = 0;
+        for (std::size_t at = scanned; at < buffer.size(); ++at) {
+            const char letter = buffer[at];
+            if (letter == '\r' || letter == '\n') {
+                if (!(letter == '\n' && afterReturn && at == start)) {
+                    visit(std::string_view(buffer).substr(start, at - start), true);
+                }
+                afterReturn = letter == '\r';
+                start = at + 1;
+            }
+        }
+        buffer.erase(0, start);
+        if (buffer.size() > longest) {
+            failOn(path, "has a line longer than " + formatBytes(static_cast<double>(longest)));
+        }
+    }
+    if (!buffer.empty()) {
+        visit(buffer, false);
+    }
 }
 
 } // namespace stepscope

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/import/import.h"
 #include "core/run/files.h"
 
+#include <functional>
 #include <memory>
 
 struct inflate_state;
@@ -17,7 +17,8 @@ inline constexpr std::int64_t uncheckedOutputBytes = std::int64_t{256} << 20;
 /// mark. Throws Error.
 class ByteStream {
 public:
-    explicit ByteStream(std::filesystem::path path, ImportProgress progress = {});
+    /// `progress` receives the share of the file that has been read.
+    explicit ByteStream(std::filesystem::path path, std::function<void(double)> progress = {});
     ~ByteStream();
     ByteStream(const ByteStream&) = delete;
     ByteStream& operator=(const ByteStream&) = delete;
@@ -36,7 +37,7 @@ private:
     void appendUtf16(std::string_view piece, std::string& buffer);
 
     std::filesystem::path path_;
-    ImportProgress progress_;
+    std::function<void(double)> progress_;
     FileDescriptor file_;
     std::int64_t fileSize_ = 0;
     std::int64_t bytesIn_ = 0;
@@ -52,5 +53,10 @@ private:
 
 /// The first `limit` bytes or so of what a ByteStream delivers.
 std::string readTextStart(const std::filesystem::path& path, std::size_t limit);
+
+/// Calls `visit(line, isWhole)` for each line, without its ending, which may be LF, CRLF or CR. Only the last
+/// can lack one. Throws Error for a line longer than `longest`.
+void forEachLine(const std::filesystem::path& path, std::size_t longest,
+                 const std::function<void(std::string_view line, bool isWhole)>& visit);
 
 } // namespace stepscope

@@ -1,0 +1,95 @@
+#include "core/import/merge_runs.h"
+
+#include "core/run/steps.h"
+#include "core/store/run_file.h"
+
+#include <algorithm>
+
+namespace stepscope {
+namespace {
+
+/// Appends each item after `adjust(item)`.
+template <typename Item, typename Adjust>
+void appendAll(std::vector<Item>& to, std::vector<Item>& from, const Adjust& adjust) {
+    for (Item& item : from) {
+        adjust(item);
+        to.push_back(std::move(item));
+    }
+}
+
+void addKernels(Run& whole, Run& part) {
+    std::vector<std::uint32_t> ids;
+    for (const Kernel& kernel : part.kernels) {
+        const auto known = std::ranges::find(whole.kernels, kernel.name, &Kernel::name);
+        ids.push_back(static_cast<std::uint32_t>(known - whole.kernels.begin()));
+        if (known == whole.kernels.end()) {
+            whole.kernels.push_back(kernel);
+        }
+    }
+    appendAll(whole.kernelTotals, part.kernelTotals, [&](KernelTotal& total) { total.kernel = ids[total.kernel]; });
+}
+
+void addMachine(Capture& whole, Capture part) {
+    Run& run = whole.run;
+    const Nanos shift = part.run.info.startedUnix - run.info.startedUnix;
+    const auto firstDevice = static_cast<int>(run.devices.size());
+    appendAll(run.devices, part.run.devices, [](Device&) {});
+    appendAll(run.sites, part.run.sites, [](Site&) {});
+    appendAll(run.steps, part.run.steps, [&](Step& step) { step.start += shift; });
+    appendAll(run.gpuGaps, part.run.gpuGaps, [&](GpuGap& gap) { gap.start += shift; });
+    appendAll(run.gpuSamples, part.run.gpuSamples, [&](GpuSample& sample) {
+        sample.time += shift;
+        sample.device += firstDevice;
+    });
+    appendAll(run.gpuActivity, part.run.gpuActivity, [&](GpuActivity& activity) {
+        activity.first += shift;
+        activity.last += shift;
+        activity.coverage.start += shift;
+    });
+    addKernels(run, part.run);
+    const auto firstName = static_cast<std::uint32_t>(whole.timeline.names.size());
+    appendAll(whole.timeline.names, part.timeline.names, [](std::string&) {});
+    appendAll(whole.timeline.tracks, part.timeline.tracks, [&](Track& track) {
+        for (Interval& interval : track.intervals) {
+            interval.start += shift;
+            interval.name += firstName;
+            interval.detail += interval.detail == 0 ? 0 : firstName;
+        }
+    });
+    for (const Note& note : part.run.notes) {
+        run.addNote(note.code, note.text, note.count);
+    }
+    if (run.info.status == RunStatus::Complete) {
+        run.info.status = part.run.info.status;
+        run.info.statusMessage = part.run.info.statusMessage;
+    }
+}
+
+} // namespace
+
+Capture mergeRunFiles(const std::vector<std::filesystem::path>& files) {
+    std::map<int, std::filesystem::path> owners;
+    for (const std::filesystem::path& file : files) {
+        const std::vector<int> ranks = ranksOf(readRun(file));
+        for (const int rank : ranks.empty() ? std::vector{0} : ranks) {
+            if (!owners.emplace(rank, file).second) {
+                failOn(file, "is not of the same run as " + owners[rank].filename().string() + ": both have rank " +
+                                 std::to_string(rank) + ". A folder is one run; open other runs by their files.");
+            }
+        }
+    }
+    const std::filesystem::path& first = owners.begin()->second;
+    Capture whole{readRun(first), readTimeline(first)};
+    for (const std::filesystem::path& file : files) {
+        if (file != first) {
+            addMachine(whole, {readRun(file), readTimeline(file)});
+        }
+    }
+    std::ranges::stable_sort(whole.run.steps, {}, &Step::rank);
+    std::ranges::stable_sort(whole.run.gpuSamples, {}, &GpuSample::time);
+    std::ranges::stable_sort(whole.timeline.tracks, {}, &Track::rank);
+    whole.run.info.ranks = static_cast<int>(owners.size());
+    return whole;
+}
+
+} // namespace stepscope

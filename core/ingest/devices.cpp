@@ -1,0 +1,93 @@
+#include "core/ingest/devices.h"
+
+#include "core/run/text.h"
+
+namespace stepscope {
+namespace {
+
+/// NVML puts a prefix before the digits that PyTorch gives.
+std::string bareUuid(const std::string& uuid) {
+    return lowercase(uuid.starts_with("GPU-") || uuid.starts_with("MIG-") ? uuid.substr(4) : uuid);
+}
+
+class DeviceList {
+public:
+    explicit DeviceList(Run& run) : run_(run) {}
+
+    int add(const std::string& host, const Device& device) {
+        const std::string identity = !device.uuid.empty() ? bareUuid(device.uuid)
+                                     : device.kind == "cpu"
+                                         ? "cpu"
+                                         : host + " " + device.kind + " " + std::to_string(device.index.value_or(0));
+        auto known = ids_.find(identity);
+        if (known == ids_.end()) {
+            known = ids_.emplace(identity, busiestUnclaimed(host, device).value_or(run_.devices.size())).first;
+        }
+        if (known->second == run_.devices.size()) {
+            run_.devices.push_back(device);
+            hosts_.push_back(host);
+        }
+        Device& merged = run_.devices[known->second];
+        merged.name = merged.name.empty() ? device.name : merged.name;
+        merged.index = merged.index ? merged.index : device.index;
+        merged.memoryBytes = merged.memoryBytes ? merged.memoryBytes : device.memoryBytes;
+        merged.used = merged.used || device.used;
+        return static_cast<int>(known->second);
+    }
+
+private:
+    /// Older PyTorch gives no UUID, and its numbering is not NVML's. The GPU that worked is the best guess.
+    [[nodiscard]] std::optional<std::size_t> busiestUnclaimed(const std::string& host, const Device& device) const {
+        if (!device.uuid.empty() || device.kind != "cuda" || !device.used) {
+            return std::nullopt;
+        }
+        std::vector<double> work(run_.devices.size());
+        for (const GpuSample& sample : run_.gpuSamples) {
+            work[static_cast<std::size_t>(sample.device)] += sample.utilisationPercent.value_or(0);
+        }
+        std::optional<std::size_t> best;
+        for (std::size_t id = 0; id < run_.devices.size(); ++id) {
+            const Device& listed = run_.devices[id];
+            if (hosts_[id] == host && listed.name == device.name && !listed.used && (!best || work[id] > work[*best])) {
+                best = id;
+            }
+        }
+        return best;
+    }
+
+    Run& run_;
+    std::map<std::string, std::size_t> ids_;
+    std::vector<std::string> hosts_;
+};
+
+} // namespace
+
+void addDevicesAndSamples(Run& run, const std::vector<Journal>& journals, const std::string& firstHost) {
+    DeviceList devices(run);
+    for (const bool trains : {false, true}) {
+        for (const Journal& journal : journals) {
+            if (journal.steps.empty() == trains) {
+                continue;
+            }
+            std::vector<int> ids;
+            ids.reserve(journal.devices.size());
+            for (const Device& device : journal.devices) {
+                ids.push_back(devices.add(journal.host, device));
+            }
+            for (GpuSample sample : journal.gpuSamples) {
+                sample.device = ids[static_cast<std::size_t>(sample.device)];
+                run.gpuSamples.push_back(sample);
+            }
+            if (journal.host == firstHost) {
+                run.cpuSamples.insert(run.cpuSamples.end(), journal.cpuSamples.begin(), journal.cpuSamples.end());
+            }
+        }
+    }
+    std::ranges::stable_sort(run.gpuSamples, {}, &GpuSample::time);
+    std::ranges::stable_sort(run.cpuSamples, {}, &CpuSample::time);
+    for (Device& device : run.devices) {
+        device.used = device.used || (device.kind == "cpu" && run.observedText("device") == "cpu");
+    }
+}
+
+} // namespace stepscope

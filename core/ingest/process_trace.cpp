@@ -1,0 +1,54 @@
+#include "core/ingest/process_trace.h"
+
+#include "core/import/chrome_trace.h"
+#include "core/import/trace/trace_steps.h"
+#include "core/run/error.h"
+
+namespace stepscope {
+namespace {
+
+/// The profiler's clock is Unix time. If that was set during the run, the first step's marker ties the clocks.
+void alignWithSteps(Trace& trace, const Run& run, const Journal& journal, std::int64_t firstStep) {
+    trace.shift(-run.info.startedUnix);
+    const std::vector<Span> markers = markedSteps(trace);
+    const auto first = std::ranges::lower_bound(journal.steps, firstStep, {}, &Step::index);
+    if (markers.empty() || first == journal.steps.end()) {
+        return;
+    }
+    const Nanos middle = markers.front().start + markers.front().length() / 2;
+    if (middle < first->start || middle > first->end()) {
+        trace.shift(first->end() - markers.front().end);
+    }
+    const std::size_t whole = markers.size() - (isStubStep(markers, markers.size() - 1) ? 1 : 0);
+    const auto last = first + std::min(static_cast<std::ptrdiff_t>(whole), journal.steps.end() - first) - 1;
+    trace.covered = unite({{first->start, last->end()}});
+}
+
+} // namespace
+
+std::optional<Trace> readProcessTraces(Run& run, const std::vector<Journal*>& processes) {
+    std::optional<Trace> all;
+    const auto add = [&](Trace trace) {
+        if (all) {
+            all->absorb(std::move(trace));
+        } else {
+            all = std::move(trace);
+        }
+    };
+    for (const Journal* journal : processes) {
+        for (const Journal::TraceFile& file : journal->traces) {
+            try {
+                Trace trace = readChromeTrace(file.path);
+                alignWithSteps(trace, run, *journal, file.firstStep);
+                add(std::move(trace));
+            } catch (const Error& error) {
+                const std::string_view message = error.what();
+                const std::size_t folder = std::min(file.path.parent_path().string().size() + 1, message.size());
+                run.addNote("unreadable_trace", "The profiler's window is lost: " + std::string(message.substr(folder)));
+            }
+        }
+    }
+    return all;
+}
+
+} // namespace stepscope

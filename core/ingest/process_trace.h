@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/import/trace/trace.h"
+#include "core/journal/journal_reader.h"
+
+namespace stepscope {
+
+/// All that was traced in one rank's processes, on the run's clock, which their steps are on already. A trace
+/// that cannot be read becomes a note.
+std::optional<Trace> readProcessTraces(Run& run, const std::vector<Journal*>& processes);
+
+} // namespace stepscope

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "core/run/phase_line.h"
+#include "core/run/run.h"
+
+#include <filesystem>
+
+namespace stepscope {
+
+inline constexpr std::size_t longestJournalLine = std::size_t{16} << 20U;
+
+/// One process's journal. Times are still the machine's monotonic ones.
+struct Journal {
+    struct Ending {
+        RunStatus status = RunStatus::Complete;
+        std::string message;
+    };
+    struct TraceFile {
+        std::filesystem::path path;
+        std::int64_t firstStep = 0;
+    };
+
+    std::filesystem::path path;
+    std::string producer;
+    std::string host;
+    std::int64_t pid = 0;
+    Nanos started = 0;
+    Nanos startedUnix = 0;
+    std::optional<RunInfo> run;
+    std::optional<int> rank;
+    std::optional<Ending> ending;
+    std::vector<Step> steps; ///< With the producer's own indexes, which rise.
+    PhaseLine phases;
+    std::map<std::string, Setting> settings;
+    std::map<std::string, Value> facts;
+    std::vector<Device> devices;
+    std::vector<GpuSample> gpuSamples; ///< `device` indexes this journal's devices.
+    std::vector<CpuSample> cpuSamples;
+    std::vector<Site> sites;
+    std::vector<TraceFile> traces;
+    std::vector<Note> notes;
+    std::int64_t malformedLines = 0;
+};
+
+/// From the start of a file's text.
+bool looksLikeJournal(std::string_view start);
+
+/// Reads all that is whole, and counts the rest. Throws Error for a file that is no journal, or a newer one.
+Journal readJournal(const std::filesystem::path& path);
+
+} // namespace stepscope
