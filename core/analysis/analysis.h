@@ -17,4 +17,6 @@ struct Analysis {
 
 Analysis analyse(Run run);
 
+std::string describeSawtooth(const Sawtooth& sawtooth);
+
 } // namespace stepscope

@@ -26,6 +26,7 @@ inline constexpr std::array<EnumName, 3> enumNames<Verdict>{{
 struct GapPart {
     std::string setting; ///< Empty where a phase, and no setting, accounts for it.
     std::string text;
+    std::optional<double> factor; ///< By how much it multiplies the passes' time, where it acts on them.
     double seconds = 0; ///< Run minus baseline, for one baseline step's worth of work.
 };
 

@@ -10,6 +10,9 @@ std::vector<std::string> orderedSettingKeys(const std::vector<const Run*>& runs)
 /// "Batch size" for batch_size.
 std::string settingLabel(std::string_view key);
 
+/// The same for the middle of a sentence: "batch size".
+std::string settingNoun(std::string_view key);
+
 /// Whether what ran is not what was asked for.
 bool isMismatch(std::string_view key, const Setting& setting);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/run/run.h"
+#include "core/run/spans.h"
 
 // A run's figures. Times are seconds; docs/figures.md defines each.
 namespace stepscope {
@@ -11,6 +12,7 @@ struct Range {
 };
 
 struct StepFigures {
+    std::int64_t count = 0;        ///< Also for a log that times no single step.
     std::vector<double> durations; ///< Every step of the first rank.
     std::vector<double> headline;  ///< Those that the figures below rest on.
     std::optional<double> mean;
@@ -40,6 +42,36 @@ struct KernelRow {
     double timePerStep = 0;
 };
 
+/// One rank's figures, a step.
+struct RankFigures {
+    int rank = 0;
+    double mean = 0;
+    PhaseSeconds phases;
+    std::optional<double> gpuBusy;
+    std::optional<double> exposedCommunication;
+};
+
+struct DeviceFigures {
+    std::string label; ///< "GPU 3".
+    std::string name;
+    bool used = false;
+    std::optional<double> busyShare;    ///< From kernels.
+    std::optional<double> sampledShare; ///< From NVML.
+};
+
+/// Sampled GPU utilisation over the active stretch. Levels are shares of 1.
+struct Sawtooth {
+    Span active;
+    double mean = 0;
+    double peak = 0;
+    double trough = 0;
+    std::int64_t dips = 0;
+    std::optional<double> period; ///< Empty with fewer than three dips.
+    double sampleInterval = 0;
+
+    [[nodiscard]] double depth() const { return peak - trough; }
+};
+
 struct Summary {
     StepFigures steps;
     std::optional<double> samplesPerStep; ///< Over all ranks, like the next four.
@@ -58,6 +90,9 @@ struct Summary {
     int capturedSteps = 0;          ///< Steps with kernels; 0 where "per step" means the whole window.
     std::vector<KernelRow> kernels; ///< Longest first, copies included.
     EnumArray<KernelCategory, double> categoryTimePerStep;
+    std::vector<RankFigures> ranks;
+    std::vector<DeviceFigures> devices; ///< Accelerators only.
+    std::optional<Sawtooth> sawtooth;
 };
 
 Summary summarise(const Run& run);

@@ -5,6 +5,7 @@
 #include "core/run/text.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 

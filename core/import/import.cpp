@@ -106,7 +106,7 @@ using FilesByFormat = std::map<Format, std::vector<fs::path>>;
 /// The richest kind of file in the folder makes the run.
 Capture readMainFiles(const fs::path& folder, FilesByFormat& files, const ImportProgress& progress) {
     if (files.contains(Format::Journal)) {
-        return ingest(readJournalsIn(folder));
+        return ingest(readJournals(files[Format::Journal]));
     }
     if (files.contains(Format::ChromeTrace)) {
         return readTraces(files[Format::ChromeTrace], progress);
@@ -131,9 +131,9 @@ Capture readMainFiles(const fs::path& folder, FilesByFormat& files, const Import
     failOn(folder, "holds no traces, journals or logs that Stepscope reads");
 }
 
-FilesByFormat filesByFormat(const fs::path& folder) {
+FilesByFormat filesByFormat(const std::vector<fs::path>& paths) {
     FilesByFormat files;
-    for (const fs::path& file : filesIn(folder, 3)) {
+    for (const fs::path& file : paths) {
         files[formatOf(file)].push_back(file);
     }
     return files;
@@ -164,7 +164,7 @@ Capture readZips(const std::vector<fs::path>& archives, const fs::path& shownAs,
         extractZip(archives[index], unpacked.path() / std::to_string(index));
     }
     try {
-        return readFolder(unpacked.path(), filesByFormat(unpacked.path()), progress);
+        return readFolder(unpacked.path(), filesByFormat(filesIn(unpacked.path(), 3)), progress);
     } catch (const Error& error) {
         const std::string message = error.what();
         const std::string prefix = unpacked.path().string();
@@ -180,7 +180,7 @@ Capture readPath(const fs::path& path, const ImportProgress& progress) {
         const Format format = formatOf(path);
         return format == Format::Zip ? readZips({path}, path, progress) : readFile(path, format, progress);
     }
-    FilesByFormat files = filesByFormat(path);
+    FilesByFormat files = filesByFormat(filesIn(path, 3));
     // PyTorch's checkpoints are zip files too.
     std::erase_if(files[Format::Zip], [](const fs::path& file) { return !containsAny(readFileStart(file, 512), {".journal", ".json"}); });
     const bool onlyZips = !files[Format::Zip].empty() && !files.contains(Format::Journal) && !files.contains(Format::ChromeTrace);
@@ -198,18 +198,36 @@ std::string defaultName(const fs::path& path) {
     return validUtf8(name);
 }
 
+void nameAfter(RunInfo& info, const fs::path& path) {
+    info.name = info.name.empty() ? defaultName(path) : info.name;
+    const fs::path file = (path.has_filename() ? path : path.parent_path()).filename();
+    info.source = info.source.empty() ? validUtf8(file.string()) : info.source;
+}
+
 } // namespace
 
 Capture importPath(const fs::path& path, const ImportProgress& progress) {
     try {
         Capture capture = readPath(path, progress);
-        RunInfo& info = capture.run.info;
-        info.name = info.name.empty() ? defaultName(path) : info.name;
-        info.source = info.source.empty() ? validUtf8((path.has_filename() ? path : path.parent_path()).filename().string()) : info.source;
+        nameAfter(capture.run.info, path);
         return capture;
     } catch (const fs::filesystem_error& error) {
         failOn(path, "cannot be read: " + error.code().message());
     }
+}
+
+Capture importFiles(const std::vector<fs::path>& files) {
+    const FilesByFormat byFormat = filesByFormat(files);
+    const Format main = byFormat.begin()->first;
+    for (const auto& [format, paths] : byFormat) {
+        if (format == Format::Unknown || (format != main && format != Format::GpuLog)) {
+            failOn(paths.front(), "cannot be one run with the other files. Import it by itself.");
+        }
+    }
+    Capture capture = main == Format::Zip ? readZips(byFormat.at(main), files.front(), {})
+                                          : readFolder(fs::absolute(files.front()).parent_path(), byFormat, {});
+    nameAfter(capture.run.info, files.front());
+    return capture;
 }
 
 } // namespace stepscope

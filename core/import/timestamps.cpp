@@ -4,6 +4,7 @@
 #include "core/run/text.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 

@@ -153,10 +153,10 @@ void addWorkAfterSteps(Run& run, const PhaseLine& phases) {
 
 } // namespace
 
-std::vector<Journal> readJournalsIn(const std::filesystem::path& folder) {
+std::vector<Journal> readJournals(const std::vector<std::filesystem::path>& files) {
     std::vector<Journal> journals;
     std::vector<std::string> problems;
-    for (const std::filesystem::path& file : filesIn(folder, 3)) {
+    for (const std::filesystem::path& file : files) {
         try {
             if (looksLikeJournal(readTextStart(file, 1000))) {
                 journals.push_back(readJournal(file));
@@ -214,6 +214,10 @@ Capture ingest(std::vector<Journal> journals) {
         addNotes(run, journal);
     }
     run.info.ranks = std::max(1, static_cast<int>(ranks.size()));
+    if (ranks.size() > 1) {
+        run.facts["local_ranks"] = std::int64_t{
+            std::ranges::count_if(ranks, [&](const auto& rank) { return rank.second.front()->host == firstHost; })};
+    }
     observePaddedLength(run);
     assignStepRoles(run);
 

@@ -28,7 +28,7 @@ void removeJournals(const std::filesystem::path& runFile) {
 
 /// The run file's own description wins, since the user may have renamed the run meanwhile.
 Capture ingestRecording(const std::filesystem::path& runFile, const RunInfo& described) {
-    std::vector<Journal> journals = readJournalsIn(journalFolderOf(runFile));
+    std::vector<Journal> journals = readJournals(filesIn(journalFolderOf(runFile), 0));
     if (journals.empty()) {
         Capture empty{.run = {.info = described}};
         empty.run.info.status = RunStatus::Interrupted;

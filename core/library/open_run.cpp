@@ -42,7 +42,9 @@ Destination saveRun(const Library& library, Capture& capture, const std::string&
     if (info.status == RunStatus::Running) {
         throw Error(info.name + " is still being recorded. Import it when it has ended.");
     }
-    Destination destination = library.destination(name, output, info.name);
+    // Journals hold work that cannot be had again, so a name that is taken gets a number and no error.
+    const bool renames = info.kind != RunKind::Import && !name.empty() && output.empty();
+    Destination destination = library.destination(renames ? library.unusedName(name) : name, output, info.name);
     info.name = destination.name;
     writeRunFile(destination.path, capture);
     return destination;

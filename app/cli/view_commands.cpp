@@ -1,0 +1,134 @@
+#include "app/cli/commands.h"
+#include "app/cli/json_output.h"
+#include "app/cli/terminal.h"
+#include "app/cli/text_layout.h"
+#include "core/library/open_run.h"
+#include "core/run/error.h"
+#include "core/run/text.h"
+#include "core/run/units.h"
+
+#include <fmt/chrono.h>
+
+#include <future>
+
+namespace stepscope::cli {
+namespace {
+
+struct ViewOptions {
+    static constexpr double noGate = -std::numeric_limits<double>::max();
+
+    std::string run;
+    std::vector<std::string> runs;
+    double gatePercent = noGate;
+    bool json = false;
+};
+
+Analysis analyseReference(const std::string& reference) {
+    return analyse(openRun(Library::standard(), reference));
+}
+
+int listRuns(bool asJson) {
+    const Library library = Library::standard();
+    Json json = Json::array();
+    std::vector<TextRow> rows{{"Name", "Status", "Steps", "s/it", "Device", "Started"}};
+    std::string problems;
+    for (const LibraryEntry& entry : library.list()) {
+        json.push_back(toJson(entry));
+        if (!entry.problem.empty()) {
+            problems += "stepscope: " + entry.problem + "\n";
+            continue;
+        }
+        const Nanos started = entry.info.startedUnix;
+        rows.push_back({entry.info.name, std::string(keyOf(entry.info.status)), formatCount(entry.stepCount),
+                        entry.meanStepSeconds ? formatNumber(*entry.meanStepSeconds) : "-", shortened(entry.device, 32),
+                        started > 0 ? fmt::format("{:%Y-%m-%d %H:%M}", fmt::localtime(started / second)) : "-"});
+    }
+    if (asJson) {
+        printJson(json);
+    } else if (rows.size() > 1) {
+        printText(tabulated(rows, "llrrll", ""));
+    } else {
+        printText("No runs in " + library.folder().string() + " yet. Make one with stepscope finetune, record or import.\n", stderr);
+    }
+    printText(problems, stderr);
+    return Done;
+}
+
+int showRun(const ViewOptions& options) {
+    const Analysis analysis = analyseReference(options.run);
+    if (options.json) {
+        printJson(toJson(analysis));
+    } else {
+        printText(describeRun(analysis));
+    }
+    return Done;
+}
+
+/// Noise must not fail a build, so the slowdown has to be clear as well as large enough.
+int gateStatus(const std::vector<Comparison>& comparisons, double percent) {
+    int status = Done;
+    for (const Comparison& comparison : comparisons) {
+        if (!comparison.speedup) {
+            throw Error("--fail-if-slower cannot judge " + comparison.name + ". " + comparison.headline);
+        }
+        const double slowdown = 1 / *comparison.speedup - 1;
+        if (comparison.verdict == Verdict::Slower && 100 * slowdown > percent) {
+            printText(fmt::format("stepscope: {} takes {} longer than the baseline, past the limit of {:g}%.\n", comparison.name, formatPercent(slowdown), percent), stderr);
+            status = GateTripped;
+        }
+    }
+    return status;
+}
+
+int compareRuns(const ViewOptions& options) {
+    const bool gated = options.gatePercent != ViewOptions::noGate;
+    if (gated && !(options.gatePercent >= 0)) {
+        throw UsageError("--fail-if-slower takes a percentage of 0 or more.");
+    }
+    auto opening = std::async(std::launch::async, analyseReference, options.run);
+    std::optional<Analysis> baseline;
+    std::vector<Comparison> comparisons;
+    std::vector<std::string> texts;
+    Json json = Json::array();
+    for (const std::string& reference : options.runs) {
+        const Analysis run = analyseReference(reference);
+        const Analysis& first = baseline ? *baseline : baseline.emplace(opening.get());
+        comparisons.push_back(compare(first, run));
+        json.push_back(toJson(comparisons.back()));
+        texts.push_back(describeComparison(first, run, comparisons.back()));
+    }
+    if (options.json && baseline) {
+        printJson({{"baseline", baseline->run.info.name}, {"runs", json}});
+    } else {
+        printText(joined(texts, "\n\n"));
+    }
+    return gated ? gateStatus(comparisons, options.gatePercent) : Done;
+}
+
+} // namespace
+
+Command listCommand() {
+    const auto options = std::make_shared<ViewOptions>();
+    return {"list", "List the library's runs", {{"--json", "Print JSON", &options->json}}, [options] { return listRuns(options->json); }};
+}
+
+Command showCommand() {
+    const auto options = std::make_shared<ViewOptions>();
+    return {"show",
+            "Say why a run is slow, and give its figures",
+            {{"RUN", "A run's name or file, or anything that import reads", &options->run, true}, {"--json", "Print JSON", &options->json}},
+            [options] { return showRun(*options); }};
+}
+
+Command compareCommand() {
+    const auto options = std::make_shared<ViewOptions>();
+    return {"compare",
+            "Say whether runs differ from a baseline, and why",
+            {{"BASELINE", "A run's name or file, or anything that import reads", &options->run, true},
+             {"RUN", "The runs to compare with it", &options->runs, true},
+             {"--fail-if-slower", "Exit with status 3 if a run is clearly slower by more than this percentage", &options->gatePercent},
+             {"--json", "Print JSON", &options->json}},
+            [options] { return compareRuns(*options); }};
+}
+
+} // namespace stepscope::cli

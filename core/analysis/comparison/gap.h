@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/analysis/comparison.h"
+
+namespace stepscope {
+
+/// Fills in the comparison's parts and unexplained rest. `scale` turns the run's step into one with the
+/// baseline's amount of work.
+void splitGap(Comparison& comparison, const Analysis& baseline, const Analysis& run, double scale);
+
+/// The comparison's explanation, from all else in it.
+std::string explainGap(const Comparison& comparison, const Analysis& baseline, const Analysis& run);
+
+bool phasesScaledAlike(const Analysis& baseline, const Analysis& run);
+
+/// "precision (fp32 to bf16)".
+std::string describeChange(const std::string& key, const Run& baseline, const Run& run);
+
+} // namespace stepscope

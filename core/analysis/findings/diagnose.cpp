@@ -1,0 +1,114 @@
+#include "core/analysis/findings/diagnose.h"
+
+#include "core/analysis/findings/rule.h"
+#include "core/analysis/settings.h"
+
+#include <algorithm>
+
+namespace stepscope::findings {
+namespace {
+
+struct Rule {
+    std::string_view id;
+    Outcome (*judge)(const Evidence&);
+    std::vector<std::string_view> symptoms; ///< The findings that this one explains when it is a warning.
+};
+
+/// A cause stands before its symptoms.
+const std::vector<Rule>& rules() {
+    static const std::vector<Rule> all{
+        {"setting_not_applied", settingNotApplied},
+        {"debug_mode", debugMode, {"launch_bound", "host_sync"}},
+        {"recompilation", recompilation, {"slowdown_over_time", "launch_bound", "padding_waste"}},
+        {"memory_pressure", memoryPressure, {"slowdown_over_time"}},
+        {"throttling", throttling, {"slowdown_over_time", "straggler_rank"}},
+        {"thread_oversubscription", threadOversubscription, {"launch_bound", "straggler_rank", "communication_bound"}},
+        {"busy_machine", busyMachine, {"launch_bound", "slowdown_over_time", "communication_bound"}},
+        {"checkpoint_stall", checkpointStall},
+        {"eval_stall", evalStall},
+        {"straggler_rank", stragglerRank, {"communication_bound", "input_bound", "housekeeping"}},
+        {"slowdown_over_time", slowdownOverTime, {"housekeeping"}},
+        {"idle_accelerator", idleAccelerator},
+        {"slow_precision", slowPrecision},
+        {"input_bound", inputBound},
+        {"padding_waste", paddingWaste},
+        {"grad_checkpointing", gradCheckpointing},
+        {"communication_bound", communicationBound},
+        {"host_sync", hostSync, {"housekeeping"}},
+        {"housekeeping", housekeeping},
+        {"launch_bound", launchBound},
+    };
+    return all;
+}
+
+double middleOf(const Range& range) {
+    return (range.low + range.high) / 2;
+}
+
+/// Which findings a setting that did not apply accounts for depends on the setting.
+std::vector<std::string_view> symptomsOfIgnoredSettings(const Run& run) {
+    const std::string unread = lowercase(run.factText("unread_flags"));
+    const auto ignored = [&](const char* key, std::initializer_list<std::string_view> flagWords) {
+        const auto setting = run.settings.find(key);
+        return containsAny(unread, flagWords) || (setting != run.settings.end() && isMismatch(key, setting->second));
+    };
+    std::vector<std::string_view> symptoms;
+    if (ignored("precision", {"fp16", "bf16", "precision", "-amp"})) {
+        symptoms.emplace_back("slow_precision");
+    }
+    if (ignored("device", {"device=", "-device ", "-cuda", "-gpu"}) && run.deviceKind() == "cpu") {
+        symptoms.emplace_back("idle_accelerator");
+    }
+    if (ignored("loader_workers", {"workers"})) {
+        symptoms.emplace_back("input_bound");
+    }
+    return symptoms;
+}
+
+void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
+    for (Finding& cause : findings) {
+        const bool isSetting = cause.id == "setting_not_applied";
+        const auto symptoms = isSetting ? symptomsOfIgnoredSettings(run) : std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
+        for (Finding& symptom : findings) {
+            // A cause too small for a symptom does not explain it.
+            const bool largeEnough = isSetting || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);
+            if (cause.severity == Severity::Hint || std::ranges::count(symptoms, symptom.id) == 0 || !largeEnough || !symptom.explainedBy.empty()) {
+                continue;
+            }
+            symptom.severity = Severity::Hint;
+            symptom.explainedBy = cause.id;
+            if (isSetting && middleOf(symptom.savingPerStep) > middleOf(cause.savingPerStep)) {
+                cause.savingPerStep = symptom.savingPerStep;
+            }
+        }
+    }
+}
+
+} // namespace
+
+void diagnose(Analysis& analysis) {
+    const Evidence evidence(analysis.run, analysis.summary, analysis.expected);
+    for (const Rule& rule : rules()) {
+        Outcome outcome = rule.judge(evidence);
+        if (auto* finding = std::get_if<Finding>(&outcome)) {
+            finding->id = rule.id;
+            finding->savingPerStep.high = std::clamp(finding->savingPerStep.high, 0.0, std::max(evidence.mean, 0.0));
+            finding->savingPerStep.low = std::clamp(finding->savingPerStep.low, 0.0, finding->savingPerStep.high);
+            analysis.findings.push_back(std::move(*finding));
+        } else if (auto* missing = std::get_if<NotMeasured>(&outcome)) {
+            analysis.abstentions.push_back({std::string(rule.id), std::move(missing->reason)});
+        }
+    }
+    demoteSymptoms(analysis.findings, analysis.run);
+    const double planned = analysis.run.factNumber("planned_steps").value_or(0);
+    for (Finding& finding : analysis.findings) {
+        if (planned > 0 && finding.savingPerStep.high > 0) {
+            finding.savingHours = Range{finding.savingPerStep.low * planned / 3600, finding.savingPerStep.high * planned / 3600};
+        }
+    }
+    std::ranges::stable_sort(analysis.findings, {}, [](const Finding& finding) {
+        return std::tuple(finding.id != "setting_not_applied", finding.severity == Severity::Hint, -middleOf(finding.savingPerStep));
+    });
+}
+
+} // namespace stepscope::findings

@@ -1,0 +1,35 @@
+#include "core/analysis/findings/rule.h"
+
+namespace stepscope::findings {
+namespace {
+
+/// Trainer's logs give each evaluation's time, and the runtime includes them.
+Outcome reportedEvaluation(const Evidence& evidence, double total) {
+    const double time = total / std::max<double>(1, static_cast<double>(evidence.summary.steps.count));
+    const double share = std::min(1.0, evidence.shareOf(time));
+    if (share < hintShare) {
+        return NothingFound();
+    }
+    return Finding{.severity = severityOfShare(share),
+                   .summary = fmt::format("Evaluation takes {:.0f}% of the run.", 100 * share),
+                   .evidence = fmt::format("The log's eval_runtime values add up to {}, which is {} a step.", formatDuration(total), formatDuration(time)),
+                   .savingPerStep = {0.6 * time, time}};
+}
+
+} // namespace
+
+Outcome evalStall(const Evidence& evidence) {
+    const auto reported = evidence.run.factNumber("reported_eval_s");
+    Outcome outcome = reported && evidence.mean > 0 ? reportedEvaluation(evidence, *reported)
+                                                    : recurringStall(evidence, Phase::Eval, IdleCause::Eval, "Evaluation");
+    if (auto* finding = std::get_if<Finding>(&outcome)) {
+        finding->fix = evidence.pick({.trainer = "Evaluate less often, with a larger TrainingArguments(eval_steps=...), or on a smaller set.",
+                                      .lightning = "Evaluate less often with Trainer(val_check_interval=...), or on less with limit_val_batches.",
+                                      .builtIn = "Run with a larger --eval-every.",
+                                      .otherwise = "Evaluate less often, or on a smaller set."});
+        finding->caution = "Early stopping and the choice of the best checkpoint then have fewer points to go by.";
+    }
+    return outcome;
+}
+
+} // namespace stepscope::findings

@@ -1,0 +1,182 @@
+#include "core/analysis/findings/rule.h"
+
+#include "core/import/json_scanner.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace stepscope::findings {
+namespace {
+
+StepList steadySteps(const Run& run) {
+    const StepList steady = stepsWhere(firstRankSteps(run), [](const Step& step) {
+        return step.role == StepRole::Clean || step.role == StepRole::AfterWindow;
+    });
+    return steady.empty() ? headlineSteps(firstRankSteps(run)) : steady;
+}
+
+/// The host's time in the phases during which the GPU idles for this cause.
+double hostTimeBehind(const PhaseSeconds& phases, IdleCause cause) {
+    switch (cause) {
+    case IdleCause::Data: return phases[Phase::Data];
+    case IdleCause::Eval: return phases[Phase::Eval];
+    case IdleCause::Checkpoint: return phases[Phase::Checkpoint];
+    case IdleCause::Compile: return phases[Phase::Compile];
+    default: return 0;
+    }
+}
+
+Span around(Span span) {
+    return {span.start - span.length(), span.end + span.length()};
+}
+
+} // namespace
+
+Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement)
+    : run(recorded), summary(figures), expected(judgement), steps(steadySteps(recorded)),
+      phases(meanHostPhases(steps).value_or(PhaseSeconds())),
+      mean(steps.empty() ? figures.steps.mean.value_or(0) : phases.sum()), onGpu(recorded.deviceKind() == "cuda"),
+      onCpu(recorded.deviceKind() == "cpu"),
+      framework(recorded.info.kind == RunKind::Finetune ? "libtorch" : recorded.factText("framework")) {}
+
+std::optional<double> Evidence::gpuIdle() const {
+    // The profiler slows the host but not the kernels, so busy time carries over to the other steps.
+    if (summary.gpu && summary.gpu->busyPerStep) {
+        return std::max(0.0, mean - *summary.gpu->busyPerStep);
+    }
+    return summary.sampledGpuShare && onGpu ? std::optional(mean * (1 - *summary.sampledGpuShare)) : std::nullopt;
+}
+
+std::optional<double> Evidence::gpuIdleFor(IdleCause cause) const {
+    if (!summary.gpu || !summary.gpu->idlePerStep) {
+        return std::nullopt;
+    }
+    const EnumArray<IdleCause, double>& idle = *summary.gpu->idlePerStep;
+    const auto isInflated = [](IdleCause other) { return other == IdleCause::Launch || other == IdleCause::Sync || other == IdleCause::Other; };
+    double inflated = 0;
+    for (const IdleCause other : allOf<IdleCause>()) {
+        inflated += isInflated(other) ? idle[other] : 0;
+    }
+    const double room = std::max(0.0, gpuIdle().value_or(0) - (idle.sum() - inflated));
+    return isInflated(cause) && inflated > room ? idle[cause] * room / inflated : idle[cause];
+}
+
+double Evidence::exposed(double hostTime, IdleCause cause) const {
+    const auto idle = onCpu ? std::nullopt : gpuIdle();
+    const double bounded = std::min(hostTime, idle.value_or(hostTime));
+    const double inWindow = hostTimeBehind(meanHostPhases(capturedSteps(run.steps)).value_or(PhaseSeconds()), cause);
+    // The window shows how much of such a wait the GPU's backlog hides, if it held a like wait.
+    if (summary.gpu && summary.gpu->idlePerStep && inWindow > hostTime / 2) {
+        return std::min(bounded, hostTime * (*summary.gpu->idlePerStep)[cause] / inWindow);
+    }
+    return bounded;
+}
+
+double Evidence::computeTime() const {
+    const PhaseSeconds& times = !onCpu && summary.devicePhases ? *summary.devicePhases : phases;
+    const double passes = times[Phase::Forward] + times[Phase::Backward];
+    const double busy = mean - gpuIdle().value_or(0);
+    return onCpu || (passes > 0 && summary.devicePhases) ? std::min(passes, busy) : std::min(busy, mean - phases[Phase::Data] - phases[Phase::Compile]);
+}
+
+double Evidence::deviceLeverage() const {
+    return onCpu ? 1 : 1 - shareOf(gpuIdle().value_or(0));
+}
+
+std::vector<std::pair<const Site*, double>> Evidence::sitesIn(std::initializer_list<Phase> wanted) const {
+    const std::span<const Step> all = firstRankSteps(run);
+    const auto sampled = std::ranges::count_if(all, [](const Step& step) { return step.index > 0 && step.role != StepRole::Profiled; });
+    std::vector<std::pair<const Site*, double>> sites;
+    for (const Site& site : run.sites) {
+        if (sampled > 0 && site.rank == all.front().rank && std::ranges::count(wanted, site.phase) > 0) {
+            sites.emplace_back(&site, toSeconds(site.time) / static_cast<double>(sampled));
+        }
+    }
+    std::ranges::stable_sort(sites, std::greater<>(), &std::pair<const Site*, double>::second);
+    return sites;
+}
+
+std::string Evidence::whereIn(std::initializer_list<Phase> wanted) const {
+    const auto sites = sitesIn(wanted);
+    double total = 0;
+    for (const auto& [site, time] : sites) {
+        total += time;
+    }
+    if (total <= 0) {
+        return "";
+    }
+    return fmt::format(" {:.0f}% of its stack samples are in {}.", 100 * sites.front().second / total, describeSite(*sites.front().first));
+}
+
+Focus Evidence::focusOn(Phase phase) const {
+    if (steps.empty()) {
+        return {};
+    }
+    const Step* worst = std::ranges::max(steps, {}, [phase](const Step* step) { return step->host[phase]; });
+    return {Focus::View::Steps, around({worst->start, worst->end()})};
+}
+
+std::optional<Focus> Evidence::focusOn(IdleCause cause) const {
+    const auto worst = std::ranges::max_element(run.gpuGaps, {}, [cause](const GpuGap& gap) { return gap.cause == cause ? gap.duration : -1; });
+    if (worst == run.gpuGaps.end() || worst->cause != cause) {
+        return std::nullopt;
+    }
+    const Nanos margin = std::max<Nanos>(worst->duration, static_cast<Nanos>(std::min(mean, 1e6) * 1e9));
+    return Focus{Focus::View::Utilisation, Span{worst->start - margin, worst->start + worst->duration + margin}};
+}
+
+std::string Evidence::pick(const Advice& advice) const {
+    const std::string& chosen = framework == "trainer"     ? advice.trainer
+                                : framework == "lightning" ? advice.lightning
+                                : framework == "libtorch"  ? advice.builtIn
+                                                           : advice.otherwise;
+    return chosen.empty() ? advice.otherwise : chosen;
+}
+
+bool Evidence::hasVersion(const std::string& library, int major, int minor) const {
+    const std::string version = run.factText("version." + library);
+    const std::vector<std::string_view> parts = splitAt(version, '.');
+    return parts.size() < 2 || std::pair(parseInteger(parts[0]).value_or(major), parseInteger(parts[1]).value_or(minor)) >=
+                                   std::pair<std::int64_t, std::int64_t>(major, minor);
+}
+
+std::string describeSite(const Site& site) {
+    const std::string place = fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
+    return (site.function.empty() || site.function.starts_with('<') ? place : site.function + "() at " + place) +
+           (site.callee.empty() ? "" : " (" + site.callee + ")");
+}
+
+Severity severityOfShare(double share) {
+    return share >= criticalShare ? Severity::Critical : (share >= warningShare ? Severity::Warning : Severity::Hint);
+}
+
+NotMeasured needsRecording(const std::string& what) {
+    return {"This run does not show " + what + ". Record the script with stepscope record."};
+}
+
+NotMeasured needsKernels() {
+    return {"No GPU kernels were captured during steps. Record with --kernels window."};
+}
+
+Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity) {
+    const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run), [phase](const Step& step) { return step.host[phase] > 0; });
+    const auto steadyStalls = std::ranges::count_if(evidence.steps, [phase](const Step* step) { return step->host[phase] > 0; });
+    const double time = evidence.phases[phase];
+    if (evidence.shareOf(time) < hintShare) {
+        return evidence.watched() || stalls > 0 ? Outcome(NothingFound()) : needsRecording(lowercase(activity));
+    }
+    const double each = time * static_cast<double>(evidence.steps.size()) / static_cast<double>(steadyStalls);
+    // One stall in a short recording says nothing about how often they come.
+    const bool recurs = stalls > 1;
+    return Finding{
+        .severity = recurs ? severityOfShare(evidence.shareOf(time)) : Severity::Hint,
+        .summary = recurs ? fmt::format("{} takes {:.0f}% of the run.", activity, 100 * evidence.shareOf(time))
+                          : fmt::format("{} happened once and took {}.", activity, formatDuration(each)),
+        .evidence = fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}", formatCount(stalls),
+                                formatCount(std::ssize(firstRankSteps(evidence.run)), "step"), formatDuration(each),
+                                formatDuration(time), evidence.whereIn({phase})),
+        .savingPerStep = {recurs ? 0.6 * time : 0, time},
+        .focus = evidence.focusOn(cause).value_or(evidence.focusOn(phase))};
+}
+
+} // namespace stepscope::findings

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "core/analysis/finding.h"
+#include "core/analysis/speed/expected_speed.h"
+#include "core/analysis/step_means.h"
+#include "core/run/text.h"
+#include "core/run/units.h"
+
+#include <fmt/format.h>
+
+#include <variant>
+
+// What every rule reads, and the arithmetic that they share. Times are seconds a step.
+namespace stepscope::findings {
+
+inline constexpr double hintShare = 0.03;
+inline constexpr double warningShare = 0.10;
+inline constexpr double criticalShare = 0.40;
+
+struct Evidence {
+    Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement);
+
+    const Run& run;
+    const Summary& summary;
+    const SpeedJudgement& expected;
+    StepList steps; ///< The first rank's, without warm-up and profiled ones unless there are no others.
+    PhaseSeconds phases;
+    double mean = 0;
+    bool onGpu = false;
+    bool onCpu = false;
+    std::string framework;
+
+    /// Whether Stepscope itself watched the training process, and so would have seen any setting.
+    [[nodiscard]] bool watched() const { return run.info.kind != RunKind::Import; }
+    [[nodiscard]] double shareOf(double seconds) const { return mean > 0 ? seconds / mean : 0; }
+    /// Empty where neither kernels nor samples show it.
+    [[nodiscard]] std::optional<double> gpuIdle() const;
+    /// The GPU's idle time for one cause, scaled from the window to the unprofiled steps.
+    [[nodiscard]] std::optional<double> gpuIdleFor(IdleCause cause) const;
+    /// How much of some host time the step really pays for. On a GPU, no more than the device stood idle.
+    [[nodiscard]] double exposed(double hostTime, IdleCause cause) const;
+    /// The time of the forward and backward passes on the device that does them.
+    [[nodiscard]] double computeTime() const;
+    /// The share of a gain in GPU work that reaches the step; less than 1 where the GPU waits anyway.
+    [[nodiscard]] double deviceLeverage() const;
+
+    /// The first rank's sites in the phases, the longest first, with their time a step.
+    [[nodiscard]] std::vector<std::pair<const Site*, double>> sitesIn(std::initializer_list<Phase> wanted) const;
+    /// " Most of it is in load() at train.py:12.", or nothing.
+    [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted) const;
+    /// Around the step in which the phase took longest.
+    [[nodiscard]] Focus focusOn(Phase phase) const;
+    /// Around the longest dip with this cause, if there is one.
+    [[nodiscard]] std::optional<Focus> focusOn(IdleCause cause) const;
+
+    struct Advice {
+        std::string trainer;
+        std::string lightning;
+        std::string builtIn;
+        std::string otherwise;
+    };
+    /// The advice for the run's framework, or the last where that is empty.
+    [[nodiscard]] std::string pick(const Advice& advice) const;
+    /// True where the version is unknown, since new releases are the likelier.
+    [[nodiscard]] bool hasVersion(const std::string& library, int major, int minor) const;
+};
+
+/// "load() at train.py:12, in time.sleep".
+std::string describeSite(const Site& site);
+
+Severity severityOfShare(double share);
+
+struct NothingFound {};
+
+/// The rule's signal was not measured. The text ends with what to record.
+struct NotMeasured {
+    std::string reason;
+};
+
+NotMeasured needsRecording(const std::string& what);
+NotMeasured needsKernels();
+
+using Outcome = std::variant<NothingFound, NotMeasured, Finding>;
+
+// One a file. The caller sets the finding's id.
+Outcome settingNotApplied(const Evidence& evidence);
+Outcome idleAccelerator(const Evidence& evidence);
+Outcome slowPrecision(const Evidence& evidence);
+Outcome inputBound(const Evidence& evidence);
+Outcome paddingWaste(const Evidence& evidence);
+Outcome recompilation(const Evidence& evidence);
+Outcome checkpointStall(const Evidence& evidence);
+Outcome evalStall(const Evidence& evidence);
+Outcome housekeeping(const Evidence& evidence);
+Outcome gradCheckpointing(const Evidence& evidence);
+Outcome debugMode(const Evidence& evidence);
+Outcome threadOversubscription(const Evidence& evidence);
+Outcome busyMachine(const Evidence& evidence);
+Outcome slowdownOverTime(const Evidence& evidence);
+Outcome stragglerRank(const Evidence& evidence);
+Outcome communicationBound(const Evidence& evidence);
+Outcome launchBound(const Evidence& evidence);
+Outcome hostSync(const Evidence& evidence);
+Outcome throttling(const Evidence& evidence);
+Outcome memoryPressure(const Evidence& evidence);
+
+/// For the two stalls: a finding without its fix, where the phase takes a noticeable share.
+Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity);
+
+} // namespace stepscope::findings

@@ -1,0 +1,145 @@
+#include "core/analysis/sampled_load.h"
+
+#include "core/run/statistics.h"
+#include "core/run/steps.h"
+
+namespace stepscope {
+namespace {
+
+struct Series {
+    std::vector<double> seconds;
+    std::vector<double> levels;
+};
+
+std::vector<Series> utilisationByDevice(const Run& run, Span stretch) {
+    std::vector<Series> series(run.devices.size());
+    for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
+        if (sample->utilisationPercent) {
+            series[static_cast<std::size_t>(sample->device)].seconds.push_back(toSeconds(sample->time));
+            series[static_cast<std::size_t>(sample->device)].levels.push_back(*sample->utilisationPercent / 100);
+        }
+    }
+    return series;
+}
+
+std::vector<double> differences(const std::vector<double>& values) {
+    std::vector<double> gaps;
+    for (std::size_t index = 1; index < values.size(); ++index) {
+        gaps.push_back(values[index] - values[index - 1]);
+    }
+    return gaps;
+}
+
+/// A dip begins below 60% of the usual peak and ends above 75% of it, so that jitter makes no teeth.
+Sawtooth sawtoothOf(const Series& series, Span active) {
+    Sawtooth sawtooth{.active = active,
+                      .mean = meanOf(series.levels),
+                      .peak = quantileOf(series.levels, 0.9),
+                      .sampleInterval = medianOf(differences(series.seconds))};
+    std::vector<double> starts;
+    std::vector<double> bottoms;
+    bool inDip = false;
+    for (std::size_t index = 0; index < series.levels.size(); ++index) {
+        const double level = series.levels[index];
+        if (!inDip && level < 0.6 * sawtooth.peak) {
+            starts.push_back(series.seconds[index]);
+            bottoms.push_back(level);
+            inDip = true;
+        } else if (inDip) {
+            bottoms.back() = std::min(bottoms.back(), level);
+            inDip = level < 0.75 * sawtooth.peak;
+        }
+    }
+    sawtooth.dips = std::ssize(starts);
+    sawtooth.trough = bottoms.empty() ? sawtooth.peak : medianOf(bottoms);
+    if (starts.size() >= 3) {
+        // The mean of the usual gaps resolves a period that is no multiple of the sampling interval.
+        std::vector<double> gaps = differences(starts);
+        const double usual = quantileOf(gaps, 0.5);
+        std::erase_if(gaps, [&](double gap) { return std::abs(gap - usual) > 1.01 * sawtooth.sampleInterval; });
+        sawtooth.period = gaps.empty() ? usual : meanOf(gaps);
+    }
+    return sawtooth;
+}
+
+std::optional<double> busyShareOf(const Run& run, const Device& device, double span) {
+    const auto sameNumber = [&](const GpuActivity& activity) { return activity.device == device.index; };
+    if (!device.used || span <= 0 || std::ranges::count_if(run.gpuActivity, sameNumber) != 1) {
+        return std::nullopt;
+    }
+    return toSeconds(std::ranges::find_if(run.gpuActivity, sameNumber)->busy) / span;
+}
+
+std::optional<double> cpuShareIn(const Run& run, Span stretch) {
+    std::vector<double> cores;
+    for (const CpuSample* sample : samplesIn(run.cpuSamples, stretch)) {
+        if (sample->runCores) {
+            cores.push_back(*sample->runCores);
+        }
+    }
+    const double usable = run.factNumber("usable_cores").value_or(0);
+    return cores.empty() || usable <= 0 ? std::nullopt : std::optional(std::min(meanOf(cores) / usable, 1.0));
+}
+
+} // namespace
+
+Span activeStretch(const Run& run) {
+    if (const StepList steps = headlineSteps(firstRankSteps(run)); !steps.empty()) {
+        return {steps.front()->start, steps.back()->end()};
+    }
+    double highest = 0;
+    for (const GpuSample& sample : run.gpuSamples) {
+        highest = std::max(highest, sample.utilisationPercent.value_or(0));
+    }
+    Span active{timeLimit, -timeLimit};
+    for (const GpuSample& sample : run.gpuSamples) {
+        if (sample.utilisationPercent.value_or(0) >= 0.3 * highest) {
+            active = {std::min(active.start, sample.time), std::max(active.end, sample.time)};
+        }
+    }
+    return active.start <= active.end ? active : Span{};
+}
+
+bool isTrainingGpu(const Run& run, int device) {
+    return run.devices[static_cast<std::size_t>(device)].used || (run.mainDevice() == nullptr && run.deviceKind() == "cuda");
+}
+
+std::string deviceLabel(const Run& run, std::size_t device) {
+    const auto isAccelerator = [](const Device& entry) { return entry.kind != "cpu"; };
+    const Device& described = run.devices[device];
+    // Numbers repeat across machines, and a GPU that did not train may have none.
+    const bool numbered = std::ranges::all_of(run.devices, [&](const Device& entry) {
+        return !isAccelerator(entry) || (entry.index && (&entry == &described || entry.index != described.index));
+    });
+    const auto position = std::count_if(run.devices.begin(), run.devices.begin() + static_cast<long>(device), isAccelerator);
+    return (described.kind == "xla" ? "TPU " : "GPU ") + std::to_string(numbered ? described.index.value_or(0) : position);
+}
+
+void addSampledLoad(Summary& summary, const Run& run) {
+    const Span active = activeStretch(run);
+    const std::vector<Series> series = utilisationByDevice(run, active);
+    std::vector<double> trainingLevels;
+    std::vector<Sawtooth> sawteeth;
+    for (std::size_t id = 0; id < run.devices.size(); ++id) {
+        const Device& device = run.devices[id];
+        if (device.kind == "cpu") {
+            continue;
+        }
+        const bool sampled = !series[id].levels.empty();
+        summary.devices.push_back({deviceLabel(run, id), device.name, device.used,
+                                   busyShareOf(run, device, summary.gpu ? summary.gpu->span : 0),
+                                   sampled ? std::optional(meanOf(series[id].levels)) : std::nullopt});
+        if (sampled && isTrainingGpu(run, static_cast<int>(id))) {
+            trainingLevels.push_back(meanOf(series[id].levels));
+            sawteeth.push_back(sawtoothOf(series[id], active));
+        }
+    }
+    if (!trainingLevels.empty()) {
+        summary.sampledGpuShare = meanOf(trainingLevels);
+        std::ranges::stable_sort(sawteeth, {}, &Sawtooth::dips);
+        summary.sawtooth = sawteeth[sawteeth.size() / 2];
+    }
+    summary.cpuShare = cpuShareIn(run, active);
+}
+
+} // namespace stepscope

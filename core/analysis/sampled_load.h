@@ -1,0 +1,32 @@
+#pragma once
+
+#include "core/analysis/summary.h"
+
+namespace stepscope {
+
+/// The time of the headline steps. Without steps, from the first to the last time that a GPU worked, since
+/// logs begin and end idle.
+Span activeStretch(const Run& run);
+
+/// The samples that describe time within the stretch.
+template <typename Sample>
+std::vector<const Sample*> samplesIn(const std::vector<Sample>& samples, Span stretch) {
+    std::vector<const Sample*> inside;
+    for (const Sample& sample : samples) {
+        if (sample.time >= stretch.start && sample.time <= stretch.end) {
+            inside.push_back(&sample);
+        }
+    }
+    return inside;
+}
+
+/// Whether the GPU trained. Where none is known to have, and the run is not on a CPU, all count.
+bool isTrainingGpu(const Run& run, int device);
+
+/// "GPU 3", or "TPU 0".
+std::string deviceLabel(const Run& run, std::size_t device);
+
+/// Fills in the figures that rest on samples, and those for each device.
+void addSampledLoad(Summary& summary, const Run& run);
+
+} // namespace stepscope

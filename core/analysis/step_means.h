@@ -1,0 +1,63 @@
+#pragma once
+
+#include "core/run/steps.h"
+
+#include <functional>
+
+namespace stepscope {
+
+/// The mean of `valueOf(step)` over the steps for which it gives a value.
+template <typename ValueOf>
+std::optional<double> meanOver(const StepList& steps, const ValueOf& valueOf) {
+    double total = 0;
+    double count = 0;
+    for (const Step* step : steps) {
+        if (const std::optional value = std::invoke(valueOf, *step)) {
+            total += static_cast<double>(*value);
+            ++count;
+        }
+    }
+    return count > 0 ? std::optional(total / count) : std::nullopt;
+}
+
+/// In seconds. `timesOf(step)` gives a pointer, null for a step that lacks them.
+template <typename Enum, typename TimesOf>
+std::optional<EnumArray<Enum, double>> meanTimesOver(const StepList& steps, const TimesOf& timesOf) {
+    EnumArray<Enum, double> means;
+    double count = 0;
+    for (const Step* step : steps) {
+        if (const EnumArray<Enum, Nanos>* times = timesOf(*step)) {
+            for (const Enum key : allOf<Enum>()) {
+                means[key] += static_cast<double>((*times)[key]);
+            }
+            ++count;
+        }
+    }
+    for (double& mean : means.values) {
+        mean /= std::max(count, 1.0) * 1e9;
+    }
+    return count > 0 ? std::optional(means) : std::nullopt;
+}
+
+inline std::optional<PhaseSeconds> meanHostPhases(const StepList& steps) {
+    return meanTimesOver<Phase>(steps, [](const Step& step) { return &step.host; });
+}
+
+template <typename Wanted>
+StepList stepsWhere(std::span<const Step> steps, const Wanted& wanted) {
+    StepList chosen;
+    for (const Step& step : steps) {
+        if (wanted(step)) {
+            chosen.push_back(&step);
+        }
+    }
+    return chosen;
+}
+
+/// The steps during which the GPU's work was captured.
+inline StepList capturedSteps(std::span<const Step> steps) {
+    StepList captured = stepsWhere(steps, [](const Step& step) { return step.gpu && step.role != StepRole::Warmup; });
+    return captured.empty() ? stepsWhere(steps, [](const Step& step) { return step.gpu.has_value(); }) : captured;
+}
+
+} // namespace stepscope

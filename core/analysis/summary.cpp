@@ -1,0 +1,194 @@
+#include "core/analysis/summary.h"
+
+#include "core/analysis/sampled_load.h"
+#include "core/analysis/step_means.h"
+#include "core/run/statistics.h"
+#include "core/run/text.h"
+#include "core/run/units.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace stepscope {
+namespace {
+
+std::string describeBasis(const Run& run, std::span<const Step> steps, const StepList& headline) {
+    if (headline.empty()) {
+        return run.factNumber("reported_step_s") ? "as the log reports it, over " + formatCount(stepCountOf(run), "step")
+                                                 : "no step was timed";
+    }
+    const StepRole used = headline.front()->role;
+    std::vector<std::string> leftOut;
+    for (const StepRole role : allOf<StepRole>()) {
+        if (const auto count = std::ranges::count(steps, role, &Step::role); count > 0 && role != used) {
+            leftOut.push_back(formatCount(count) + " " + lowercase(labelOf(role)));
+        }
+    }
+    const std::string kind = std::string(used == StepRole::Profiled ? "profiled " : "") +
+                             (run.facts.contains("steps_inferred_from") ? "inferred " : "") + "step";
+    if (leftOut.empty()) {
+        return formatCount(std::ssize(steps), kind);
+    }
+    return fmt::format("{} of {}, without {}", formatCount(std::ssize(headline)), formatCount(std::ssize(steps), kind), listed(leftOut));
+}
+
+StepFigures stepFigures(const Run& run, const StepList& headline) {
+    const std::span<const Step> steps = firstRankSteps(run);
+    StepFigures figures{.count = stepCountOf(run), .mean = meanStepSeconds(run), .basis = describeBasis(run, steps, headline)};
+    for (const Step& step : steps) {
+        figures.durations.push_back(toSeconds(step.duration));
+    }
+    for (const Step* step : headline) {
+        figures.headline.push_back(toSeconds(step->duration));
+    }
+    if (!headline.empty()) {
+        figures.median = medianOf(figures.headline);
+        figures.p95 = quantileOf(figures.headline, 0.95);
+    }
+    return figures;
+}
+
+/// Ranks that were not recorded are taken to do as much as those that were.
+std::optional<double> perStepOverRanks(const Run& run, std::optional<std::int64_t> Step::*count) {
+    std::vector<double> means;
+    for (const int rank : ranksOf(run)) {
+        if (const auto mean = meanOver(headlineSteps(stepsOfRank(run, rank)), count)) {
+            means.push_back(*mean);
+        }
+    }
+    const double ranks = std::max<double>(run.observedNumber("world_size").value_or(1), static_cast<double>(ranksOf(run).size()));
+    return means.empty() ? std::nullopt : std::optional(meanOf(means) * ranks);
+}
+
+void addThroughput(Summary& summary, const Run& run) {
+    summary.samplesPerStep = perStepOverRanks(run, &Step::samples);
+    summary.tokensPerStep = perStepOverRanks(run, &Step::tokens);
+    summary.paddedTokensPerStep = perStepOverRanks(run, &Step::paddedTokens);
+    const double mean = summary.steps.mean.value_or(0);
+    if (const auto reported = run.factNumber("reported_samples_per_s"); reported && mean > 0) {
+        summary.samplesPerStep = *reported * mean;
+    }
+    if (summary.samplesPerStep && mean > 0) {
+        summary.samplesPerSecond = *summary.samplesPerStep / mean;
+    }
+    if (summary.tokensPerStep && mean > 0) {
+        summary.tokensPerSecond = *summary.tokensPerStep / mean;
+    }
+}
+
+std::optional<double> meanGpuSeconds(const StepList& steps, Nanos StepGpu::*time) {
+    return meanOver(steps, [time](const Step& step) {
+        return step.gpu ? std::optional(toSeconds((*step.gpu).*time)) : std::nullopt;
+    });
+}
+
+/// Totals cover everything captured. Figures a step leave out work that no captured step launched.
+void addKernels(Summary& summary, const Run& run) {
+    summary.kernelsAreOperators = !run.kernels.empty() && std::ranges::all_of(run.kernels, &Kernel::isOperator);
+    const auto counts = [&](const KernelTotal& total) { return run.kernels[total.kernel].isOperator == summary.kernelsAreOperators; };
+    const auto isSteady = [&](const KernelTotal& total) {
+        return total.step != noStep && stepsOfRank(run, total.rank)[static_cast<std::size_t>(total.step)].role != StepRole::Warmup;
+    };
+    std::set<std::pair<int, std::int32_t>> steps;
+    std::set<int> ranks;
+    std::vector<KernelRow> rows(run.kernels.size());
+    const KernelTotal* previous = nullptr;
+    bool steady = false;
+    for (const KernelTotal& total : run.kernelTotals) {
+        if (!counts(total)) {
+            continue;
+        }
+        if (previous == nullptr || previous->rank != total.rank || previous->step != total.step) {
+            steady = isSteady(total);
+            ranks.insert(total.rank);
+            if (steady) {
+                steps.emplace(total.rank, total.step);
+            }
+        }
+        previous = &total;
+        KernelRow& row = rows[total.kernel];
+        row.count += std::clamp<std::int64_t>(total.count, 0, std::numeric_limits<std::int32_t>::max());
+        row.time += static_cast<double>(total.time);
+        row.callsPerStep += steady ? static_cast<double>(total.count) : 0;
+        row.timePerStep += steady ? toSeconds(total.time) : 0;
+    }
+    summary.capturedSteps = steps.empty() ? 0 : static_cast<int>(std::max<std::size_t>(steps.size() / ranks.size(), 1));
+    const auto divisor = static_cast<double>(steps.empty() ? ranks.size() : steps.size());
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+        KernelRow& row = rows[index];
+        if (row.count > 0) {
+            row.kernel = run.kernels[index];
+            row.shortName = row.kernel.isOperator ? row.kernel.name : shortKernelName(row.kernel.name);
+            row.time /= 1e9;
+            row.callsPerStep = (steps.empty() ? static_cast<double>(row.count) : row.callsPerStep) / divisor;
+            row.timePerStep = (steps.empty() ? row.time : row.timePerStep) / divisor;
+            summary.categoryTimePerStep[row.kernel.category] += row.timePerStep;
+            summary.kernels.push_back(std::move(row));
+        }
+    }
+    std::ranges::sort(summary.kernels, [](const KernelRow& one, const KernelRow& other) {
+        return one.time != other.time ? one.time > other.time : one.kernel.name < other.kernel.name;
+    });
+}
+
+std::optional<GpuFigures> gpuFigures(const Run& run, const std::vector<KernelRow>& kernels) {
+    if (run.gpuActivity.empty()) {
+        return std::nullopt;
+    }
+    GpuFigures gpu{.devices = static_cast<int>(run.gpuActivity.size())};
+    for (const KernelRow& row : kernels) {
+        gpu.kernelCount += isCopy(row.kernel.category) ? 0 : row.count;
+        gpu.kernelTime += isCopy(row.kernel.category) ? 0 : row.time;
+    }
+    for (const GpuActivity& activity : run.gpuActivity) {
+        gpu.busy += toSeconds(activity.busy);
+    }
+    gpu.span = toSeconds(std::ranges::max(run.gpuActivity, {}, &GpuActivity::last).last -
+                         std::ranges::min(run.gpuActivity, {}, &GpuActivity::first).first);
+    gpu.busyShare = gpu.span > 0 ? gpu.busy / gpu.span / gpu.devices : 0;
+    const StepList captured = capturedSteps(run.steps);
+    gpu.busyPerStep = meanGpuSeconds(captured, &StepGpu::busy);
+    gpu.exposedCommunicationPerStep = meanGpuSeconds(captured, &StepGpu::exposedCommunication);
+    gpu.idlePerStep = meanTimesOver<IdleCause>(captured, [](const Step& step) { return step.gpu ? &step.gpu->idle : nullptr; });
+    return gpu;
+}
+
+std::vector<RankFigures> rankFigures(const Run& run) {
+    std::vector<RankFigures> ranks;
+    for (const int rank : ranksOf(run)) {
+        const PhaseSeconds phases = meanHostPhases(headlineSteps(stepsOfRank(run, rank))).value_or(PhaseSeconds());
+        const StepList captured = capturedSteps(stepsOfRank(run, rank));
+        ranks.push_back({rank, phases.sum(), phases, meanGpuSeconds(captured, &StepGpu::busy),
+                         meanGpuSeconds(captured, &StepGpu::exposedCommunication)});
+    }
+    return ranks;
+}
+
+std::optional<PhaseSeconds> meanDevicePhases(const StepList& steps) {
+    return meanTimesOver<Phase>(steps, [](const Step& step) { return step.device ? &*step.device : nullptr; });
+}
+
+} // namespace
+
+Summary summarise(const Run& run) {
+    const StepList headline = headlineSteps(firstRankSteps(run));
+    Summary summary{.steps = stepFigures(run, headline), .phases = meanHostPhases(headline), .devicePhases = meanDevicePhases(headline)};
+    if (!summary.devicePhases) {
+        summary.devicePhases = meanDevicePhases(capturedSteps(firstRankSteps(run)));
+    }
+    if (!run.steps.empty() && run.info.kind != RunKind::Import) {
+        summary.startup = toSeconds(std::max<Nanos>(run.steps.front().start, 0));
+    }
+    for (const Step& step : run.steps) {
+        summary.peakMemoryBytes = std::max(summary.peakMemoryBytes, step.memoryBytes);
+    }
+    addThroughput(summary, run);
+    addKernels(summary, run);
+    summary.gpu = gpuFigures(run, summary.kernels);
+    summary.ranks = rankFigures(run);
+    addSampledLoad(summary, run);
+    return summary;
+}
+
+} // namespace stepscope
