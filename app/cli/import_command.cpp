@@ -70,13 +70,16 @@ int runImport(const ImportOptions& options) {
 
 Command importCommand() {
     const auto options = std::make_shared<ImportOptions>();
-    return {"import",
-            "Save a trace, a log or a recording's zip as a run",
-            {{"PATH", "Files or folders, each a run, or - for standard input. With --name or -o, all make one run", &options->paths, true},
-             {"--name", "The run's name", &options->name},
-             {"-o,--output", "Write the run file here instead of into the library", &options->output},
-             {"--attach", "Add an nvidia-smi log to this run instead of making a new one", &options->attachTo}},
-            [options] { return runImport(*options); }};
+    return {
+        "import",
+        "Save a trace, a log or a recording's zip as a run",
+        {{"PATH",
+          "Files or folders, each a run, or - for standard input. With --name or -o, all make one run",
+          &options->paths, true},
+         {"--name", "The run's name", &options->name},
+         {"-o,--output", "Write the run file here instead of into the library", &options->output},
+         {"--attach", "Add an nvidia-smi log to this run instead of making a new one", &options->attachTo}},
+        [options] { return runImport(*options); }};
 }
 
 } // namespace stepscope::cli

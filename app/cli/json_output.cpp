@@ -51,7 +51,10 @@ Json devicesJson(const Run& run) {
     Json devices = Json::array();
     for (const Device& device : run.devices) {
         if (device.used && !device.name.empty()) {
-            devices.push_back({{"name", device.name}, {"kind", device.kind}, {"index", orNull(device.index)}, {"memory_bytes", orNull(device.memoryBytes)}});
+            devices.push_back({{"name", device.name},
+                               {"kind", device.kind},
+                               {"index", orNull(device.index)},
+                               {"memory_bytes", orNull(device.memoryBytes)}});
         }
     }
     return devices;
@@ -59,20 +62,29 @@ Json devicesJson(const Run& run) {
 
 Json stepsJson(const Analysis& analysis) {
     const StepFigures& steps = analysis.summary.steps;
-    return {{"count", steps.count}, {"mean_s", orNull(steps.mean)}, {"median_s", orNull(steps.median)}, {"p95_s", orNull(steps.p95)},
-            {"basis", steps.basis}, {"inferred", analysis.run.facts.contains("steps_inferred_from")}, {"durations_s", steps.durations}};
+    return {{"count", steps.count},
+            {"mean_s", orNull(steps.mean)},
+            {"median_s", orNull(steps.median)},
+            {"p95_s", orNull(steps.p95)},
+            {"basis", steps.basis},
+            {"inferred", analysis.run.facts.contains("steps_inferred_from")},
+            {"durations_s", steps.durations}};
 }
 
 Json settingsJson(const Run& run) {
     Json settings = Json::object();
-    for (const char* key : {"device", "precision", "batch_size", "grad_accum", "padded_length", "world_size", "parameters", "trainable_parameters",
-                            "grad_checkpointing", "loader_workers", "threads", "compiled"}) {
-        settings[key] = {{"requested", nullptr}, {"observed", nullptr}, {"source", nullptr}, {"mismatch", false}};
+    for (const char* key :
+         {"device", "precision", "batch_size", "grad_accum", "padded_length", "world_size", "parameters",
+          "trainable_parameters", "grad_checkpointing", "loader_workers", "threads", "compiled"}) {
+        settings[key] = {
+            {"requested", nullptr}, {"observed", nullptr}, {"source", nullptr}, {"mismatch", false}};
     }
     for (const std::string& key : orderedSettingKeys({&run})) {
         const Setting& setting = run.settings.at(key);
-        settings[key] = {{"requested", valueJson(setting.requested)}, {"observed", valueJson(setting.observed)},
-                         {"source", textOrNull(setting.source)}, {"mismatch", isMismatch(key, setting)}};
+        settings[key] = {{"requested", valueJson(setting.requested)},
+                         {"observed", valueJson(setting.observed)},
+                         {"source", textOrNull(setting.source)},
+                         {"mismatch", isMismatch(key, setting)}};
     }
     return settings;
 }
@@ -81,28 +93,43 @@ Json gpuJson(const std::optional<GpuFigures>& gpu) {
     if (!gpu) {
         return nullptr;
     }
-    return {{"kernel_count", gpu->kernelCount}, {"kernel_time_s", gpu->kernelTime}, {"busy_s", gpu->busy}, {"span_s", gpu->span},
-            {"busy_share", gpu->busyShare}, {"busy_s_per_step", orNull(gpu->busyPerStep)},
-            {"exposed_communication_s_per_step", orNull(gpu->exposedCommunicationPerStep)}, {"idle_s_per_step", timesJson(gpu->idlePerStep)}};
+    return {{"kernel_count", gpu->kernelCount},
+            {"kernel_time_s", gpu->kernelTime},
+            {"busy_s", gpu->busy},
+            {"span_s", gpu->span},
+            {"busy_share", gpu->busyShare},
+            {"busy_s_per_step", orNull(gpu->busyPerStep)},
+            {"exposed_communication_s_per_step", orNull(gpu->exposedCommunicationPerStep)},
+            {"idle_s_per_step", timesJson(gpu->idlePerStep)}};
 }
 
 Json kernelsJson(const Summary& summary, bool copies) {
     Json kernels = Json::array();
     for (const KernelRow& row : summary.kernels) {
         if (isCopy(row.kernel.category) == copies) {
-            kernels.push_back({{"name", row.kernel.name}, {"short_name", row.shortName}, {"category", keyOf(row.kernel.category)},
-                               {"count", row.count}, {"time_s", row.time},
-                               {"time_s_per_step", summary.capturedSteps > 0 ? Json(row.timePerStep) : Json()},
-                               {"precision", textOrNull(row.kernel.precision)}, {"tensor_cores", orNull(row.kernel.tensorCores)}});
+            kernels.push_back(
+                {{"name", row.kernel.name},
+                 {"short_name", row.shortName},
+                 {"category", keyOf(row.kernel.category)},
+                 {"count", row.count},
+                 {"time_s", row.time},
+                 {"time_s_per_step", summary.capturedSteps > 0 ? Json(row.timePerStep) : Json()},
+                 {"precision", textOrNull(row.kernel.precision)},
+                 {"tensor_cores", orNull(row.kernel.tensorCores)}});
         }
     }
     return kernels;
 }
 
 Json findingJson(const Finding& finding) {
-    return {{"id", finding.id}, {"severity", keyOf(finding.severity)}, {"summary", finding.summary}, {"evidence", finding.evidence},
-            {"fix", finding.caution.empty() ? finding.fix : finding.fix + " " + finding.caution}, {"changes_results", !finding.caution.empty()},
-            {"saving_s_per_step", rangeJson(finding.savingPerStep)}, {"saving_hours", rangeJson(finding.savingHours)},
+    return {{"id", finding.id},
+            {"severity", keyOf(finding.severity)},
+            {"summary", finding.summary},
+            {"evidence", finding.evidence},
+            {"fix", finding.caution.empty() ? finding.fix : finding.fix + " " + finding.caution},
+            {"changes_results", !finding.caution.empty()},
+            {"saving_s_per_step", rangeJson(finding.savingPerStep)},
+            {"saving_hours", rangeJson(finding.savingHours)},
             {"explained_by", textOrNull(finding.explainedBy)}};
 }
 
@@ -111,16 +138,26 @@ Json expectedJson(const SpeedJudgement& judgement) {
         return nullptr;
     }
     const ExpectedSpeed& speed = *judgement.speed;
-    return {{"device", speed.device}, {"precision", speed.precision}, {"flops_per_step", speed.flopsPerStep}, {"floor_s", speed.floor},
-            {"expected_s", rangeJson(speed.expected)}, {"share_of_peak", orNull(speed.shareOfPeak)}, {"verdict", speed.verdict}};
+    return {{"device", speed.device},
+            {"precision", speed.precision},
+            {"flops_per_step", speed.flopsPerStep},
+            {"floor_s", speed.floor},
+            {"expected_s", rangeJson(speed.expected)},
+            {"share_of_peak", orNull(speed.shareOfPeak)},
+            {"verdict", speed.verdict}};
 }
 
 Json sawtoothJson(const std::optional<Sawtooth>& sawtooth) {
     if (!sawtooth) {
         return nullptr;
     }
-    return {{"active_s", toSeconds(sawtooth->active.length())}, {"mean", sawtooth->mean}, {"peak", sawtooth->peak}, {"trough", sawtooth->trough},
-            {"depth", sawtooth->depth()}, {"dips", sawtooth->dips}, {"period_s", orNull(sawtooth->period)}};
+    return {{"active_s", toSeconds(sawtooth->active.length())},
+            {"mean", sawtooth->mean},
+            {"peak", sawtooth->peak},
+            {"trough", sawtooth->trough},
+            {"depth", sawtooth->depth()},
+            {"dips", sawtooth->dips},
+            {"period_s", orNull(sawtooth->period)}};
 }
 
 template <typename Item, typename Convert>
@@ -134,19 +171,32 @@ Json arrayOf(const std::vector<Item>& items, const Convert& convert) {
 
 void addBreakdowns(Json& json, const Analysis& analysis) {
     const Summary& summary = analysis.summary;
-    json["other_parts_s"] = summary.phases ? Json{{"generate", (*summary.phases)[Phase::Generate]}, {"gc", (*summary.phases)[Phase::Gc]}} : Json();
+    json["other_parts_s"] = summary.phases ? Json{{"generate", (*summary.phases)[Phase::Generate]},
+                                                  {"gc", (*summary.phases)[Phase::Gc]}}
+                                           : Json();
     json["per_rank"] = arrayOf(summary.ranks, [](const RankFigures& rank) {
-        return Json{{"rank", rank.rank}, {"mean_s", rank.mean}, {"phases_s", phasesJson(rank.phases)}, {"gpu_busy_s_per_step", orNull(rank.gpuBusy)},
+        return Json{{"rank", rank.rank},
+                    {"mean_s", rank.mean},
+                    {"phases_s", phasesJson(rank.phases)},
+                    {"gpu_busy_s_per_step", orNull(rank.gpuBusy)},
                     {"exposed_communication_s_per_step", orNull(rank.exposedCommunication)}};
     });
     json["per_device"] = arrayOf(summary.devices, [](const DeviceFigures& device) {
-        return Json{{"label", device.label}, {"name", textOrNull(device.name)}, {"used", device.used}, {"busy_share", orNull(device.busyShare)},
+        return Json{{"label", device.label},
+                    {"name", textOrNull(device.name)},
+                    {"used", device.used},
+                    {"busy_share", orNull(device.busyShare)},
                     {"sampled_share", orNull(device.sampledShare)}};
     });
     json["sawtooth"] = sawtoothJson(summary.sawtooth);
     json["sites"] = arrayOf(analysis.run.sites, [](const Site& site) {
-        return Json{{"rank", site.rank}, {"phase", keyOf(site.phase)}, {"file", site.file}, {"line", site.line}, {"function", site.function},
-                    {"callee", textOrNull(site.callee)}, {"time_s", toSeconds(site.time)}};
+        return Json{{"rank", site.rank},
+                    {"phase", keyOf(site.phase)},
+                    {"file", site.file},
+                    {"line", site.line},
+                    {"function", site.function},
+                    {"callee", textOrNull(site.callee)},
+                    {"time_s", toSeconds(site.time)}};
     });
     json["facts"] = Json::object();
     for (const auto& [key, value] : analysis.run.facts) {
@@ -168,7 +218,9 @@ Json toJson(const Analysis& analysis) {
               {"findings", arrayOf(analysis.findings, findingJson)},
               {"ranks", run.info.ranks},
               {"devices", devicesJson(run)},
-              {"throughput", {{"samples_per_s", orNull(summary.samplesPerSecond)}, {"tokens_per_s", orNull(summary.tokensPerSecond)}}},
+              {"throughput",
+               {{"samples_per_s", orNull(summary.samplesPerSecond)},
+                {"tokens_per_s", orNull(summary.tokensPerSecond)}}},
               {"startup_s", orNull(summary.startup)},
               {"peak_memory_bytes", orNull(summary.peakMemoryBytes)},
               {"phases_s", phasesJson(summary.phases)},
@@ -176,8 +228,13 @@ Json toJson(const Analysis& analysis) {
               {"settings", settingsJson(run)},
               {"gpu", gpuJson(summary.gpu)},
               {"expected", expectedJson(analysis.expected)},
-              {"not_judged", arrayOf(analysis.abstentions, [](const Abstention& rule) { return Json{{"id", rule.id}, {"reason", rule.reason}}; })},
-              {"notes", arrayOf(run.notes, [](const Note& note) { return Json{{"code", note.code}, {"text", note.text}, {"count", note.count}}; })}};
+              {"not_judged", arrayOf(analysis.abstentions,
+                                     [](const Abstention& rule) {
+                                         return Json{{"id", rule.id}, {"reason", rule.reason}};
+                                     })},
+              {"notes", arrayOf(run.notes, [](const Note& note) {
+                   return Json{{"code", note.code}, {"text", note.text}, {"count", note.count}};
+               })}};
     addBreakdowns(json, analysis);
     json["kernels"] = kernelsJson(summary, false);
     json["copies"] = kernelsJson(summary, true);
@@ -197,9 +254,13 @@ Json toJson(const Comparison& comparison) {
             {"phase_delta_s", phasesJson(comparison.phaseDelta)},
             {"category_delta_s", timesJson(comparison.categoryDelta)},
             {"gap_s", ifTimed(comparison.gap)},
-            {"parts", arrayOf(comparison.parts, [](const GapPart& part) {
-                 return Json{{"setting", textOrNull(part.setting)}, {"text", part.text}, {"factor", orNull(part.factor)}, {"seconds", part.seconds}};
-             })},
+            {"parts", arrayOf(comparison.parts,
+                              [](const GapPart& part) {
+                                  return Json{{"setting", textOrNull(part.setting)},
+                                              {"text", part.text},
+                                              {"factor", orNull(part.factor)},
+                                              {"seconds", part.seconds}};
+                              })},
             {"unexplained_s", ifTimed(comparison.unexplained)}};
 }
 

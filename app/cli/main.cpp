@@ -21,9 +21,11 @@ void addOption(CLI::App& parser, const Option& option) {
             if constexpr (std::is_same_v<Type, bool>) {
                 return parser.add_flag(option.names, *target, option.help);
             } else if constexpr (std::is_same_v<Type, Words>) {
-                return parser.add_option(option.names, *target, option.help)->allow_extra_args(!option.names.starts_with('-'));
+                return parser.add_option(option.names, *target, option.help)
+                    ->allow_extra_args(!option.names.starts_with('-'));
             } else {
-                return parser.add_option(option.names, *target, option.help)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+                return parser.add_option(option.names, *target, option.help)
+                    ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
             }
         },
         option.target);
@@ -42,8 +44,8 @@ const Command& findCommand(const std::vector<Command>& commands, const std::stri
         names.push_back(command.name);
     }
     const std::string suggestion = didYouMean(name, names);
-    throw UsageError("There is no " + std::string(name.starts_with('-') ? "option " : "command ") + name + "." +
-                     (suggestion.empty() ? " The commands are " + listed(names) + "." : suggestion));
+    throw UsageError("There is no " + std::string(name.starts_with('-') ? "option " : "command ") + name +
+                     "." + (suggestion.empty() ? " The commands are " + listed(names) + "." : suggestion));
 }
 
 /// Before anything else, since a misspelt flag would otherwise be reported as a missing one.
@@ -80,9 +82,11 @@ std::string overview(const std::vector<Command>& commands) {
     for (const Command& command : commands) {
         rows.push_back({command.name, command.help});
     }
-    return "Stepscope says why a training run is slow, whether its speed is normal, and why two runs differ.\n\n"
+    return "Stepscope says why a training run is slow, whether its speed is normal, and why two runs "
+           "differ.\n\n"
            "Usage: stepscope [COMMAND] [OPTIONS]\n\n" +
-           tabulated(rows, "ll") + "\nWith no command it opens the window. stepscope COMMAND --help lists a command's options.\n";
+           tabulated(rows, "ll") +
+           "\nWith no command it opens the window. stepscope COMMAND --help lists a command's options.\n";
 }
 
 int runCommand(const Command& command, Words words) {
@@ -105,8 +109,10 @@ int runCommand(const Command& command, Words words) {
 }
 
 int dispatch(const Words& words) {
-    const std::vector<Command> commands{openCommand(),    finetuneCommand(), recordCommand(), importCommand(), listCommand(),     showCommand(),
-                                        compareCommand(), reportCommand(),   exportCommand(), sweepCommand(),  estimateCommand(), doctorCommand()};
+    const std::vector<Command> commands{openCommand(),    finetuneCommand(), recordCommand(),
+                                        importCommand(),  listCommand(),     showCommand(),
+                                        compareCommand(), reportCommand(),   exportCommand(),
+                                        sweepCommand(),   estimateCommand(), doctorCommand()};
     if (words.empty()) {
         return runCommand(findCommand(commands, "open"), {});
     }
@@ -134,13 +140,14 @@ int fail(const std::string& message, int status) {
 
 int main(int count, char** arguments) {
     using namespace stepscope;
-    // A write past the size limit then fails like one to a full disk. Unlike ignoring the signal, a handler is
-    // not passed on to a recorded script.
+    // A write past the size limit then fails like one to a full disk. Unlike ignoring the signal, a handler
+    // is not passed on to a recorded script.
     std::signal(SIGXFSZ, [](int) {});
     try {
         const int status = cli::dispatch({arguments + 1, arguments + count});
         const bool written = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
-        return written ? status : cli::fail("cannot write to standard output: " + lastSystemError(), cli::Failed);
+        return written ? status
+                       : cli::fail("cannot write to standard output: " + lastSystemError(), cli::Failed);
     } catch (const UsageError& error) {
         return cli::fail(error.what(), cli::WrongUsage);
     } catch (const std::bad_alloc&) {

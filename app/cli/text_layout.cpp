@@ -8,7 +8,8 @@ namespace stepscope::cli {
 namespace {
 
 std::size_t widthOf(std::string_view text) {
-    return static_cast<std::size_t>(std::ranges::count_if(text, [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }));
+    return static_cast<std::size_t>(std::ranges::count_if(
+        text, [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }));
 }
 
 } // namespace
@@ -30,7 +31,8 @@ std::string wrapped(const std::string& lead, const std::string& text) {
     return result + "\n";
 }
 
-std::string tabulated(const std::vector<TextRow>& rows, std::string_view alignment, const std::string& indent) {
+std::string tabulated(const std::vector<TextRow>& rows, std::string_view alignment,
+                      const std::string& indent) {
     std::vector<std::size_t> widths(alignment.size());
     for (const TextRow& row : rows) {
         for (std::size_t column = 0; column < row.size(); ++column) {
@@ -42,7 +44,8 @@ std::string tabulated(const std::vector<TextRow>& rows, std::string_view alignme
         std::string line = indent;
         for (std::size_t column = 0; column < row.size(); ++column) {
             const std::string padding(widths[column] - widthOf(row[column]), ' ');
-            line.append(alignment[column] == 'r' ? padding + row[column] : row[column] + padding).append("  ");
+            line.append(alignment[column] == 'r' ? padding + row[column] : row[column] + padding)
+                .append("  ");
         }
         std::ranges::replace(line, '\n', ' ');
         result.append(line, 0, line.find_last_not_of(' ') + 1).append("\n");

@@ -6,13 +6,15 @@
 
 namespace stepscope::cli {
 
-/// Lines of at most 100 characters where the words allow, the first after `lead` and the rest indented as far.
+/// Lines of at most 100 characters where the words allow, the first after `lead` and the rest indented as
+/// far.
 std::string wrapped(const std::string& lead, const std::string& text);
 
 using TextRow = std::vector<std::string>;
 
 /// `alignment` has an 'l' or an 'r' for each column.
-std::string tabulated(const std::vector<TextRow>& rows, std::string_view alignment, const std::string& indent = "  ");
+std::string tabulated(const std::vector<TextRow>& rows, std::string_view alignment,
+                      const std::string& indent = "  ");
 
 /// Without control characters, since names come from strangers' files.
 void printText(const std::string& text, std::FILE* stream = stdout);

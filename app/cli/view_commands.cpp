@@ -39,16 +39,19 @@ int listRuns(bool asJson) {
             continue;
         }
         const Nanos started = entry.info.startedUnix;
-        rows.push_back({entry.info.name, std::string(keyOf(entry.info.status)), formatCount(entry.stepCount),
-                        entry.meanStepSeconds ? formatNumber(*entry.meanStepSeconds) : "-", shortened(entry.device, 32),
-                        started > 0 ? fmt::format("{:%Y-%m-%d %H:%M}", fmt::localtime(started / second)) : "-"});
+        rows.push_back(
+            {entry.info.name, std::string(keyOf(entry.info.status)), formatCount(entry.stepCount),
+             entry.meanStepSeconds ? formatNumber(*entry.meanStepSeconds) : "-", shortened(entry.device, 32),
+             started > 0 ? fmt::format("{:%Y-%m-%d %H:%M}", fmt::localtime(started / second)) : "-"});
     }
     if (asJson) {
         printJson(json);
     } else if (rows.size() > 1) {
         printText(tabulated(rows, "llrrll", ""));
     } else {
-        printText("No runs in " + library.folder().string() + " yet. Make one with stepscope finetune, record or import.\n", stderr);
+        printText("No runs in " + library.folder().string() +
+                      " yet. Make one with stepscope finetune, record or import.\n",
+                  stderr);
     }
     printText(problems, stderr);
     return Done;
@@ -73,7 +76,10 @@ int gateStatus(const std::vector<Comparison>& comparisons, double percent) {
         }
         const double slowdown = 1 / *comparison.speedup - 1;
         if (comparison.verdict == Verdict::Slower && 100 * slowdown > percent) {
-            printText(fmt::format("stepscope: {} takes {} longer than the baseline, past the limit of {:g}%.\n", comparison.name, formatPercent(slowdown), percent), stderr);
+            printText(
+                fmt::format("stepscope: {} takes {} longer than the baseline, past the limit of {:g}%.\n",
+                            comparison.name, formatPercent(slowdown), percent),
+                stderr);
             status = GateTripped;
         }
     }
@@ -109,26 +115,31 @@ int compareRuns(const ViewOptions& options) {
 
 Command listCommand() {
     const auto options = std::make_shared<ViewOptions>();
-    return {"list", "List the library's runs", {{"--json", "Print JSON", &options->json}}, [options] { return listRuns(options->json); }};
+    return {"list", "List the library's runs", {{"--json", "Print JSON", &options->json}}, [options] {
+                return listRuns(options->json);
+            }};
 }
 
 Command showCommand() {
     const auto options = std::make_shared<ViewOptions>();
     return {"show",
             "Say why a run is slow, and give its figures",
-            {{"RUN", "A run's name or file, or anything that import reads", &options->run, true}, {"--json", "Print JSON", &options->json}},
+            {{"RUN", "A run's name or file, or anything that import reads", &options->run, true},
+             {"--json", "Print JSON", &options->json}},
             [options] { return showRun(*options); }};
 }
 
 Command compareCommand() {
     const auto options = std::make_shared<ViewOptions>();
-    return {"compare",
-            "Say whether runs differ from a baseline, and why",
-            {{"BASELINE", "A run's name or file, or anything that import reads", &options->run, true},
-             {"RUN", "The runs to compare with it", &options->runs, true},
-             {"--fail-if-slower", "Exit with status 3 if a run is clearly slower by more than this percentage", &options->gatePercent},
-             {"--json", "Print JSON", &options->json}},
-            [options] { return compareRuns(*options); }};
+    return {
+        "compare",
+        "Say whether runs differ from a baseline, and why",
+        {{"BASELINE", "A run's name or file, or anything that import reads", &options->run, true},
+         {"RUN", "The runs to compare with it", &options->runs, true},
+         {"--fail-if-slower", "Exit with status 3 if a run is clearly slower by more than this percentage",
+          &options->gatePercent},
+         {"--json", "Print JSON", &options->json}},
+        [options] { return compareRuns(*options); }};
 }
 
 } // namespace stepscope::cli

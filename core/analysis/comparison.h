@@ -27,7 +27,7 @@ struct GapPart {
     std::string setting; ///< Empty where a phase, and no setting, accounts for it.
     std::string text;
     std::optional<double> factor; ///< By how much it multiplies the passes' time, where it acts on them.
-    double seconds = 0; ///< Run minus baseline, for one baseline step's worth of work.
+    double seconds = 0;           ///< Run minus baseline, for one baseline step's worth of work.
 };
 
 /// One run against the baseline. Deltas are the run minus the baseline, in seconds a step.

@@ -16,7 +16,8 @@ std::vector<Series> utilisationByDevice(const Run& run, Span stretch) {
     for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
         if (sample->utilisationPercent) {
             series[static_cast<std::size_t>(sample->device)].seconds.push_back(toSeconds(sample->time));
-            series[static_cast<std::size_t>(sample->device)].levels.push_back(*sample->utilisationPercent / 100);
+            series[static_cast<std::size_t>(sample->device)].levels.push_back(*sample->utilisationPercent /
+                                                                              100);
         }
     }
     return series;
@@ -56,7 +57,8 @@ Sawtooth sawtoothOf(const Series& series, Span active) {
         // The mean of the usual gaps resolves a period that is no multiple of the sampling interval.
         std::vector<double> gaps = differences(starts);
         const double usual = quantileOf(gaps, 0.5);
-        std::erase_if(gaps, [&](double gap) { return std::abs(gap - usual) > 1.01 * sawtooth.sampleInterval; });
+        std::erase_if(gaps,
+                      [&](double gap) { return std::abs(gap - usual) > 1.01 * sawtooth.sampleInterval; });
         sawtooth.period = gaps.empty() ? usual : meanOf(gaps);
     }
     return sawtooth;
@@ -101,7 +103,8 @@ Span activeStretch(const Run& run) {
 }
 
 bool isTrainingGpu(const Run& run, int device) {
-    return run.devices[static_cast<std::size_t>(device)].used || (run.mainDevice() == nullptr && run.deviceKind() == "cuda");
+    return run.devices[static_cast<std::size_t>(device)].used ||
+           (run.mainDevice() == nullptr && run.deviceKind() == "cuda");
 }
 
 std::string deviceLabel(const Run& run, std::size_t device) {
@@ -109,10 +112,13 @@ std::string deviceLabel(const Run& run, std::size_t device) {
     const Device& described = run.devices[device];
     // Numbers repeat across machines, and a GPU that did not train may have none.
     const bool numbered = std::ranges::all_of(run.devices, [&](const Device& entry) {
-        return !isAccelerator(entry) || (entry.index && (&entry == &described || entry.index != described.index));
+        return !isAccelerator(entry) ||
+               (entry.index && (&entry == &described || entry.index != described.index));
     });
-    const auto position = std::count_if(run.devices.begin(), run.devices.begin() + static_cast<long>(device), isAccelerator);
-    return (described.kind == "xla" ? "TPU " : "GPU ") + std::to_string(numbered ? described.index.value_or(0) : position);
+    const auto position =
+        std::count_if(run.devices.begin(), run.devices.begin() + static_cast<long>(device), isAccelerator);
+    return (described.kind == "xla" ? "TPU " : "GPU ") +
+           std::to_string(numbered ? described.index.value_or(0) : position);
 }
 
 void addSampledLoad(Summary& summary, const Run& run) {

@@ -68,7 +68,9 @@ std::vector<std::string> orderedSettingKeys(const std::vector<const Run*>& runs)
         }
     }
     std::vector<std::string> keys(present.begin(), present.end());
-    std::ranges::stable_sort(keys, {}, [](const std::string& key) { return std::ranges::find(knownSettings, key, &EnumName::key); });
+    std::ranges::stable_sort(keys, {}, [](const std::string& key) {
+        return std::ranges::find(knownSettings, key, &EnumName::key);
+    });
     return keys;
 }
 
@@ -91,7 +93,8 @@ bool isMismatch(std::string_view key, const Setting& setting) {
     const std::string asked = toText(*setting.requested);
     const std::string seen = toText(*setting.observed);
     // A word such as "auto" or "max" leaves the value to the program.
-    if (asked == "auto" || std::holds_alternative<std::string>(*setting.requested) != std::holds_alternative<std::string>(*setting.observed)) {
+    if (asked == "auto" || std::holds_alternative<std::string>(*setting.requested) !=
+                               std::holds_alternative<std::string>(*setting.observed)) {
         return false;
     }
     if (key == "device") {
@@ -124,7 +127,8 @@ bool observedDiffer(std::string_view key, const Run& first, const Run& other) {
     if (key == "device") {
         const Device* firstDevice = first.mainDevice();
         const Device* otherDevice = other.mainDevice();
-        const bool named = firstDevice != nullptr && otherDevice != nullptr && !firstDevice->name.empty() && !otherDevice->name.empty();
+        const bool named = firstDevice != nullptr && otherDevice != nullptr && !firstDevice->name.empty() &&
+                           !otherDevice->name.empty();
         return first.deviceKind() != other.deviceKind() || (named && firstDevice->name != otherDevice->name);
     }
     // A mean over shuffled batches moves a little from run to run.

@@ -18,7 +18,8 @@ std::optional<GpuActivity> activityWithin(GpuActivity activity, Span window) {
     double busy = 0;
     Nanos start = activity.coverage.start;
     for (const std::uint8_t level : activity.coverage.bins) {
-        const Nanos inside = std::min(start + activity.coverage.binWidth, window.end) - std::max(start, window.start);
+        const Nanos inside =
+            std::min(start + activity.coverage.binWidth, window.end) - std::max(start, window.start);
         busy += static_cast<double>(std::max<Nanos>(inside, 0)) * level / Coverage::full;
         start += activity.coverage.binWidth;
     }
@@ -39,13 +40,17 @@ Run slice(const Run& run, Nanos from, Nanos to) {
     const auto inside = [&](Nanos time) { return time >= from && time <= to; };
     Run part{.info = run.info,
              .devices = run.devices,
-             .steps = itemsWhere(run.steps, [&](const Step& step) { return inside(step.start + step.duration / 2); }),
+             .steps = itemsWhere(run.steps,
+                                 [&](const Step& step) { return inside(step.start + step.duration / 2); }),
              .settings = run.settings,
              .facts = run.facts,
-             .gpuSamples = itemsWhere(run.gpuSamples, [&](const GpuSample& sample) { return inside(sample.time); }),
-             .cpuSamples = itemsWhere(run.cpuSamples, [&](const CpuSample& sample) { return inside(sample.time); }),
+             .gpuSamples =
+                 itemsWhere(run.gpuSamples, [&](const GpuSample& sample) { return inside(sample.time); }),
+             .cpuSamples =
+                 itemsWhere(run.cpuSamples, [&](const CpuSample& sample) { return inside(sample.time); }),
              .kernels = run.kernels,
-             .gpuGaps = itemsWhere(run.gpuGaps, [&](const GpuGap& gap) { return inside(gap.start + gap.duration / 2); }),
+             .gpuGaps = itemsWhere(run.gpuGaps,
+                                   [&](const GpuGap& gap) { return inside(gap.start + gap.duration / 2); }),
              .notes = run.notes};
     std::map<int, std::pair<std::int32_t, std::int32_t>> kept; // Each rank's first index and count.
     for (Step& step : part.steps) {

@@ -56,8 +56,10 @@ StepList stepsWhere(std::span<const Step> steps, const Wanted& wanted) {
 
 /// The steps during which the GPU's work was captured.
 inline StepList capturedSteps(std::span<const Step> steps) {
-    StepList captured = stepsWhere(steps, [](const Step& step) { return step.gpu && step.role != StepRole::Warmup; });
-    return captured.empty() ? stepsWhere(steps, [](const Step& step) { return step.gpu.has_value(); }) : captured;
+    StepList captured =
+        stepsWhere(steps, [](const Step& step) { return step.gpu && step.role != StepRole::Warmup; });
+    return captured.empty() ? stepsWhere(steps, [](const Step& step) { return step.gpu.has_value(); })
+                            : captured;
 }
 
 } // namespace stepscope

@@ -15,8 +15,9 @@ namespace {
 
 std::string describeBasis(const Run& run, std::span<const Step> steps, const StepList& headline) {
     if (headline.empty()) {
-        return run.factNumber("reported_step_s") ? "as the log reports it, over " + formatCount(stepCountOf(run), "step")
-                                                 : "no step was timed";
+        return run.factNumber("reported_step_s")
+                   ? "as the log reports it, over " + formatCount(stepCountOf(run), "step")
+                   : "no step was timed";
     }
     const StepRole used = headline.front()->role;
     std::vector<std::string> leftOut;
@@ -30,12 +31,15 @@ std::string describeBasis(const Run& run, std::span<const Step> steps, const Ste
     if (leftOut.empty()) {
         return formatCount(std::ssize(steps), kind);
     }
-    return fmt::format("{} of {}, without {}", formatCount(std::ssize(headline)), formatCount(std::ssize(steps), kind), listed(leftOut));
+    return fmt::format("{} of {}, without {}", formatCount(std::ssize(headline)),
+                       formatCount(std::ssize(steps), kind), listed(leftOut));
 }
 
 StepFigures stepFigures(const Run& run, const StepList& headline) {
     const std::span<const Step> steps = firstRankSteps(run);
-    StepFigures figures{.count = stepCountOf(run), .mean = meanStepSeconds(run), .basis = describeBasis(run, steps, headline)};
+    StepFigures figures{.count = stepCountOf(run),
+                        .mean = meanStepSeconds(run),
+                        .basis = describeBasis(run, steps, headline)};
     for (const Step& step : steps) {
         figures.durations.push_back(toSeconds(step.duration));
     }
@@ -57,7 +61,8 @@ std::optional<double> perStepOverRanks(const Run& run, std::optional<std::int64_
             means.push_back(*mean);
         }
     }
-    const double ranks = std::max<double>(run.observedNumber("world_size").value_or(1), static_cast<double>(ranksOf(run).size()));
+    const double ranks = std::max<double>(run.observedNumber("world_size").value_or(1),
+                                          static_cast<double>(ranksOf(run).size()));
     return means.empty() ? std::nullopt : std::optional(meanOf(means) * ranks);
 }
 
@@ -85,10 +90,14 @@ std::optional<double> meanGpuSeconds(const StepList& steps, Nanos StepGpu::*time
 
 /// Totals cover everything captured. Figures a step leave out work that no captured step launched.
 void addKernels(Summary& summary, const Run& run) {
-    summary.kernelsAreOperators = !run.kernels.empty() && std::ranges::all_of(run.kernels, &Kernel::isOperator);
-    const auto counts = [&](const KernelTotal& total) { return run.kernels[total.kernel].isOperator == summary.kernelsAreOperators; };
+    summary.kernelsAreOperators =
+        !run.kernels.empty() && std::ranges::all_of(run.kernels, &Kernel::isOperator);
+    const auto counts = [&](const KernelTotal& total) {
+        return run.kernels[total.kernel].isOperator == summary.kernelsAreOperators;
+    };
     const auto isSteady = [&](const KernelTotal& total) {
-        return total.step != noStep && stepsOfRank(run, total.rank)[static_cast<std::size_t>(total.step)].role != StepRole::Warmup;
+        return total.step != noStep &&
+               stepsOfRank(run, total.rank)[static_cast<std::size_t>(total.step)].role != StepRole::Warmup;
     };
     std::set<std::pair<int, std::int32_t>> steps;
     std::set<int> ranks;
@@ -113,7 +122,8 @@ void addKernels(Summary& summary, const Run& run) {
         row.callsPerStep += steady ? static_cast<double>(total.count) : 0;
         row.timePerStep += steady ? toSeconds(total.time) : 0;
     }
-    summary.capturedSteps = steps.empty() ? 0 : static_cast<int>(std::max<std::size_t>(steps.size() / ranks.size(), 1));
+    summary.capturedSteps =
+        steps.empty() ? 0 : static_cast<int>(std::max<std::size_t>(steps.size() / ranks.size(), 1));
     const auto divisor = static_cast<double>(steps.empty() ? ranks.size() : steps.size());
     for (std::size_t index = 0; index < rows.size(); ++index) {
         KernelRow& row = rows[index];
@@ -150,14 +160,16 @@ std::optional<GpuFigures> gpuFigures(const Run& run, const std::vector<KernelRow
     const StepList captured = capturedSteps(run.steps);
     gpu.busyPerStep = meanGpuSeconds(captured, &StepGpu::busy);
     gpu.exposedCommunicationPerStep = meanGpuSeconds(captured, &StepGpu::exposedCommunication);
-    gpu.idlePerStep = meanTimesOver<IdleCause>(captured, [](const Step& step) { return step.gpu ? &step.gpu->idle : nullptr; });
+    gpu.idlePerStep = meanTimesOver<IdleCause>(
+        captured, [](const Step& step) { return step.gpu ? &step.gpu->idle : nullptr; });
     return gpu;
 }
 
 std::vector<RankFigures> rankFigures(const Run& run) {
     std::vector<RankFigures> ranks;
     for (const int rank : ranksOf(run)) {
-        const PhaseSeconds phases = meanHostPhases(headlineSteps(stepsOfRank(run, rank))).value_or(PhaseSeconds());
+        const PhaseSeconds phases =
+            meanHostPhases(headlineSteps(stepsOfRank(run, rank))).value_or(PhaseSeconds());
         const StepList captured = capturedSteps(stepsOfRank(run, rank));
         ranks.push_back({rank, phases.sum(), phases, meanGpuSeconds(captured, &StepGpu::busy),
                          meanGpuSeconds(captured, &StepGpu::exposedCommunication)});
@@ -166,14 +178,17 @@ std::vector<RankFigures> rankFigures(const Run& run) {
 }
 
 std::optional<PhaseSeconds> meanDevicePhases(const StepList& steps) {
-    return meanTimesOver<Phase>(steps, [](const Step& step) { return step.device ? &*step.device : nullptr; });
+    return meanTimesOver<Phase>(steps,
+                                [](const Step& step) { return step.device ? &*step.device : nullptr; });
 }
 
 } // namespace
 
 Summary summarise(const Run& run) {
     const StepList headline = headlineSteps(firstRankSteps(run));
-    Summary summary{.steps = stepFigures(run, headline), .phases = meanHostPhases(headline), .devicePhases = meanDevicePhases(headline)};
+    Summary summary{.steps = stepFigures(run, headline),
+                    .phases = meanHostPhases(headline),
+                    .devicePhases = meanDevicePhases(headline)};
     if (!summary.devicePhases) {
         summary.devicePhases = meanDevicePhases(capturedSteps(firstRankSteps(run)));
     }

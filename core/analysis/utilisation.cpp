@@ -34,14 +34,18 @@ UtilisationLine thinned(UtilisationLine line, std::size_t limit) {
 
 Utilisation fromKernels(const Run& run) {
     Utilisation view{.source = UtilisationSource::Kernels, .start = timeLimit, .end = -timeLimit};
-    const auto steps = std::ranges::count_if(firstRankSteps(run), [](const Step& step) { return step.gpu.has_value(); });
+    const auto steps =
+        std::ranges::count_if(firstRankSteps(run), [](const Step& step) { return step.gpu.has_value(); });
     // About fifty points a step show its dips, where finer ones would show each gap between two kernels.
     const std::size_t points = std::clamp<std::size_t>(static_cast<std::size_t>(steps) * 50, 300, mostPoints);
     for (const GpuActivity& activity : run.gpuActivity) {
         const Coverage& coverage = activity.coverage;
         const bool shared = std::ranges::count(run.gpuActivity, activity.rank, &GpuActivity::rank) > 1;
-        const std::string device = (run.deviceKind() == "xla" ? "TPU " : "GPU ") + std::to_string(activity.device);
-        UtilisationLine line{run.info.ranks > 1 ? "Rank " + std::to_string(activity.rank) + (shared ? ", " + device : "") : device};
+        const std::string device =
+            (run.deviceKind() == "xla" ? "TPU " : "GPU ") + std::to_string(activity.device);
+        UtilisationLine line{run.info.ranks > 1
+                                 ? "Rank " + std::to_string(activity.rank) + (shared ? ", " + device : "")
+                                 : device};
         Nanos time = coverage.start;
         for (const std::uint8_t level : coverage.bins) {
             line.seconds.push_back(toSeconds(time + coverage.binWidth / 2));
@@ -63,14 +67,17 @@ Utilisation overSamples(const Run& run, UtilisationSource source, Span sampled) 
 }
 
 Utilisation fromNvml(const Run& run) {
-    Utilisation view = overSamples(run, UtilisationSource::Nvml, {run.gpuSamples.front().time, run.gpuSamples.back().time});
+    Utilisation view =
+        overSamples(run, UtilisationSource::Nvml, {run.gpuSamples.front().time, run.gpuSamples.back().time});
     std::vector<UtilisationLine> lines(run.devices.size());
     for (const GpuSample& sample : run.gpuSamples) {
         lines[static_cast<std::size_t>(sample.device)].seconds.push_back(toSeconds(sample.time));
-        lines[static_cast<std::size_t>(sample.device)].percent.push_back(sample.utilisationPercent.value_or(NAN));
+        lines[static_cast<std::size_t>(sample.device)].percent.push_back(
+            sample.utilisationPercent.value_or(NAN));
     }
     for (std::size_t id = 0; id < lines.size(); ++id) {
-        const bool measured = std::ranges::any_of(lines[id].percent, [](double level) { return !std::isnan(level); });
+        const bool measured =
+            std::ranges::any_of(lines[id].percent, [](double level) { return !std::isnan(level); });
         if (measured && (isTrainingGpu(run, static_cast<int>(id)) || run.deviceKind() != "cuda")) {
             lines[id].label = deviceLabel(run, id);
             view.lines.push_back(thinned(std::move(lines[id]), mostPoints));
@@ -80,7 +87,8 @@ Utilisation fromNvml(const Run& run) {
 }
 
 Utilisation fromCpuSamples(const Run& run, double cores) {
-    Utilisation view = overSamples(run, UtilisationSource::Cpu, {run.cpuSamples.front().time, run.cpuSamples.back().time});
+    Utilisation view =
+        overSamples(run, UtilisationSource::Cpu, {run.cpuSamples.front().time, run.cpuSamples.back().time});
     UtilisationLine line{"CPU"};
     for (const CpuSample& sample : run.cpuSamples) {
         line.seconds.push_back(toSeconds(sample.time));
@@ -100,7 +108,8 @@ std::vector<Utilisation> utilisationViews(const Run& run) {
     if (!run.gpuSamples.empty()) {
         views.push_back(fromNvml(run));
     }
-    if (const double cores = run.factNumber("usable_cores").value_or(0); !run.cpuSamples.empty() && cores > 0) {
+    if (const double cores = run.factNumber("usable_cores").value_or(0);
+        !run.cpuSamples.empty() && cores > 0) {
         views.insert(run.deviceKind() == "cpu" ? views.begin() : views.end(), fromCpuSamples(run, cores));
     }
     std::erase_if(views, [](const Utilisation& view) { return view.lines.empty(); });

@@ -1,7 +1,7 @@
 #include "core/import/chrome_events.h"
 
-#include "core/run/byte_stream.h"
 #include "core/import/json_scanner.h"
+#include "core/run/byte_stream.h"
 #include "core/run/units.h"
 
 namespace stepscope {
@@ -88,7 +88,8 @@ public:
             scan(json);
             const bool ranOut = json.position() == text.data() + text.size() && !ended_;
             if (!ranOut) {
-                return json.failed() ? readLeniently(text.substr(0, margin), scan) : advanceTo(json.position());
+                return json.failed() ? readLeniently(text.substr(0, margin), scan)
+                                     : advanceTo(json.position());
             }
             if (margin >= longestJsonValue) {
                 failOn(path_, "holds a value longer than " + formatBytes(longestJsonValue));
@@ -163,7 +164,8 @@ bool streamEvents(JsonWindow& window, const std::filesystem::path& path,
         }
         damage.malformedEvents += window.peek() != '\0' ? 1 : 0;
         if (++malformedInARow > mostMalformedInARow) {
-            failOn(path, "is not a trace: " + formatCount(mostMalformedInARow) + " events in a row are malformed");
+            failOn(path,
+                   "is not a trace: " + formatCount(mostMalformedInARow) + " events in a row are malformed");
         }
         if (!window.skipToNextEvent()) {
             return false;
@@ -174,10 +176,10 @@ bool streamEvents(JsonWindow& window, const std::filesystem::path& path,
 
 } // namespace
 
-ChromeTraceDamage streamChromeTrace(
-    const std::filesystem::path& path, const ImportProgress& progress,
-    const std::function<void(const ChromeEvent&)>& onEvent,
-    const std::function<void(std::string_view key, std::string_view json)>& onOtherMember) {
+ChromeTraceDamage
+streamChromeTrace(const std::filesystem::path& path, const ImportProgress& progress,
+                  const std::function<void(const ChromeEvent&)>& onEvent,
+                  const std::function<void(std::string_view key, std::string_view json)>& onOtherMember) {
     JsonWindow window(path, progress);
     ChromeTraceDamage damage;
     bool hasEvents = window.consume('[');

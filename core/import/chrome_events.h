@@ -21,9 +21,9 @@ struct ChromeTraceDamage {
 
 /// Streams a Chrome trace in bounded memory, and saves what it can of a broken one. The views last for the
 /// call. Throws Error where the file has no list of events.
-ChromeTraceDamage streamChromeTrace(
-    const std::filesystem::path& path, const ImportProgress& progress,
-    const std::function<void(const ChromeEvent&)>& onEvent,
-    const std::function<void(std::string_view key, std::string_view json)>& onOtherMember);
+ChromeTraceDamage
+streamChromeTrace(const std::filesystem::path& path, const ImportProgress& progress,
+                  const std::function<void(const ChromeEvent&)>& onEvent,
+                  const std::function<void(std::string_view key, std::string_view json)>& onOtherMember);
 
 } // namespace stepscope

@@ -15,25 +15,27 @@ enum class EventKind { Kernel, Copy, Set, Launch, Operator, OldOperator, Annotat
 
 EventKind kindOfCategory(std::string_view category) {
     static const std::map<std::string, EventKind, std::less<>> kinds{
-        {"kernel", EventKind::Kernel},        {"memcpy", EventKind::Copy},
-        {"gpu_memcpy", EventKind::Copy},      {"memset", EventKind::Set},
-        {"gpu_memset", EventKind::Set},       {"runtime", EventKind::Launch},
-        {"cuda_runtime", EventKind::Launch},  {"cuda_driver", EventKind::Launch},
-        {"cpu_op", EventKind::Operator},      {"operator", EventKind::OldOperator},
-        {"", EventKind::Uncategorised},       {"user_annotation", EventKind::Annotation}};
+        {"kernel", EventKind::Kernel},       {"memcpy", EventKind::Copy},
+        {"gpu_memcpy", EventKind::Copy},     {"memset", EventKind::Set},
+        {"gpu_memset", EventKind::Set},      {"runtime", EventKind::Launch},
+        {"cuda_runtime", EventKind::Launch}, {"cuda_driver", EventKind::Launch},
+        {"cpu_op", EventKind::Operator},     {"operator", EventKind::OldOperator},
+        {"", EventKind::Uncategorised},      {"user_annotation", EventKind::Annotation}};
     const auto found = kinds.find(lowercase(category));
     return found != kinds.end() ? found->second : EventKind::Ignored;
 }
 
 /// Some versions file annotations among the operators; their names give them away.
 bool namesAnnotation(std::string_view name, EventKind kind) {
-    return name.starts_with("ProfilerStep#") || name.starts_with("Optimizer.") || name.starts_with("enumerate(") ||
+    return name.starts_with("ProfilerStep#") || name.starts_with("Optimizer.") ||
+           name.starts_with("enumerate(") ||
            (kind == EventKind::OldOperator && !containsAny(name, {"::", "Backward"}));
 }
 
 std::optional<int> smallNumber(std::string_view text) {
     const auto number = parseInteger(text);
-    return number && *number >= 0 && *number < mostRanks ? std::optional(static_cast<int>(*number)) : std::nullopt;
+    return number && *number >= 0 && *number < mostRanks ? std::optional(static_cast<int>(*number))
+                                                         : std::nullopt;
 }
 
 /// Remembers what was made of a text, since a trace repeats few of them many times.
@@ -66,7 +68,8 @@ public:
             return;
         }
         EventKind kind = kinds_.get(event.category, [&] { return kindOfCategory(event.category); });
-        if (kind != EventKind::Kernel && event.category != "gpu_user_annotation" && namesAnnotation(event.name, kind)) {
+        if (kind != EventKind::Kernel && event.category != "gpu_user_annotation" &&
+            namesAnnotation(event.name, kind)) {
             kind = EventKind::Annotation;
         }
         if (kind == EventKind::Ignored) {
@@ -117,7 +120,8 @@ public:
                 trace_.notes.push_back({code, file + text, count});
             }
         };
-        note("cut_short", damage.cutShort ? 1 : 0, " is cut short or corrupt. The events before that point were read, "
+        note("cut_short", damage.cutShort ? 1 : 0,
+             " is cut short or corrupt. The events before that point were read, "
              "so later work is missing and not idle.");
         note("malformed_events", damage.malformedEvents, " has malformed events, which were skipped.");
         note("untimed_events", untimedEvents_, " has events without a usable time, which were skipped.");
@@ -131,8 +135,8 @@ private:
     std::uint32_t internChecked(std::string_view text) {
         textBytes_ += text.size();
         if (trace_.names.size() >= mostNames / 2 || textBytes_ > (std::size_t{128} << 20U)) {
-            failOn(trace_.source, "has too many distinct names: the limits are " + formatCount(mostNames / 2) +
-                                      " names and 128 MiB of them");
+            failOn(trace_.source, "has too many distinct names: the limits are " +
+                                      formatCount(mostNames / 2) + " names and 128 MiB of them");
         }
         return trace_.names.intern(text);
     }
@@ -147,18 +151,21 @@ private:
             return 0;
         }
         key_.assign(event.inputShapes).append(event.inputTypes);
-        return details_.get(key_, [&] { return internChecked(describeInputs(event.inputShapes, event.inputTypes)); });
+        return details_.get(
+            key_, [&] { return internChecked(describeInputs(event.inputShapes, event.inputTypes)); });
     }
 
     Track& trackOf(const ChromeEvent& event, EventKind kind) {
         const bool onDevice = kind == EventKind::Kernel || kind == EventKind::Copy || kind == EventKind::Set;
         const std::string_view owner = onDevice && !event.device.empty() ? event.device : event.process;
-        std::string_view lane = (onDevice && !event.stream.empty() ? event.stream : event.thread).substr(0, 100);
+        std::string_view lane =
+            (onDevice && !event.stream.empty() ? event.stream : event.thread).substr(0, 100);
         key_.assign(1, static_cast<char>(kind)).append(owner.substr(0, 100)).append(" ").append(lane);
         return *tracks_.get(key_, [&] {
             if (onDevice) {
                 lane.remove_prefix(lane.starts_with("stream ") ? 7 : 0);
-                return &trace_.track(TrackKind::GpuStream, smallNumber(owner).value_or(0), "Stream " + unescaped(lane));
+                return &trace_.track(TrackKind::GpuStream, smallNumber(owner).value_or(0),
+                                     "Stream " + unescaped(lane));
             }
             trace_.processId = trace_.processId.empty() ? unescaped(owner) : trace_.processId;
             const TrackKind hostKind = kind == EventKind::Launch       ? TrackKind::Launches
@@ -203,8 +210,8 @@ private:
 bool looksLikeChromeTrace(std::string_view start) {
     const char first = JsonScanner(start).peek();
     return (first == '[' && contains(start, "\"ph\"")) ||
-           (first == '{' && containsAny(start, {"\"traceEvents\"", "\"deviceProperties\"", "\"distributedInfo\"",
-                                                "\"schemaVersion\""}));
+           (first == '{' && containsAny(start, {"\"traceEvents\"", "\"deviceProperties\"",
+                                                "\"distributedInfo\"", "\"schemaVersion\""}));
 }
 
 Trace readChromeTrace(const std::filesystem::path& path, const ImportProgress& progress) {

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t longestLogLine = std::size_t{64} << 20U;
 
-/// One drawing of tqdm's " 50/500 [00:17<02:33,  2.94it/s]" or a notebook's "[ 50/500 00:17 < 02:33, 2.94 it/s".
+/// One drawing of tqdm's " 50/500 [00:17<02:33,  2.94it/s]" or a notebook's "[ 50/500 00:17 < 02:33, 2.94
+/// it/s".
 struct BarReading {
     double done = 0;
     double total = 0;
@@ -38,7 +39,9 @@ public:
         }
         return total;
     }
-    void skip(std::string_view letters) { rest_.remove_prefix(std::min(rest_.find_first_not_of(letters), rest_.size())); }
+    void skip(std::string_view letters) {
+        rest_.remove_prefix(std::min(rest_.find_first_not_of(letters), rest_.size()));
+    }
     bool skipPast(char letter) {
         const std::size_t at = rest_.substr(0, 40).find(letter);
         rest_.remove_prefix(at == std::string_view::npos ? 0 : at + 1);
@@ -78,7 +81,8 @@ std::optional<BarReading> readBar(std::string_view line, std::size_t slash) {
 class ConsoleLog {
 public:
     void add(std::string_view line) {
-        for (const char* key : {"train_runtime", "train_samples_per_second", "train_steps_per_second", "eval_runtime"}) {
+        for (const char* key :
+             {"train_runtime", "train_samples_per_second", "train_steps_per_second", "eval_runtime"}) {
             if (const std::size_t at = line.rfind(key); at != std::string_view::npos) {
                 addFigure(key, line.substr(at + std::string_view(key).size()));
             }
@@ -86,12 +90,15 @@ public:
         if (const std::size_t at = line.find("global_step="); at != std::string_view::npos) {
             addFigure("global_step", line.substr(line.find('=', at)));
         }
-        const std::string label = lowercase(line.substr(0, std::min<std::size_t>(line.find_first_of("|%"), 200)));
-        if (containsAny(label, {"load", "map", "fetch", "token", "eval", "valid", "test", "predict", "generating", "writing"}) &&
+        const std::string label =
+            lowercase(line.substr(0, std::min<std::size_t>(line.find_first_of("|%"), 200)));
+        if (containsAny(label, {"load", "map", "fetch", "token", "eval", "valid", "test", "predict",
+                                "generating", "writing"}) &&
             contains(line, "|")) {
             return;
         }
-        for (std::size_t slash = line.find('/'); slash != std::string_view::npos; slash = line.find('/', slash + 1)) {
+        for (std::size_t slash = line.find('/'); slash != std::string_view::npos;
+             slash = line.find('/', slash + 1)) {
             if (const auto bar = readBar(line, slash); bar && bar->done > 0 && bars_.size() < 10'000) {
                 BarReading& latest = bars_[bar->total];
                 latest = bar->elapsed >= latest.elapsed ? *bar : latest;
@@ -101,15 +108,17 @@ public:
 
     std::optional<Run> run() {
         // Evaluation draws bars too, but inside the training bar, which therefore ran longest.
-        const auto training = std::ranges::max_element(bars_, {}, [](const auto& entry) { return entry.second.elapsed; });
+        const auto training =
+            std::ranges::max_element(bars_, {}, [](const auto& entry) { return entry.second.elapsed; });
         const bool finished = figures_.contains("train_runtime");
         if (training == bars_.end()) {
             return finished ? std::optional(runOfTrainerFigures(figures_)) : std::nullopt;
         }
         const BarReading& bar = training->second;
         const double reportedSteps = figures_["train_runtime"] * figures_["train_steps_per_second"];
-        const bool barIsOfRun = !finished || reportedSteps == 0 ||
-                                std::abs(bar.total - reportedSteps) <= 0.05 * bar.total + 0.001 * figures_["train_runtime"];
+        const bool barIsOfRun =
+            !finished || reportedSteps == 0 ||
+            std::abs(bar.total - reportedSteps) <= 0.05 * bar.total + 0.001 * figures_["train_runtime"];
         if (barIsOfRun) {
             figures_.try_emplace("global_step", finished && reportedSteps > 0 ? bar.total : bar.done);
             figures_["max_steps"] = bar.total;
@@ -118,12 +127,14 @@ public:
         if (!finished) {
             run.facts.erase("framework");
             // The bar's clock counts whole seconds, which is too coarse early on.
-            const double mean = bar.elapsed >= 20 ? bar.elapsed / bar.done : bar.secondsPerStep.value_or(bar.elapsed / bar.done);
+            const double mean = bar.elapsed >= 20 ? bar.elapsed / bar.done
+                                                  : bar.secondsPerStep.value_or(bar.elapsed / bar.done);
             if (mean > 0) {
                 run.facts["reported_step_s"] = mean;
             }
-            run.addNote("reported_speed", "s/it comes from the last progress bar, so it includes warm-up, evaluation "
-                                          "and saves. The bar may count micro-batches instead of optimizer steps.");
+            run.addNote("reported_speed",
+                        "s/it comes from the last progress bar, so it includes warm-up, evaluation "
+                        "and saves. The bar may count micro-batches instead of optimizer steps.");
             run.info.status = bar.done < bar.total ? RunStatus::Interrupted : RunStatus::Complete;
             run.info.statusMessage = bar.done < bar.total ? "The log ends before the run did." : "";
         }

@@ -24,7 +24,9 @@ std::optional<std::int64_t> wholeNumber(std::string_view cell, double factor = 1
 
 std::optional<std::int64_t> bitMask(std::string_view cell) {
     std::int64_t mask = 0;
-    const bool valid = cell.starts_with("0x") && std::from_chars(cell.data() + 2, cell.data() + cell.size(), mask, 16).ec == std::errc();
+    const bool valid =
+        cell.starts_with("0x") &&
+        std::from_chars(cell.data() + 2, cell.data() + cell.size(), mask, 16).ec == std::errc();
     return valid ? std::optional(mask) : std::nullopt;
 }
 
@@ -61,14 +63,18 @@ public:
         spreadEqualTimes();
         run_.info.startedUnix = origin > 365 * 24 * hour ? origin : 0;
         if (!layout_.has(GpuLogColumn::Time)) {
-            run_.addNote("no_times", "The log has no times. Samples are shown one second apart, as dmon takes them by default.");
+            run_.addNote(
+                "no_times",
+                "The log has no times. Samples are shown one second apart, as dmon takes them by default.");
         }
         if (layout_.guessed) {
-            run_.addNote("guessed_columns", "The log has no header, so its columns were told by their units, values and "
-                                            "order. The first percentage is taken for GPU utilisation.");
+            run_.addNote("guessed_columns",
+                         "The log has no header, so its columns were told by their units, values and "
+                         "order. The first percentage is taken for GPU utilisation.");
         }
         if (skipped_ > 0) {
-            run_.addNote("malformed_rows", "Rows that are cut or do not fit the log's columns were skipped.", skipped_);
+            run_.addNote("malformed_rows", "Rows that are cut or do not fit the log's columns were skipped.",
+                         skipped_);
         }
         return std::move(run_);
     }
@@ -77,39 +83,47 @@ private:
     bool addRow(const std::vector<std::string>& cells) {
         const auto cell = [&](GpuLogColumn column) {
             const auto found = std::ranges::find(layout_.columns, column);
-            return found != layout_.columns.end() ? cells[static_cast<std::size_t>(found - layout_.columns.begin())] : "";
+            return found != layout_.columns.end()
+                       ? cells[static_cast<std::size_t>(found - layout_.columns.begin())]
+                       : "";
         };
         const auto time = parseTimestamp(cell(GpuLogColumn::Date) + " " + cell(GpuLogColumn::Time));
         const auto index = wholeNumber(cell(GpuLogColumn::Index));
         const auto utilisation = cellNumber(cell(GpuLogColumn::Utilisation));
-        if ((layout_.has(GpuLogColumn::Time) && !time) || (layout_.has(GpuLogColumn::Index) && !(index && *index < 1024)) ||
-            utilisation > 100) {
+        if ((layout_.has(GpuLogColumn::Time) && !time) ||
+            (layout_.has(GpuLogColumn::Index) && !(index && *index < 1024)) || utilisation > 100) {
             return false;
         }
         const std::size_t id = deviceOf(index, cell(GpuLogColumn::Uuid), time);
         Device& device = run_.devices[id];
         device.name = validUtf8(shortened(cell(GpuLogColumn::Name), 200));
         device.memoryBytes = wholeNumber(cell(GpuLogColumn::MemoryTotal), mebibyte);
-        run_.gpuSamples.push_back({time ? unwrapped(*time) : rowsByDevice_[id] * second, static_cast<int>(id), utilisation,
-                                   wholeNumber(cell(GpuLogColumn::Memory), mebibyte), cellNumber(cell(GpuLogColumn::Power)),
-                                   wholeNumber(cell(GpuLogColumn::SmClock)), wholeNumber(cell(GpuLogColumn::MemoryClock)),
-                                   bitMask(cell(GpuLogColumn::Throttle))});
+        run_.gpuSamples.push_back(
+            {time ? unwrapped(*time) : rowsByDevice_[id] * second, static_cast<int>(id), utilisation,
+             wholeNumber(cell(GpuLogColumn::Memory), mebibyte), cellNumber(cell(GpuLogColumn::Power)),
+             wholeNumber(cell(GpuLogColumn::SmClock)), wholeNumber(cell(GpuLogColumn::MemoryClock)),
+             bitMask(cell(GpuLogColumn::Throttle))});
         ++rowsByDevice_[id];
         return true;
     }
 
     /// With neither index nor UUID, rows a few milliseconds apart are the GPUs of one sample.
-    std::size_t deviceOf(std::optional<std::int64_t> index, const std::string& uuid, std::optional<Nanos> time) {
+    std::size_t deviceOf(std::optional<std::int64_t> index, const std::string& uuid,
+                         std::optional<Nanos> time) {
         if (!index && uuid.empty()) {
             const bool finelyTimed = time && (*time % second != 0 || lastTime_ % second != 0);
-            place_ = finelyTimed && std::abs(*time - lastTime_) < 9 * millisecond && place_ < 63 ? place_ + 1 : 0;
+            place_ =
+                finelyTimed && std::abs(*time - lastTime_) < 9 * millisecond && place_ < 63 ? place_ + 1 : 0;
             lastTime_ = time.value_or(0);
             index = place_;
         }
         const std::string key = index ? std::to_string(*index) : uuid;
-        const auto [entry, isNew] = ids_.try_emplace(ids_.size() < 1024 ? key : ids_.begin()->first, run_.devices.size());
+        const auto [entry, isNew] =
+            ids_.try_emplace(ids_.size() < 1024 ? key : ids_.begin()->first, run_.devices.size());
         if (isNew) {
-            run_.devices.push_back({.kind = "cuda", .uuid = validUtf8(uuid), .index = static_cast<int>(index.value_or(std::ssize(run_.devices)))});
+            run_.devices.push_back({.kind = "cuda",
+                                    .uuid = validUtf8(uuid),
+                                    .index = static_cast<int>(index.value_or(std::ssize(run_.devices)))});
             rowsByDevice_.push_back(0);
         }
         return entry->second;
@@ -133,7 +147,8 @@ private:
         for (const std::vector<Nanos*>& times : timesByDevice) {
             Nanos tick = second;
             for (auto first = times.begin(); first != times.end();) {
-                const auto next = std::find_if(first, times.end(), [&](const Nanos* time) { return *time != **first; });
+                const auto next =
+                    std::find_if(first, times.end(), [&](const Nanos* time) { return *time != **first; });
                 tick = next != times.end() ? std::min(**next - **first, 60 * second) : tick;
                 for (auto time = first; time != next; ++time) {
                     **time += tick * (time - first) / (next - first);
@@ -189,7 +204,8 @@ std::optional<Nanos> clockShift(const Run& run, const Run& log) {
         const Nanos zone = (quarters % 2 == 0 ? 1 : -1) * ((quarters + 1) / 2) * (hour / 4);
         const Nanos shift = log.info.startedUnix - run.info.startedUnix + zone;
         std::vector<double> levels;
-        for (auto sample = std::ranges::lower_bound(log.gpuSamples, extent.start - shift - 5 * second, {}, &GpuSample::time);
+        for (auto sample = std::ranges::lower_bound(log.gpuSamples, extent.start - shift - 5 * second, {},
+                                                    &GpuSample::time);
              sample != log.gpuSamples.end() && sample->time + shift <= extent.end + 5 * second; ++sample) {
             levels.push_back(sample->utilisationPercent.value_or(0));
         }
@@ -211,7 +227,8 @@ bool looksLikeGpuLog(std::string_view start) {
 Capture readGpuLog(const std::filesystem::path& path) {
     const auto layout = findGpuLogLayout(readTextStart(path, layoutSampleBytes));
     if (!layout) {
-        failOn(path, "is not an nvidia-smi log with a column for GPU utilisation (utilization.gpu, or dmon's sm)");
+        failOn(path,
+               "is not an nvidia-smi log with a column for GPU utilisation (utilization.gpu, or dmon's sm)");
     }
     GpuLogReader reader(*layout);
     forEachLine(path, layoutSampleBytes, [&](std::string_view line, bool isWhole) {
@@ -226,8 +243,9 @@ Capture readGpuLog(const std::filesystem::path& path) {
     Run run = std::move(reader).finish();
     markWorkingDevices(run);
     run.observeIfUnknown("device", std::string("cuda"));
-    run.addNote("log_limits", "An nvidia-smi log holds no steps, phases or kernels, so it shows when the GPUs waited "
-                              "but not for what. stepscope record --steps 30 -- python YOUR_SCRIPT shows that.");
+    run.addNote("log_limits",
+                "An nvidia-smi log holds no steps, phases or kernels, so it shows when the GPUs waited "
+                "but not for what. stepscope record --steps 30 -- python YOUR_SCRIPT shows that.");
     return {std::move(run)};
 }
 
@@ -245,7 +263,9 @@ void attachGpuLog(Run& run, const std::filesystem::path& path) {
     run.info.startedUnix = timed ? run.info.startedUnix : log.info.startedUnix;
     std::vector<int> ids;
     for (Device device : log.devices) {
-        const auto known = std::ranges::find_if(run.devices, [&](const Device& other) { return other.kind == "cuda" && other.index == device.index; });
+        const auto known = std::ranges::find_if(run.devices, [&](const Device& other) {
+            return other.kind == "cuda" && other.index == device.index;
+        });
         ids.push_back(static_cast<int>(known - run.devices.begin()));
         if (known == run.devices.end()) {
             device.used = device.used && !timed;
@@ -262,8 +282,9 @@ void attachGpuLog(Run& run, const std::filesystem::path& path) {
             run.addNote(note.code, note.text, note.count);
         }
     }
-    run.addNote("attached_log", "GPU samples come from " + path.filename().string() +
-                                    ". Its GPUs are matched by number, which nvidia-smi and CUDA may give differently.");
+    run.addNote("attached_log",
+                "GPU samples come from " + path.filename().string() +
+                    ". Its GPUs are matched by number, which nvidia-smi and CUDA may give differently.");
 }
 
 } // namespace stepscope

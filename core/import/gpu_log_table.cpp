@@ -16,9 +16,14 @@ using Column = GpuLogColumn;
 using Cells = std::vector<std::string>;
 
 Column dmonColumn(std::string_view name) {
-    constexpr std::array<std::pair<std::string_view, Column>, 8> known{{{"date", Column::Date}, {"time", Column::Time},
-        {"gpu", Column::Index}, {"pwr", Column::Power}, {"sm", Column::Utilisation}, {"fb", Column::Memory},
-        {"pclk", Column::SmClock}, {"mclk", Column::MemoryClock}}};
+    constexpr std::array<std::pair<std::string_view, Column>, 8> known{{{"date", Column::Date},
+                                                                        {"time", Column::Time},
+                                                                        {"gpu", Column::Index},
+                                                                        {"pwr", Column::Power},
+                                                                        {"sm", Column::Utilisation},
+                                                                        {"fb", Column::Memory},
+                                                                        {"pclk", Column::SmClock},
+                                                                        {"mclk", Column::MemoryClock}}};
     const auto* found = std::ranges::find(known, name, &std::pair<std::string_view, Column>::first);
     return found != known.end() ? found->second : Column::Ignored;
 }
@@ -42,7 +47,8 @@ Column csvColumn(std::string_view name) {
         return memoryColumn(name);
     }
     if (containsAny(name, {"util", "gpu_load", "gpu_usage", "gpu [%]"})) {
-        return containsAny(name, {"enc", "dec", "jpeg", "ofa", "cpu"}) ? Column::Ignored : Column::Utilisation;
+        return containsAny(name, {"enc", "dec", "jpeg", "ofa", "cpu"}) ? Column::Ignored
+                                                                       : Column::Utilisation;
     }
     if (contains(name, "power")) {
         return containsAny(name, {"limit", "management", "cap"}) ? Column::Ignored : Column::Power;
@@ -59,7 +65,8 @@ Column csvColumn(std::string_view name) {
     if (name == "name" || name == "gpu_name") {
         return Column::Name;
     }
-    const bool isIndex = contains(name, "index") || name == "gpu" || name == "gpu_id" || name == "idx" || name == "id";
+    const bool isIndex =
+        contains(name, "index") || name == "gpu" || name == "gpu_id" || name == "idx" || name == "id";
     return isIndex ? Column::Index : (name == "date" ? Column::Date : Column::Ignored);
 }
 
@@ -106,7 +113,8 @@ Column columnByUnit(std::string_view cell) {
     if (containsAny(cell, {"NVIDIA", "Tesla", "GeForce", "Quadro"})) {
         return Column::Name;
     }
-    return cell.ends_with('W') && cellNumber(cell) ? Column::Power : (parseTimestamp(cell) ? Column::Time : Column::Ignored);
+    return cell.ends_with('W') && cellNumber(cell) ? Column::Power
+                                                   : (parseTimestamp(cell) ? Column::Time : Column::Ignored);
 }
 
 std::vector<double> numbersIn(const std::vector<Cells>& rows, std::size_t column) {
@@ -119,8 +127,8 @@ std::vector<double> numbersIn(const std::vector<Cells>& rows, std::size_t column
     return values;
 }
 
-/// Without units, only the values tell: an index counts, power has decimals, and a temperature is never near 0
-/// or 100 and moves slowly.
+/// Without units, only the values tell: an index counts, power has decimals, and a temperature is never near
+/// 0 or 100 and moves slowly.
 Column columnByValues(const std::vector<double>& values, bool utilisationFound, bool indexFound) {
     if (values.empty()) {
         return Column::Ignored;
@@ -141,7 +149,8 @@ Column columnByValues(const std::vector<double>& values, bool utilisationFound, 
 GpuLogLayout guessLayout(const std::vector<Cells>& rows, char separator) {
     GpuLogLayout layout{.separator = separator, .guessed = true};
     for (std::size_t column = 0; column < rows.front().size(); ++column) {
-        const auto filled = std::ranges::find_if(rows, [&](const Cells& row) { return !contains(row[column], "N/A"); });
+        const auto filled =
+            std::ranges::find_if(rows, [&](const Cells& row) { return !contains(row[column], "N/A"); });
         layout.columns.push_back(filled != rows.end() ? columnByUnit((*filled)[column]) : Column::Ignored);
     }
     const bool hasUnits = layout.has(Column::Utilisation);
@@ -150,15 +159,18 @@ GpuLogLayout guessLayout(const std::vector<Cells>& rows, char separator) {
         const std::vector<double> values = numbersIn(rows, column);
         Column& kind = layout.columns[column];
         if (kind == Column::Ignored && parseNumber(rows.front()[column]).has_value()) {
-            const Column guess = columnByValues(values, !hasUnits && layout.has(Column::Utilisation), layout.has(Column::Index));
+            const Column guess = columnByValues(values, !hasUnits && layout.has(Column::Utilisation),
+                                                layout.has(Column::Index));
             kind = !hasUnits || guess == Column::Index ? guess : kind;
         }
         // Of two sizes, the one that is never the smaller is the total.
         if (kind == Column::Memory && memory && !values.empty() && !numbersIn(rows, *memory).empty()) {
             const std::vector<double> earlier = numbersIn(rows, *memory);
-            if (std::ranges::min(values) == std::ranges::max(values) && values[0] >= std::ranges::max(earlier)) {
+            if (std::ranges::min(values) == std::ranges::max(values) &&
+                values[0] >= std::ranges::max(earlier)) {
                 kind = Column::MemoryTotal;
-            } else if (std::ranges::min(earlier) == std::ranges::max(earlier) && earlier[0] >= std::ranges::max(values)) {
+            } else if (std::ranges::min(earlier) == std::ranges::max(earlier) &&
+                       earlier[0] >= std::ranges::max(values)) {
                 layout.columns[*memory] = Column::MemoryTotal;
             }
         }
@@ -177,8 +189,9 @@ std::optional<GpuLogLayout> bareDmonLayout(const Cells& row) {
         layout.columns = {Column::Time};
     }
     const std::size_t first = layout.columns.size();
-    const bool numeric = std::all_of(row.begin() + static_cast<long>(first), row.end(),
-                                     [](const std::string& cell) { return cell == "-" || parseInteger(cell); });
+    const bool numeric =
+        std::all_of(row.begin() + static_cast<long>(first), row.end(),
+                    [](const std::string& cell) { return cell == "-" || parseInteger(cell); });
     if (!numeric || (row.size() - first != 10 && row.size() - first != 12)) {
         return std::nullopt;
     }
@@ -232,7 +245,8 @@ std::optional<double> cellNumber(std::string_view cell) {
 
 std::optional<GpuLogLayout> layoutFromHeader(std::string_view line) {
     const std::string lower = lowercase(trimmed(line.substr(0, 4096)));
-    const std::string_view text = std::string_view(lower).substr(std::min(lower.find_first_not_of("# "), lower.size()));
+    const std::string_view text =
+        std::string_view(lower).substr(std::min(lower.find_first_not_of("# "), lower.size()));
     GpuLogLayout layout{.separator = separatorOf(text)};
     Cells names = splitCells(text, layout.separator);
     const bool isDmon = std::ranges::count(names, "sm") > 0;
@@ -241,11 +255,14 @@ std::optional<GpuLogLayout> layoutFromHeader(std::string_view line) {
         names = {std::string(text)};
     }
     for (const std::string& name : names) {
-        const bool isSentence = std::ranges::count(name, ' ') > 2 || (names.size() == 1 && !name.starts_with("utilization.gpu"));
-        layout.columns.push_back(isSentence ? Column::Ignored : (isDmon ? dmonColumn(name) : csvColumn(name)));
+        const bool isSentence =
+            std::ranges::count(name, ' ') > 2 || (names.size() == 1 && !name.starts_with("utilization.gpu"));
+        layout.columns.push_back(isSentence ? Column::Ignored
+                                            : (isDmon ? dmonColumn(name) : csvColumn(name)));
     }
     keepFirstOfEach(layout);
-    const bool isPlausible = names.size() == 1 || std::ranges::count(layout.columns, Column::Ignored) + 1 < std::ssize(names) ||
+    const bool isPlausible = names.size() == 1 ||
+                             std::ranges::count(layout.columns, Column::Ignored) + 1 < std::ssize(names) ||
                              contains(text, "utilization.gpu");
     return layout.has(Column::Utilisation) && isPlausible ? std::optional(layout) : std::nullopt;
 }
@@ -254,7 +271,9 @@ std::optional<GpuLogLayout> findGpuLogLayout(std::string_view start) {
     std::string text(start);
     std::ranges::replace(text, '\r', '\n');
     std::vector<std::string_view> lines = splitAt(text, '\n');
-    std::erase_if(lines, [](std::string_view line) { return line.find_first_not_of(" \t,;\"") == std::string_view::npos; });
+    std::erase_if(lines, [](std::string_view line) {
+        return line.find_first_not_of(" \t,;\"") == std::string_view::npos;
+    });
     for (std::size_t index = 0; index < std::min<std::size_t>(lines.size(), 50); ++index) {
         if (auto layout = layoutFromHeader(lines[index])) {
             return layout;
@@ -272,7 +291,8 @@ std::optional<GpuLogLayout> findGpuLogLayout(std::string_view start) {
     std::vector<Cells> rows;
     for (const std::string_view line : lines) {
         Cells cells = splitCells(line, separator == ' ' ? ',' : separator);
-        if (cells.size() == (separator == ' ' ? 1 : example.size()) && std::ranges::any_of(cells, [](const auto& cell) { return cellNumber(cell).has_value(); })) {
+        if (cells.size() == (separator == ' ' ? 1 : example.size()) &&
+            std::ranges::any_of(cells, [](const auto& cell) { return cellNumber(cell).has_value(); })) {
             rows.push_back(std::move(cells));
         }
     }

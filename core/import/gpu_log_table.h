@@ -7,7 +7,21 @@
 // The rows and columns of nvidia-smi's CSV and dmon logs, in the forms that scripts and spreadsheets leave.
 namespace stepscope {
 
-enum class GpuLogColumn { Time, Date, Index, Name, Uuid, Utilisation, Memory, MemoryTotal, Power, SmClock, MemoryClock, Throttle, Ignored };
+enum class GpuLogColumn {
+    Time,
+    Date,
+    Index,
+    Name,
+    Uuid,
+    Utilisation,
+    Memory,
+    MemoryTotal,
+    Power,
+    SmClock,
+    MemoryClock,
+    Throttle,
+    Ignored
+};
 
 struct GpuLogLayout {
     char separator = ','; ///< A blank for dmon's aligned columns.

@@ -32,14 +32,16 @@ Format formatOf(const fs::path& path) {
     if (looksLikeZip(bytes)) {
         return Format::Zip;
     }
-    if (bytes.starts_with("NVIDIA Tegra Profiler") || path.extension() == ".nsys-rep" || path.extension() == ".qdrep") {
+    if (bytes.starts_with("NVIDIA Tegra Profiler") || path.extension() == ".nsys-rep" ||
+        path.extension() == ".qdrep") {
         return Format::NsightReport;
     }
     using Recogniser = bool (*)(std::string_view);
-    constexpr std::array<std::pair<Format, Recogniser>, 4> recognisers{{{Format::Journal, looksLikeJournal},
-                                                                        {Format::TrainerState, looksLikeTrainerState},
-                                                                        {Format::ChromeTrace, looksLikeChromeTrace},
-                                                                        {Format::GpuLog, looksLikeGpuLog}}};
+    constexpr std::array<std::pair<Format, Recogniser>, 4> recognisers{
+        {{Format::Journal, looksLikeJournal},
+         {Format::TrainerState, looksLikeTrainerState},
+         {Format::ChromeTrace, looksLikeChromeTrace},
+         {Format::GpuLog, looksLikeGpuLog}}};
     const std::string start = readTextStart(path, 1);
     for (const auto& [format, recognises] : recognisers) {
         if (recognises(start)) {
@@ -79,20 +81,24 @@ Capture readUnrecognised(const fs::path& path, const ImportProgress& progress) {
             return readTraces({path}, progress);
         }
     }
-    failOn(path, "is not in a format that Stepscope reads: a PyTorch or XLA trace, an Nsight Systems SQLite export, an "
-                 "nvidia-smi log with GPU utilisation, trainer_state.json, a console log with a progress bar or "
-                 "train_runtime, or Stepscope's own files");
+    failOn(path,
+           "is not in a format that Stepscope reads: a PyTorch or XLA trace, an Nsight Systems SQLite "
+           "export, an "
+           "nvidia-smi log with GPU utilisation, trainer_state.json, a console log with a progress bar or "
+           "train_runtime, or Stepscope's own files");
 }
 
 Capture readFile(const fs::path& path, Format format, const ImportProgress& progress) {
     switch (format) {
     case Format::RunFile:
-        return readRunHeader(path).info.status == RunStatus::Running ? resumeRecording(path)
-                                                                      : Capture{readRun(path), readTimeline(path)};
+        return readRunHeader(path).info.status == RunStatus::Running
+                   ? resumeRecording(path)
+                   : Capture{readRun(path), readTimeline(path)};
     case Format::Sqlite: return readNsightExport(path);
     case Format::NsightReport:
-        failOn(path, "is an Nsight Systems report, whose format is closed. Export it, and open the .sqlite file: " +
-                         shellJoin({"nsys", "export", "--type", "sqlite", path.string()}));
+        failOn(path,
+               "is an Nsight Systems report, whose format is closed. Export it, and open the .sqlite file: " +
+                   shellJoin({"nsys", "export", "--type", "sqlite", path.string()}));
     case Format::Journal: return ingest({readJournal(path)});
     case Format::TrainerState: return readTrainerState(path);
     case Format::ChromeTrace: return readTraces({path}, progress);
@@ -116,7 +122,8 @@ Capture readMainFiles(const fs::path& folder, FilesByFormat& files, const Import
     }
     if (files.contains(Format::TrainerState)) {
         // Trainer's output folder has its results beside the state, and a state in each checkpoint.
-        return readTrainerState(std::ranges::max(files[Format::TrainerState], {}, [](const fs::path& file) { return fs::file_size(file); }));
+        return readTrainerState(std::ranges::max(files[Format::TrainerState], {},
+                                                 [](const fs::path& file) { return fs::file_size(file); }));
     }
     for (const Format format : {Format::Sqlite, Format::GpuLog, Format::NsightReport}) {
         if (files.contains(format)) {
@@ -145,20 +152,23 @@ Capture readFolder(const fs::path& folder, FilesByFormat files, const ImportProg
         try {
             attachGpuLog(capture.run, files[Format::GpuLog].front());
         } catch (const Error&) {
-            capture.run.addNote("unattached_log", files[Format::GpuLog].front().filename().string() + " is not of this run, and was left out.");
+            capture.run.addNote("unattached_log", files[Format::GpuLog].front().filename().string() +
+                                                      " is not of this run, and was left out.");
         }
     }
     // A rank's trace that is damaged past recognition must not go missing unnoticed.
     for (const fs::path& file : files[Format::Unknown]) {
         if (files.contains(Format::ChromeTrace) && contains(file.filename().string(), ".json")) {
-            capture.run.addNote("unread_file", file.filename().string() + " is not a readable trace, and was left out.");
+            capture.run.addNote("unread_file",
+                                file.filename().string() + " is not a readable trace, and was left out.");
         }
     }
     return capture;
 }
 
 /// Errors name the archive, since the unpacked files are gone by the time that anyone reads them.
-Capture readZips(const std::vector<fs::path>& archives, const fs::path& shownAs, const ImportProgress& progress) {
+Capture readZips(const std::vector<fs::path>& archives, const fs::path& shownAs,
+                 const ImportProgress& progress) {
     const TemporaryFolder unpacked;
     for (std::size_t index = 0; index < archives.size(); ++index) {
         extractZip(archives[index], unpacked.path() / std::to_string(index));
@@ -171,7 +181,8 @@ Capture readZips(const std::vector<fs::path>& archives, const fs::path& shownAs,
         if (!message.starts_with(prefix)) {
             throw;
         }
-        throw Error(shownAs.string() + message.substr(message.find_first_of("/:", prefix.size() + (message[prefix.size()] == '/' ? 1 : 0))));
+        throw Error(shownAs.string() + message.substr(message.find_first_of(
+                                           "/:", prefix.size() + (message[prefix.size()] == '/' ? 1 : 0))));
     }
 }
 
@@ -182,15 +193,20 @@ Capture readPath(const fs::path& path, const ImportProgress& progress) {
     }
     FilesByFormat files = filesByFormat(filesIn(path, 3));
     // PyTorch's checkpoints are zip files too.
-    std::erase_if(files[Format::Zip], [](const fs::path& file) { return !containsAny(readFileStart(file, 512), {".journal", ".json"}); });
-    const bool onlyZips = !files[Format::Zip].empty() && !files.contains(Format::Journal) && !files.contains(Format::ChromeTrace);
-    return onlyZips ? readZips(files[Format::Zip], path, progress) : readFolder(path, std::move(files), progress);
+    std::erase_if(files[Format::Zip], [](const fs::path& file) {
+        return !containsAny(readFileStart(file, 512), {".journal", ".json"});
+    });
+    const bool onlyZips = !files[Format::Zip].empty() && !files.contains(Format::Journal) &&
+                          !files.contains(Format::ChromeTrace);
+    return onlyZips ? readZips(files[Format::Zip], path, progress)
+                    : readFolder(path, std::move(files), progress);
 }
 
 std::string defaultName(const fs::path& path) {
     const fs::path whole = fs::absolute(path).lexically_normal();
     std::string name = (whole.has_filename() ? whole : whole.parent_path()).filename().string();
-    for (const std::string_view ending : {".gz", ".zip", ".json", ".trace", ".pt", ".sqlite", ".csv", ".log", ".txt", ".journal", ".stepscope"}) {
+    for (const std::string_view ending : {".gz", ".zip", ".json", ".trace", ".pt", ".sqlite", ".csv", ".log",
+                                          ".txt", ".journal", ".stepscope"}) {
         if (name.size() > ending.size() && lowercase(name).ends_with(ending)) {
             name.resize(name.size() - ending.size());
         }
@@ -224,8 +240,9 @@ Capture importFiles(const std::vector<fs::path>& files) {
             failOn(paths.front(), "cannot be one run with the other files. Import it by itself.");
         }
     }
-    Capture capture = main == Format::Zip ? readZips(byFormat.at(main), files.front(), {})
-                                          : readFolder(fs::absolute(files.front()).parent_path(), byFormat, {});
+    Capture capture = main == Format::Zip
+                          ? readZips(byFormat.at(main), files.front(), {})
+                          : readFolder(fs::absolute(files.front()).parent_path(), byFormat, {});
     nameAfter(capture.run.info, files.front());
     return capture;
 }

@@ -10,7 +10,8 @@ namespace stepscope {
 /// Receives the share done, from 0 to 1. It may throw to cancel.
 using ImportProgress = std::function<void(double)>;
 
-/// Reads one run from a file or a folder in any format of docs/import.md, recognised by content. Throws Error.
+/// Reads one run from a file or a folder in any format of docs/import.md, recognised by content. Throws
+/// Error.
 Capture importPath(const std::filesystem::path& path, const ImportProgress& progress = {});
 
 /// Reads files as a folder that holds just them would be read.

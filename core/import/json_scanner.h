@@ -12,8 +12,8 @@ namespace stepscope {
 inline constexpr int deepestNesting = 64;
 
 /// Walks JSON without copying it. JSON libraries refuse what real exports hold (NaN, invalid UTF-8, control
-/// characters, raw quotes, a cut end) and round 19-digit times, so traces and trainer states are read with this.
-/// After a fault, failed() is true and the position is where it was found.
+/// characters, raw quotes, a cut end) and round 19-digit times, so traces and trainer states are read with
+/// this. After a fault, failed() is true and the position is where it was found.
 class JsonScanner {
 public:
     /// Lenient takes a quote for the end of a string only where the JSON around it goes on sensibly.

@@ -26,7 +26,8 @@ void addKernels(Run& whole, Run& part) {
             whole.kernels.push_back(kernel);
         }
     }
-    appendAll(whole.kernelTotals, part.kernelTotals, [&](KernelTotal& total) { total.kernel = ids[total.kernel]; });
+    appendAll(whole.kernelTotals, part.kernelTotals,
+              [&](KernelTotal& total) { total.kernel = ids[total.kernel]; });
 }
 
 void addMachine(Capture& whole, Capture part) {
@@ -73,8 +74,9 @@ Capture mergeRunFiles(const std::vector<std::filesystem::path>& files) {
         const std::vector<int> ranks = ranksOf(readRun(file));
         for (const int rank : ranks.empty() ? std::vector{0} : ranks) {
             if (!owners.emplace(rank, file).second) {
-                failOn(file, "is not of the same run as " + owners[rank].filename().string() + ": both have rank " +
-                                 std::to_string(rank) + ". A folder is one run; open other runs by their files.");
+                failOn(file, "is not of the same run as " + owners[rank].filename().string() +
+                                 ": both have rank " + std::to_string(rank) +
+                                 ". A folder is one run; open other runs by their files.");
             }
         }
     }

@@ -42,18 +42,22 @@ bool namesStep(std::string_view label) {
 /// Reads only the tables named here. Others hold the command line and the environment, which stay behind.
 class NsightReader {
 public:
-    explicit NsightReader(const std::filesystem::path& path) : path_(path), database_(path, Database::Access::Read) {
+    explicit NsightReader(const std::filesystem::path& path)
+        : path_(path), database_(path, Database::Access::Read) {
         if (!database_.hasTable("StringIds")) {
             failOn(path, "is a SQLite file, but neither a Stepscope run nor an Nsight Systems export");
         }
     }
 
     std::vector<Trace> read() {
-        readDeviceWork("CUPTI_ACTIVITY_KIND_KERNEL", "(SELECT value FROM StringIds WHERE id = demangledName)", std::nullopt);
+        readDeviceWork("CUPTI_ACTIVITY_KIND_KERNEL", "(SELECT value FROM StringIds WHERE id = demangledName)",
+                       std::nullopt);
         readDeviceWork("CUPTI_ACTIVITY_KIND_MEMCPY", "copyKind", KernelCategory::Memcpy);
         readDeviceWork("CUPTI_ACTIVITY_KIND_MEMSET", "'Memset'", KernelCategory::Memset);
         if (processes_.empty()) {
-            failOn(path_, "is an Nsight Systems export with no CUDA kernels or copies. Record with --trace=cuda,nvtx.");
+            failOn(
+                path_,
+                "is an Nsight Systems export with no CUDA kernels or copies. Record with --trace=cuda,nvtx.");
         }
         readCalls();
         readRanges();
@@ -72,7 +76,8 @@ public:
             traces.push_back(std::move(trace));
         }
         if (untimed_ > 0) {
-            traces.front().notes.push_back({"untimed_events", "Events without a usable time were skipped.", untimed_});
+            traces.front().notes.push_back(
+                {"untimed_events", "Events without a usable time were skipped.", untimed_});
         }
         return traces;
     }
@@ -89,11 +94,14 @@ private:
         return Interval{.start = start, .duration = end - start};
     }
 
-    void readDeviceWork(const std::string& table, const std::string& name, std::optional<KernelCategory> category) {
+    void readDeviceWork(const std::string& table, const std::string& name,
+                        std::optional<KernelCategory> category) {
         if (!database_.hasTable(table)) {
             return;
         }
-        for (Statement row = database_.query("SELECT start, end, globalPid, deviceId, streamId, correlationId, " + name + " FROM " + table);
+        for (Statement row =
+                 database_.query("SELECT start, end, globalPid, deviceId, streamId, correlationId, " + name +
+                                 " FROM " + table);
              row.next();) {
             auto interval = readInterval(row);
             if (!interval) {
@@ -103,8 +111,9 @@ private:
             const int device = std::clamp(row.column<int>(), 0, mostRanks);
             const std::string lane = "Stream " + std::to_string(row.column<std::int64_t>());
             row.read(interval->correlation);
-            interval->name = trace.names.intern(category == KernelCategory::Memcpy ? copyName(row.column<int>())
-                                                                                   : row.column<std::string>().substr(0, longestName));
+            interval->name = trace.names.intern(category == KernelCategory::Memcpy
+                                                    ? copyName(row.column<int>())
+                                                    : row.column<std::string>().substr(0, longestName));
             if (category) {
                 trace.statedCategories[interval->name] = *category;
             }
@@ -122,7 +131,8 @@ private:
             if (interval && process != processes_.end()) {
                 const auto name = row.column<std::string>();
                 row.read(interval->correlation);
-                add(process->second, "Thread " + std::to_string(thread % threadIds), std::string_view(name).substr(0, longestName), *interval);
+                add(process->second, "Thread " + std::to_string(thread % threadIds),
+                    std::string_view(name).substr(0, longestName), *interval);
             }
         }
     }
@@ -131,35 +141,40 @@ private:
         if (!database_.hasTable("CUPTI_ACTIVITY_KIND_RUNTIME")) {
             return;
         }
-        forEachHostEvent("SELECT start, end, globalTid, (SELECT value FROM StringIds WHERE id = nameId), correlationId "
-                         "FROM CUPTI_ACTIVITY_KIND_RUNTIME",
-                         [](Trace& trace, const std::string& lane, std::string_view name, Interval interval) {
-                             const std::size_t version = name.rfind("_v");
-                             const bool versioned = version != std::string_view::npos && parseInteger(name.substr(version + 2));
-                             interval.name = trace.names.intern(versioned ? name.substr(0, version) : name);
-                             trace.track(TrackKind::Launches, std::nullopt, lane).intervals.push_back(interval);
-                         });
+        forEachHostEvent(
+            "SELECT start, end, globalTid, (SELECT value FROM StringIds WHERE id = nameId), correlationId "
+            "FROM CUPTI_ACTIVITY_KIND_RUNTIME",
+            [](Trace& trace, const std::string& lane, std::string_view name, Interval interval) {
+                const std::size_t version = name.rfind("_v");
+                const bool versioned =
+                    version != std::string_view::npos && parseInteger(name.substr(version + 2));
+                interval.name = trace.names.intern(versioned ? name.substr(0, version) : name);
+                trace.track(TrackKind::Launches, std::nullopt, lane).intervals.push_back(interval);
+            });
     }
 
     void readRanges() {
         if (!database_.hasTable("NVTX_EVENTS")) {
             return;
         }
-        forEachHostEvent("SELECT start, end, globalTid, coalesce(text, (SELECT value FROM StringIds WHERE id = textId)), 0 "
-                         "FROM NVTX_EVENTS WHERE end IS NOT NULL",
-                         [](Trace& trace, const std::string& lane, std::string_view label, Interval interval) {
-                             // PyTorch appends a sequence number, an id and the shapes to an operator's name.
-                             constexpr std::string_view sizes = ", sizes = ";
-                             const std::string_view name =
-                                 label.substr(0, std::min({label.find(", seq = "), label.find(", op_id = "), label.find(sizes)}));
-                             if (const std::size_t at = label.find(sizes); at != std::string_view::npos) {
-                                 interval.detail = trace.names.intern(describeInputs(label.substr(at + sizes.size()), ""));
-                             }
-                             const bool isOperator = name.starts_with("aten::") || name.starts_with("c10d::") || isBackwardOperator(name);
-                             interval.name = trace.names.intern(isOperator ? std::string(name) : maskSecrets(name));
-                             trace.track(isOperator ? TrackKind::Operators : TrackKind::Annotations, std::nullopt, lane)
-                                 .intervals.push_back(interval);
-                         });
+        forEachHostEvent(
+            "SELECT start, end, globalTid, coalesce(text, (SELECT value FROM StringIds WHERE id = textId)), "
+            "0 "
+            "FROM NVTX_EVENTS WHERE end IS NOT NULL",
+            [](Trace& trace, const std::string& lane, std::string_view label, Interval interval) {
+                // PyTorch appends a sequence number, an id and the shapes to an operator's name.
+                constexpr std::string_view sizes = ", sizes = ";
+                const std::string_view name = label.substr(
+                    0, std::min({label.find(", seq = "), label.find(", op_id = "), label.find(sizes)}));
+                if (const std::size_t at = label.find(sizes); at != std::string_view::npos) {
+                    interval.detail = trace.names.intern(describeInputs(label.substr(at + sizes.size()), ""));
+                }
+                const bool isOperator =
+                    name.starts_with("aten::") || name.starts_with("c10d::") || isBackwardOperator(name);
+                interval.name = trace.names.intern(isOperator ? std::string(name) : maskSecrets(name));
+                trace.track(isOperator ? TrackKind::Operators : TrackKind::Annotations, std::nullopt, lane)
+                    .intervals.push_back(interval);
+            });
     }
 
     /// Gives the outermost ranges that name a step the profiler's own name for one.
@@ -187,8 +202,12 @@ private:
     [[nodiscard]] std::map<int, Device> readDevices() const {
         std::map<int, Device> devices;
         if (database_.hasTable("TARGET_INFO_GPU")) {
-            const bool mapped = database_.query("SELECT 1 FROM sqlite_master WHERE name = 'TARGET_INFO_GPU' AND sql LIKE '%cuDevice%'").next();
-            for (Statement row = database_.query(std::string("SELECT name, totalMemory, ") + (mapped ? "cuDevice" : "id") + " FROM TARGET_INFO_GPU");
+            const bool mapped = database_
+                                    .query("SELECT 1 FROM sqlite_master WHERE name = 'TARGET_INFO_GPU' AND "
+                                           "sql LIKE '%cuDevice%'")
+                                    .next();
+            for (Statement row = database_.query(std::string("SELECT name, totalMemory, ") +
+                                                 (mapped ? "cuDevice" : "id") + " FROM TARGET_INFO_GPU");
                  row.next();) {
                 Device device{.kind = "cuda"};
                 row.read(device.name, device.memoryBytes, device.index);

@@ -31,15 +31,17 @@ void addFigure(TrainerFigures& figures, std::string_view key, std::string_view t
 
 bool looksLikeTrainerState(std::string_view start) {
     return JsonScanner(start).peek() == '{' && !contains(start, "\"traceEvents\"") &&
-           (contains(start, "\"log_history\"") || (contains(start, "\"train_runtime\"") && trimmed(start).ends_with('}')));
+           (contains(start, "\"log_history\"") ||
+            (contains(start, "\"train_runtime\"") && trimmed(start).ends_with('}')));
 }
 
 Run runOfTrainerFigures(const TrainerFigures& figures) {
     Run run;
     run.facts["framework"] = std::string("trainer");
     const double runtime = figureOr(figures, "train_runtime");
-    const double steps = figureOr(figures, "global_step",
-                                  figureOr(figures, "step", std::round(runtime * figureOr(figures, "train_steps_per_second"))));
+    const double steps = figureOr(
+        figures, "global_step",
+        figureOr(figures, "step", std::round(runtime * figureOr(figures, "train_steps_per_second"))));
     run.facts["reported_steps"] = std::int64_t{std::llround(steps)};
     if (const double planned = figureOr(figures, "max_steps"); planned > 0) {
         run.facts["planned_steps"] = std::int64_t{std::llround(planned)};
@@ -59,11 +61,13 @@ Run runOfTrainerFigures(const TrainerFigures& figures) {
             // Trainer may count padding here, so these are not compared as real tokens.
             run.facts["reported_input_tokens_per_s"] = tokens / runtime;
         }
-        run.addNote("reported_speed", "s/it is train_runtime over the steps, so it includes warm-up, evaluation and "
-                                      "saves, and is too low if the run was resumed from a checkpoint.");
+        run.addNote("reported_speed",
+                    "s/it is train_runtime over the steps, so it includes warm-up, evaluation and "
+                    "saves, and is too low if the run was resumed from a checkpoint.");
     }
-    run.addNote("log_limits", "Trainer's logs hold no single step's time, and no phases, device, precision or kernels. "
-                              "stepscope record --steps 30 -- python YOUR_SCRIPT measures them.");
+    run.addNote("log_limits",
+                "Trainer's logs hold no single step's time, and no phases, device, precision or kernels. "
+                "stepscope record --steps 30 -- python YOUR_SCRIPT measures them.");
     return run;
 }
 
@@ -83,16 +87,20 @@ Capture readTrainerState(const std::filesystem::path& path) {
             json.forEachMember([&](std::string_view field) { addFigure(figures, field, json.value()); });
         });
     });
-    if (!figures.contains("global_step") && !figures.contains("step") && !figures.contains("train_steps_per_second")) {
-        failOn(path, json.failed() ? "is cut short or malformed before its first step" : "is a trainer state with no steps in it");
+    if (!figures.contains("global_step") && !figures.contains("step") &&
+        !figures.contains("train_steps_per_second")) {
+        failOn(path, json.failed() ? "is cut short or malformed before its first step"
+                                   : "is a trainer state with no steps in it");
     }
     Run run = runOfTrainerFigures(figures);
     if (json.failed()) {
-        run.addNote("cut_short", path.filename().string() + " is cut short or malformed. What came before was read.");
+        run.addNote("cut_short",
+                    path.filename().string() + " is cut short or malformed. What came before was read.");
     }
     if (!run.factNumber("reported_step_s")) {
-        run.addNote("no_runtime", "This state has no train_runtime, as a checkpoint's never has, so its speed is "
-                                  "unknown. The console log's progress bar shows it.");
+        run.addNote("no_runtime",
+                    "This state has no train_runtime, as a checkpoint's never has, so its speed is "
+                    "unknown. The console log's progress bar shows it.");
     }
     return {std::move(run)};
 }

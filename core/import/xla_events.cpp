@@ -24,15 +24,17 @@ KernelCategory categoryOfHlo(std::string_view hlo, std::string_view name) {
         return KernelCategory::Reduction;
     }
     return containsAny(hlo, {"loop fusion", "elementwise", "broadcast"}) ? KernelCategory::Elementwise
-                                                                        : KernelCategory::Other;
+                                                                         : KernelCategory::Other;
 }
 
 /// Loops and calls enclose the operations that they run, which would otherwise count twice.
 void dropEnclosing(std::vector<Interval>& intervals) {
-    std::ranges::sort(intervals, {}, [](const Interval& entry) { return std::pair(entry.start, -entry.duration); });
+    std::ranges::sort(intervals, {},
+                      [](const Interval& entry) { return std::pair(entry.start, -entry.duration); });
     std::vector<Interval> leaves;
     for (std::size_t index = 0; index < intervals.size(); ++index) {
-        const bool encloses = index + 1 < intervals.size() && intervals[index + 1].end() <= intervals[index].end() &&
+        const bool encloses = index + 1 < intervals.size() &&
+                              intervals[index + 1].end() <= intervals[index].end() &&
                               intervals[index + 1].duration > 0;
         if (!encloses) {
             leaves.push_back(intervals[index]);
@@ -66,7 +68,8 @@ void XlaEvents::moveInto(Trace& trace) {
     int firstDevice = -1;
     for (auto& [id, intervals] : threads_) {
         const std::string& process = processNames_[id.first];
-        const std::string thread = threadNames_.contains(id) ? threadNames_[id] : "Thread " + unescaped(id.second);
+        const std::string thread =
+            threadNames_.contains(id) ? threadNames_[id] : "Thread " + unescaped(id.second);
         const std::size_t mark = process.find("/device:");
         Track* track = nullptr;
         if (mark == std::string::npos) {
@@ -76,7 +79,8 @@ void XlaEvents::moveInto(Trace& trace) {
             const auto number = parts.size() > 2 ? parseInteger(splitAt(parts[2], ' ')[0]) : std::nullopt;
             const int device = static_cast<int>(std::clamp<std::int64_t>(number.value_or(0), 0, mostRanks));
             trace.deviceKind = parts[1] == "GPU" ? "cuda" : "xla";
-            trace.listedDevices[device] = {.kind = trace.deviceKind, .name = std::string(parts[1]), .index = device};
+            trace.listedDevices[device] = {
+                .kind = trace.deviceKind, .name = std::string(parts[1]), .index = device};
             // Modules enclose operations, and other threads repeat them, so one thread counts as work.
             if (thread == "XLA Ops" || thread.starts_with("Stream #")) {
                 dropEnclosing(intervals);

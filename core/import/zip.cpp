@@ -13,7 +13,9 @@ namespace {
 
 /// Keeps the last folder and the name, so that journals stay beside their traces. Empty for what is no file.
 std::filesystem::path safeName(const std::filesystem::path& stored) {
-    const auto isPlain = [](const std::filesystem::path& part) { return !part.empty() && !part.string().starts_with('.'); };
+    const auto isPlain = [](const std::filesystem::path& part) {
+        return !part.empty() && !part.string().starts_with('.');
+    };
     const std::filesystem::path folder = stored.parent_path().filename();
     if (!isPlain(stored.filename())) {
         return {};
@@ -32,7 +34,8 @@ void extractCurrent(unzFile zip, const std::filesystem::path& archive, const std
         count = unzReadCurrentFile(zip, buffer.data(), buffer.size());
         bytesLeft -= count;
         if (bytesLeft < 0) {
-            failOn(archive, fmt::format("expands more than {} times, which no real recording does", mostCompressionRatio));
+            failOn(archive, fmt::format("expands more than {} times, which no real recording does",
+                                        mostCompressionRatio));
         }
         file.write(buffer.data(), std::max(count, 0));
     }
@@ -40,7 +43,8 @@ void extractCurrent(unzFile zip, const std::filesystem::path& archive, const std
         failOn(archive, "is damaged or encrypted: " + target.filename().string() + " does not unpack");
     }
     if (!file.flush()) {
-        failOn(archive, "cannot be unpacked into " + target.parent_path().string() + ": " + lastSystemError());
+        failOn(archive,
+               "cannot be unpacked into " + target.parent_path().string() + ": " + lastSystemError());
     }
 }
 
@@ -58,10 +62,11 @@ void extractZip(const std::filesystem::path& archive, const std::filesystem::pat
     const auto size = static_cast<std::int64_t>(std::filesystem::file_size(archive));
     std::int64_t bytesLeft = std::max(uncheckedOutputBytes, size * mostCompressionRatio);
     int entries = 0;
-    for (int status = unzGoToFirstFile(zip.get()); status != UNZ_END_OF_LIST_OF_FILE; status = unzGoToNextFile(zip.get())) {
+    for (int status = unzGoToFirstFile(zip.get()); status != UNZ_END_OF_LIST_OF_FILE;
+         status = unzGoToNextFile(zip.get())) {
         std::array<char, 1024> name{};
-        if (status != UNZ_OK ||
-            unzGetCurrentFileInfo64(zip.get(), nullptr, name.data(), name.size() - 1, nullptr, 0, nullptr, 0) != UNZ_OK) {
+        if (status != UNZ_OK || unzGetCurrentFileInfo64(zip.get(), nullptr, name.data(), name.size() - 1,
+                                                        nullptr, 0, nullptr, 0) != UNZ_OK) {
             failOn(archive, "is a damaged or incomplete zip file");
         }
         if (++entries > mostZipEntries) {

@@ -15,13 +15,14 @@ public:
     explicit DeviceList(Run& run) : run_(run) {}
 
     int add(const std::string& host, const Device& device) {
-        const std::string identity = !device.uuid.empty() ? bareUuid(device.uuid)
-                                     : device.kind == "cpu"
-                                         ? "cpu"
-                                         : host + " " + device.kind + " " + std::to_string(device.index.value_or(0));
+        const std::string identity = !device.uuid.empty()   ? bareUuid(device.uuid)
+                                     : device.kind == "cpu" ? "cpu"
+                                                            : host + " " + device.kind + " " +
+                                                                  std::to_string(device.index.value_or(0));
         auto known = ids_.find(identity);
         if (known == ids_.end()) {
-            known = ids_.emplace(identity, busiestUnclaimed(host, device).value_or(run_.devices.size())).first;
+            known =
+                ids_.emplace(identity, busiestUnclaimed(host, device).value_or(run_.devices.size())).first;
         }
         if (known->second == run_.devices.size()) {
             run_.devices.push_back(device);
@@ -37,7 +38,8 @@ public:
 
 private:
     /// Older PyTorch gives no UUID, and its numbering is not NVML's. The GPU that worked is the best guess.
-    [[nodiscard]] std::optional<std::size_t> busiestUnclaimed(const std::string& host, const Device& device) const {
+    [[nodiscard]] std::optional<std::size_t> busiestUnclaimed(const std::string& host,
+                                                              const Device& device) const {
         if (!device.uuid.empty() || device.kind != "cuda" || !device.used) {
             return std::nullopt;
         }
@@ -48,7 +50,8 @@ private:
         std::optional<std::size_t> best;
         for (std::size_t id = 0; id < run_.devices.size(); ++id) {
             const Device& listed = run_.devices[id];
-            if (hosts_[id] == host && listed.name == device.name && !listed.used && (!best || work[id] > work[*best])) {
+            if (hosts_[id] == host && listed.name == device.name && !listed.used &&
+                (!best || work[id] > work[*best])) {
                 best = id;
             }
         }
@@ -79,7 +82,8 @@ void addDevicesAndSamples(Run& run, const std::vector<Journal>& journals, const 
                 run.gpuSamples.push_back(sample);
             }
             if (journal.host == firstHost) {
-                run.cpuSamples.insert(run.cpuSamples.end(), journal.cpuSamples.begin(), journal.cpuSamples.end());
+                run.cpuSamples.insert(run.cpuSamples.end(), journal.cpuSamples.begin(),
+                                      journal.cpuSamples.end());
             }
         }
     }

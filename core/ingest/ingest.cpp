@@ -39,7 +39,8 @@ std::map<int, std::vector<Journal*>> trainersByRank(std::vector<Journal>& journa
     std::map<int, std::vector<Journal*>> ranks;
     for (Journal* journal : trainers) {
         int rank = journal->rank.value_or(0);
-        while (ranks.contains(rank) && ranks[rank].back()->steps.back().end() > journal->steps.front().start) {
+        while (ranks.contains(rank) &&
+               ranks[rank].back()->steps.back().end() > journal->steps.front().start) {
             ++rank;
         }
         ranks[rank].push_back(journal);
@@ -50,11 +51,13 @@ std::map<int, std::vector<Journal*>> trainersByRank(std::vector<Journal>& journa
 Journal::Ending endingOf(const std::vector<Journal>& journals) {
     const bool launched = std::ranges::count(journals, "launcher", &Journal::producer) > 0;
     const auto gravity = [](RunStatus status) {
-        constexpr std::array order{RunStatus::Complete, RunStatus::Interrupted, RunStatus::Cancelled, RunStatus::Failed};
+        constexpr std::array order{RunStatus::Complete, RunStatus::Interrupted, RunStatus::Cancelled,
+                                   RunStatus::Failed};
         return std::ranges::find(order, status) - order.begin();
     };
     std::optional<Journal::Ending> worst;
-    const Journal::Ending cut{RunStatus::Interrupted, "Recording stopped without warning. These are the steps until then."};
+    const Journal::Ending cut{RunStatus::Interrupted,
+                              "Recording stopped without warning. These are the steps until then."};
     for (const Journal& journal : journals) {
         if (launched ? journal.producer == "launcher" : journal.ending || !journal.steps.empty()) {
             const Journal::Ending ending = journal.ending.value_or(cut);
@@ -65,8 +68,10 @@ Journal::Ending endingOf(const std::vector<Journal>& journals) {
 }
 
 RunInfo describeRun(const std::vector<Journal>& journals) {
-    const auto named = std::ranges::find_if(journals, [](const Journal& journal) { return journal.run.has_value(); });
-    RunInfo info = (named != journals.end() ? named->run : std::nullopt).value_or(RunInfo{.kind = RunKind::Record});
+    const auto named =
+        std::ranges::find_if(journals, [](const Journal& journal) { return journal.run.has_value(); });
+    RunInfo info =
+        (named != journals.end() ? named->run : std::nullopt).value_or(RunInfo{.kind = RunKind::Record});
     const Journal::Ending ending = endingOf(journals);
     info.status = ending.status;
     info.statusMessage = ending.message;
@@ -137,7 +142,8 @@ void observePaddedLength(Run& run) {
     if (!lengths.empty()) {
         const double mean = meanOf(lengths);
         const std::int64_t whole = std::llround(mean);
-        run.settings["padded_length"].observed = static_cast<double>(whole) == mean ? Value(whole) : Value(mean);
+        run.settings["padded_length"].observed =
+            static_cast<double>(whole) == mean ? Value(whole) : Value(mean);
     }
 }
 
@@ -215,8 +221,8 @@ Capture ingest(std::vector<Journal> journals) {
     }
     run.info.ranks = std::max(1, static_cast<int>(ranks.size()));
     if (ranks.size() > 1) {
-        run.facts["local_ranks"] = std::int64_t{
-            std::ranges::count_if(ranks, [&](const auto& rank) { return rank.second.front()->host == firstHost; })};
+        run.facts["local_ranks"] = std::int64_t{std::ranges::count_if(
+            ranks, [&](const auto& rank) { return rank.second.front()->host == firstHost; })};
     }
     observePaddedLength(run);
     assignStepRoles(run);

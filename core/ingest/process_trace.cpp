@@ -7,7 +7,8 @@
 namespace stepscope {
 namespace {
 
-/// The profiler's clock is Unix time. If that was set during the run, the first step's marker ties the clocks.
+/// The profiler's clock is Unix time. If that was set during the run, the first step's marker ties the
+/// clocks.
 void alignWithSteps(Trace& trace, const Run& run, const Journal& journal, std::int64_t firstStep) {
     trace.shift(-run.info.startedUnix);
     const std::vector<Span> markers = markedSteps(trace);
@@ -43,8 +44,10 @@ std::optional<Trace> readProcessTraces(Run& run, const std::vector<Journal*>& pr
                 add(std::move(trace));
             } catch (const Error& error) {
                 const std::string_view message = error.what();
-                const std::size_t folder = std::min(file.path.parent_path().string().size() + 1, message.size());
-                run.addNote("unreadable_trace", "The profiler's window is lost: " + std::string(message.substr(folder)));
+                const std::size_t folder =
+                    std::min(file.path.parent_path().string().size() + 1, message.size());
+                run.addNote("unreadable_trace",
+                            "The profiler's window is lost: " + std::string(message.substr(folder)));
             }
         }
     }

@@ -32,7 +32,8 @@ Capture ingestRecording(const std::filesystem::path& runFile, const RunInfo& des
     if (journals.empty()) {
         Capture empty{.run = {.info = described}};
         empty.run.info.status = RunStatus::Interrupted;
-        empty.run.info.statusMessage = "This file was left while it was being recorded, and its journals are not beside it.";
+        empty.run.info.statusMessage =
+            "This file was left while it was being recorded, and its journals are not beside it.";
         return empty;
     }
     Capture capture = ingest(std::move(journals));
@@ -48,9 +49,13 @@ std::filesystem::path journalFolderOf(const std::filesystem::path& runFile) {
     return runFile.parent_path() / ("." + runFile.filename().string() + ".journals");
 }
 
-Recording::Recording(const std::filesystem::path& runFile, const std::string& name, RunKind kind, const std::string& source)
-    : runFile_(std::filesystem::absolute(runFile)),
-      info_{.name = name, .kind = kind, .status = RunStatus::Running, .source = source, .startedUnix = unixNow()} {
+Recording::Recording(const std::filesystem::path& runFile, const std::string& name, RunKind kind,
+                     const std::string& source)
+    : runFile_(std::filesystem::absolute(runFile)), info_{.name = name,
+                                                          .kind = kind,
+                                                          .status = RunStatus::Running,
+                                                          .source = source,
+                                                          .startedUnix = unixNow()} {
     if (isTaken(runFile_)) {
         failOn(runFile_, "exists already");
     }
@@ -70,7 +75,8 @@ Recording::Recording(const std::filesystem::path& runFile, const std::string& na
         }
     }
     journal_ = std::make_unique<JournalWriter>(journalFolder(), "launcher");
-    journal_->write(JournalRecord("run").add("name", name).add("kind", std::string(keyOf(kind))).add("source", source));
+    journal_->write(
+        JournalRecord("run").add("name", name).add("kind", std::string(keyOf(kind))).add("source", source));
     try {
         writeRunFile(runFile_, {.run = {.info = info_}});
     } catch (const Error&) {
@@ -80,7 +86,10 @@ Recording::Recording(const std::filesystem::path& runFile, const std::string& na
 }
 
 Run Recording::finish(RunStatus status, const std::string& message) {
-    journal_->write(JournalRecord("end").add("time", monotonicNow()).add("status", std::string(keyOf(status))).add("message", message));
+    journal_->write(JournalRecord("end")
+                        .add("time", monotonicNow())
+                        .add("status", std::string(keyOf(status)))
+                        .add("message", message));
     const RunHeader header = isRunFile(runFile_) ? readRunHeader(runFile_) : RunHeader{.info = info_};
     Capture capture = ingestRecording(runFile_, header.info);
     capture.run.info.status = status;
@@ -88,7 +97,8 @@ Run Recording::finish(RunStatus status, const std::string& message) {
     try {
         writeRunFile(runFile_, capture, IfExists::Replace, header.labels);
     } catch (const Error& error) {
-        throw Error(std::string(error.what()) + ". Nothing is lost: the run is finished from its journals when it is next opened.");
+        throw Error(std::string(error.what()) +
+                    ". Nothing is lost: the run is finished from its journals when it is next opened.");
     }
     removeJournals(runFile_);
     return std::move(capture.run);
@@ -121,7 +131,8 @@ Capture resumeRecording(const std::filesystem::path& runFile) {
             writeRunFile(runFile, capture, IfExists::Replace, header.labels);
             removeJournals(runFile);
         } catch (const Error& error) {
-            capture.run.addNote("not_saved", std::string("The run was read from its journals, which stay. ") + error.what());
+            capture.run.addNote("not_saved", std::string("The run was read from its journals, which stay. ") +
+                                                 error.what());
         }
     }
     return capture;

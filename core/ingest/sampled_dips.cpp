@@ -42,7 +42,8 @@ void addSampledDips(Run& run, const PhaseLine& phases) {
             captured.push_back({step.start, step.end()});
         }
     }
-    const SpanSet dips = dipsOf(run, static_cast<int>(device - run.devices.data()), {steps.front().start, steps.back().end()});
+    const SpanSet dips =
+        dipsOf(run, static_cast<int>(device - run.devices.data()), {steps.front().start, steps.back().end()});
     for (const Span dip : subtract(dips, unite(std::move(captured)))) {
         EnumArray<IdleCause, Nanos> times;
         forEachPhaseIn(phases, dip, [&](Span piece, Phase phase) {
@@ -51,10 +52,13 @@ void addSampledDips(Run& run, const PhaseLine& phases) {
             }
         });
         const auto* most = std::ranges::max_element(times.values);
-        const auto cause = *most >= dip.length() / 5 ? static_cast<IdleCause>(most - times.values.begin()) : IdleCause::Other;
-        run.gpuGaps.push_back({steps.front().rank, device->index.value_or(0), dip.start, std::min(dip.length(), durationLimit), cause});
+        const auto cause = *most >= dip.length() / 5 ? static_cast<IdleCause>(most - times.values.begin())
+                                                     : IdleCause::Other;
+        run.gpuGaps.push_back({steps.front().rank, device->index.value_or(0), dip.start,
+                               std::min(dip.length(), durationLimit), cause});
     }
-    std::ranges::stable_sort(run.gpuGaps, {}, [](const GpuGap& gap) { return std::tuple(gap.rank, gap.device, gap.start); });
+    std::ranges::stable_sort(run.gpuGaps, {},
+                             [](const GpuGap& gap) { return std::tuple(gap.rank, gap.device, gap.start); });
 }
 
 } // namespace stepscope

@@ -23,7 +23,8 @@ public:
     [[nodiscard]] std::string text(std::string_view key) const {
         return std::string(get<std::string_view>(key).value_or(""));
     }
-    [[nodiscard]] std::optional<std::int64_t> count(std::string_view key, std::int64_t most = durationLimit) const {
+    [[nodiscard]] std::optional<std::int64_t> count(std::string_view key,
+                                                    std::int64_t most = durationLimit) const {
         const auto value = get<std::int64_t>(key);
         return value && *value >= 0 && *value <= most ? value : std::nullopt;
     }
@@ -91,9 +92,10 @@ private:
 
     bool addHeader(const RecordFields& record) {
         if (const auto version = record.count("version"); version > journalVersion) {
-            failOn(journal_.path, fmt::format("has the newer journal version {}, and this Stepscope reads up to "
-                                              "version {}. Update Stepscope to open it.",
-                                              version.value_or(0), journalVersion));
+            failOn(journal_.path,
+                   fmt::format("has the newer journal version {}, and this Stepscope reads up to "
+                               "version {}. Update Stepscope to open it.",
+                               version.value_or(0), journalVersion));
         }
         const auto started = record.time("time");
         const auto startedUnix = record.time("unix");
@@ -102,12 +104,14 @@ private:
         journal_.pid = record.count("pid").value_or(0);
         journal_.started = started.value_or(0);
         journal_.startedUnix = startedUnix.value_or(0);
-        return record.text("type") == "stepscope_journal" && started && startedUnix && !journal_.producer.empty();
+        return record.text("type") == "stepscope_journal" && started && startedUnix &&
+               !journal_.producer.empty();
     }
 
     /// Clips to what earlier spans left, so that phases never add up to more than the time that passed.
     Nanos addPhase(Span span, Phase phase) {
-        span.start = std::max(span.start, journal_.phases.empty() ? span.start : journal_.phases.back().span.end);
+        span.start =
+            std::max(span.start, journal_.phases.empty() ? span.start : journal_.phases.back().span.end);
         if (span.length() <= 0 || phase == Phase::Other) {
             return 0;
         }
@@ -122,8 +126,10 @@ private:
             Nanos offset = 0;
             Nanos length = 0;
             if (span.at(0).get(key) == simdjson::SUCCESS && span.at(1).get(offset) == simdjson::SUCCESS &&
-                span.at(2).get(length) == simdjson::SUCCESS && offset >= -durationLimit && offset < step.duration) {
-                const Nanos end = std::min(offset + std::clamp<Nanos>(length, 0, durationLimit), step.duration);
+                span.at(2).get(length) == simdjson::SUCCESS && offset >= -durationLimit &&
+                offset < step.duration) {
+                const Nanos end =
+                    std::min(offset + std::clamp<Nanos>(length, 0, durationLimit), step.duration);
                 listed.push_back({{step.start + std::max<Nanos>(offset, 0), step.start + end},
                                   fromKey<Phase>(key).value_or(Phase::Other)});
             }
@@ -247,7 +253,8 @@ private:
         if (device == std::ssize(devices)) {
             devices.push_back({.kind = "cuda", .uuid = uuid});
         }
-        journal_.gpuSamples.push_back({*time, static_cast<int>(device), record.get<double>("utilisation_percent"),
+        journal_.gpuSamples.push_back({*time, static_cast<int>(device),
+                                       record.get<double>("utilisation_percent"),
                                        record.count("memory_bytes"), record.get<double>("power_watts"),
                                        record.count("sm_clock_mhz"), record.count("memory_clock_mhz"),
                                        record.count("throttle_reasons"), record.count("other_processes")});
@@ -257,8 +264,9 @@ private:
     bool addCpuSample(const RecordFields& record) {
         const auto time = record.time("time");
         if (time) {
-            journal_.cpuSamples.push_back({*time, record.get<double>("run_cores"), record.get<double>("other_cores"),
-                                           record.count("memory_bytes"), record.count("available_memory_bytes")});
+            journal_.cpuSamples.push_back({*time, record.get<double>("run_cores"),
+                                           record.get<double>("other_cores"), record.count("memory_bytes"),
+                                           record.count("available_memory_bytes")});
         }
         return time.has_value();
     }
@@ -287,7 +295,8 @@ private:
     }
 
     bool addNote(const RecordFields& record) {
-        journal_.notes.push_back({record.text("code"), record.text("text"), record.count("count").value_or(1)});
+        journal_.notes.push_back(
+            {record.text("code"), record.text("text"), record.count("count").value_or(1)});
         return true;
     }
 
@@ -313,7 +322,8 @@ bool looksLikeJournal(std::string_view start) {
 
 Journal readJournal(const std::filesystem::path& path) {
     JournalParser parser(path);
-    forEachLine(path, longestJournalLine, [&](std::string_view line, bool isWhole) { parser.parse(line, isWhole); });
+    forEachLine(path, longestJournalLine,
+                [&](std::string_view line, bool isWhole) { parser.parse(line, isWhole); });
     return std::move(parser).take();
 }
 

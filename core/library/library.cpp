@@ -16,7 +16,8 @@ namespace fs = std::filesystem;
 
 std::vector<fs::path> runFilesIn(const fs::path& folder) {
     std::vector<fs::path> files = filesIn(folder, 0);
-    std::erase_if(files, [](const fs::path& file) { return file.extension() != runFileExtension && !isRunFile(file); });
+    std::erase_if(
+        files, [](const fs::path& file) { return file.extension() != runFileExtension && !isRunFile(file); });
     return files;
 }
 
@@ -32,7 +33,8 @@ std::string storedName(const fs::path& file) {
 /// Any name gives a visible file inside the library. The run keeps its name as it is.
 std::string fileStemFor(const std::string& name) {
     std::string stem = shortened(printable(name), 50);
-    std::ranges::replace_if(stem, [](char letter) { return letter == '/' || letter == '\\' || letter == '\n'; }, '_');
+    std::ranges::replace_if(
+        stem, [](char letter) { return letter == '/' || letter == '\\' || letter == '\n'; }, '_');
     if (stem.starts_with('.') || stem.starts_with('-')) {
         stem[0] = '_';
     }
@@ -45,7 +47,8 @@ LibraryEntry entryFor(const fs::path& file) {
         if (header.info.status == RunStatus::Running) {
             const Run run = resumeRecording(file).run;
             const Device* device = run.mainDevice();
-            header = {run.info, stepCountOf(run), meanStepSeconds(run), device != nullptr ? device->name : run.deviceKind(), header.labels};
+            header = {run.info, stepCountOf(run), meanStepSeconds(run),
+                      device != nullptr ? device->name : run.deviceKind(), header.labels};
         }
         return {file, header.info, header.stepCount, header.meanStepSeconds, header.device, header.labels};
     } catch (const Error& error) {
@@ -64,7 +67,8 @@ Library Library::standard() {
         return Library(fs::absolute(chosen));
     }
     const fs::path data = variable("XDG_DATA_HOME");
-    return Library(fs::absolute((data.is_absolute() ? data : variable("HOME") / ".local/share") / "stepscope/runs"));
+    return Library(
+        fs::absolute((data.is_absolute() ? data : variable("HOME") / ".local/share") / "stepscope/runs"));
 }
 
 std::vector<LibraryEntry> Library::list() const {
@@ -72,7 +76,8 @@ std::vector<LibraryEntry> Library::list() const {
     for (const fs::path& file : runFilesIn(folder_)) {
         entries.push_back(entryFor(file));
     }
-    std::ranges::stable_sort(entries, std::greater<>(), [](const LibraryEntry& entry) { return entry.info.startedUnix; });
+    std::ranges::stable_sort(entries, std::greater<>(),
+                             [](const LibraryEntry& entry) { return entry.info.startedUnix; });
     return entries;
 }
 
@@ -84,7 +89,8 @@ std::optional<fs::path> Library::find(const std::string& name) const {
     const std::vector<fs::path> files = runFilesIn(folder_);
     auto found = std::ranges::find(files, name, storedName);
     if (found == files.end()) {
-        found = std::ranges::find_if(files, [&](const fs::path& file) { return file.stem() == name || file.filename() == name; });
+        found = std::ranges::find_if(
+            files, [&](const fs::path& file) { return file.stem() == name || file.filename() == name; });
     }
     return found != files.end() ? std::optional(*found) : std::nullopt;
 }
@@ -101,16 +107,19 @@ std::string Library::unusedName(const std::string& base) const {
     return name;
 }
 
-Destination Library::destination(const std::string& name, const fs::path& output, const std::string& defaultName) const {
+Destination Library::destination(const std::string& name, const fs::path& output,
+                                 const std::string& defaultName) const {
     const std::string wanted(trimmed(validUtf8(name)));
     if (!output.empty()) {
         if (isTaken(output)) {
-            failOn(output, fs::is_directory(output) ? "is a folder; -o takes a file's name" : "exists already. Remove it, or choose another name.");
+            failOn(output, fs::is_directory(output) ? "is a folder; -o takes a file's name"
+                                                    : "exists already. Remove it, or choose another name.");
         }
         return {wanted.empty() ? validUtf8(output.stem().string()) : wanted, output};
     }
     if (const auto existing = find(wanted); existing && storedName(*existing) == wanted) {
-        throw Error("The library has a run named \"" + wanted + "\" already: " + existing->string() + ". Choose another --name.");
+        throw Error("The library has a run named \"" + wanted + "\" already: " + existing->string() +
+                    ". Choose another --name.");
     }
     const std::string chosen = wanted.empty() ? unusedName(defaultName) : wanted;
     fs::path path = folder_ / (fileStemFor(chosen) + std::string(runFileExtension));

@@ -37,14 +37,16 @@ Capture openCapture(const Library& library, const std::string& reference, const 
     return importPath(resolve(library, reference), progress);
 }
 
-Destination saveRun(const Library& library, Capture& capture, const std::string& name, const std::filesystem::path& output) {
+Destination saveRun(const Library& library, Capture& capture, const std::string& name,
+                    const std::filesystem::path& output) {
     RunInfo& info = capture.run.info;
     if (info.status == RunStatus::Running) {
         throw Error(info.name + " is still being recorded. Import it when it has ended.");
     }
     // Journals hold work that cannot be had again, so a name that is taken gets a number and no error.
     const bool renames = info.kind != RunKind::Import && !name.empty() && output.empty();
-    Destination destination = library.destination(renames ? library.unusedName(name) : name, output, info.name);
+    Destination destination =
+        library.destination(renames ? library.unusedName(name) : name, output, info.name);
     info.name = destination.name;
     writeRunFile(destination.path, capture);
     return destination;
@@ -56,7 +58,8 @@ Destination importRun(const Library& library, const std::filesystem::path& sourc
     return saveRun(library, capture, name, output);
 }
 
-std::filesystem::path attachToRun(const Library& library, const std::string& reference, const std::filesystem::path& log) {
+std::filesystem::path attachToRun(const Library& library, const std::string& reference,
+                                  const std::filesystem::path& log) {
     std::filesystem::path path = resolve(library, reference);
     if (!isRunFile(path)) {
         failOn(path, "is not a run file. Import it first, then attach the log to the run.");

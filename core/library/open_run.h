@@ -13,7 +13,8 @@ Run openRun(const Library& library, const std::string& reference, const ImportPr
 Capture openCapture(const Library& library, const std::string& reference,
                     const ImportProgress& progress = {});
 
-/// Saves a run as a new file, under the name that it gets. `name` and `output` are as for Library::destination.
+/// Saves a run as a new file, under the name that it gets. `name` and `output` are as for
+/// Library::destination.
 Destination saveRun(const Library& library, Capture& capture, const std::string& name = {},
                     const std::filesystem::path& output = {});
 

@@ -64,7 +64,8 @@ std::string_view ByteStream::inflatePiece() {
     const std::size_t produced = output_.size() - std::min<std::size_t>(state.avail_out, output_.size());
     bytesOut_ += static_cast<std::int64_t>(produced);
     if (bytesOut_ > uncheckedOutputBytes && bytesOut_ / mostCompressionRatio > bytesIn_) {
-        failOn(path_, fmt::format("expands more than {} times, which no real recording does", mostCompressionRatio));
+        failOn(path_,
+               fmt::format("expands more than {} times, which no real recording does", mostCompressionRatio));
     }
     return {output_.data(), produced};
 }

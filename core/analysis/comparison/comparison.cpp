@@ -19,7 +19,8 @@ std::optional<double> samplesPerStep(const Analysis& analysis) {
     if (analysis.summary.samplesPerStep || !batch || run.steps.empty()) {
         return analysis.summary.samplesPerStep;
     }
-    return *batch * run.observedNumber("grad_accum").value_or(1) * run.observedNumber("world_size").value_or(1);
+    return *batch * run.observedNumber("grad_accum").value_or(1) *
+           run.observedNumber("world_size").value_or(1);
 }
 
 Basis chooseBasis(const Analysis& baseline, const Analysis& run) {
@@ -27,12 +28,16 @@ Basis chooseBasis(const Analysis& baseline, const Analysis& run) {
         return Basis::Token;
     }
     const bool counted = baseline.summary.samplesPerStep > 0 && run.summary.samplesPerStep > 0;
-    const bool batchesDiffer = samplesPerStep(baseline) > 0 && samplesPerStep(run) > 0 && observedDiffer("batch_size", baseline.run, run.run);
+    const bool batchesDiffer = samplesPerStep(baseline) > 0 && samplesPerStep(run) > 0 &&
+                               observedDiffer("batch_size", baseline.run, run.run);
     return counted || batchesDiffer ? Basis::Sample : Basis::Step;
 }
 
 double workPerStep(const Analysis& analysis, Basis basis) {
-    return basis == Basis::Step ? 1 : (basis == Basis::Token ? analysis.summary.tokensPerStep : samplesPerStep(analysis)).value_or(1);
+    return basis == Basis::Step
+               ? 1
+               : (basis == Basis::Token ? analysis.summary.tokensPerStep : samplesPerStep(analysis))
+                     .value_or(1);
 }
 
 /// The first rank's steps give the spread; the work of all ranks gives the level.
@@ -41,7 +46,8 @@ CostEstimate costOf(const Analysis& analysis, Basis basis) {
     std::vector<double> seconds = analysis.summary.steps.headline;
     std::vector<double> work;
     for (const Step* step : headlineSteps(firstRankSteps(analysis.run))) {
-        const auto own = basis == Basis::Token ? step->tokens : (basis == Basis::Sample ? step->samples : std::nullopt);
+        const auto own =
+            basis == Basis::Token ? step->tokens : (basis == Basis::Sample ? step->samples : std::nullopt);
         work.push_back(own ? static_cast<double>(*own) : perStep / analysis.run.info.ranks);
     }
     if (seconds.empty()) {
@@ -63,15 +69,24 @@ EnumArray<Enum, double> differenceOf(EnumArray<Enum, double> later, const EnumAr
     return later;
 }
 
-std::string headlineOf(const Comparison& comparison, const Analysis& baseline, double speedup, Range interval) {
+std::string headlineOf(const Comparison& comparison, const Analysis& baseline, double speedup,
+                       Range interval) {
     const std::string& other = baseline.run.info.name;
-    const bool equalWork = std::abs(comparison.gap - (comparison.phaseDelta ? comparison.phaseDelta->sum() : 0)) < 0.02 * baseline.summary.steps.mean.value_or(0);
-    const std::string basis = comparison.basis == Basis::Step || equalWork ? "" : " per " + std::string(labelOf(comparison.basis));
+    const bool equalWork =
+        std::abs(comparison.gap - (comparison.phaseDelta ? comparison.phaseDelta->sum() : 0)) <
+        0.02 * baseline.summary.steps.mean.value_or(0);
+    const std::string basis =
+        comparison.basis == Basis::Step || equalWork ? "" : " per " + std::string(labelOf(comparison.basis));
     switch (comparison.verdict) {
-    case Verdict::Faster: return fmt::format("{} is {}x faster than {}{}.", comparison.name, formatNumber(speedup), other, basis);
-    case Verdict::Slower: return fmt::format("{} is {}x slower than {}{}.", comparison.name, formatNumber(1 / speedup), other, basis);
+    case Verdict::Faster:
+        return fmt::format("{} is {}x faster than {}{}.", comparison.name, formatNumber(speedup), other,
+                           basis);
+    case Verdict::Slower:
+        return fmt::format("{} is {}x slower than {}{}.", comparison.name, formatNumber(1 / speedup), other,
+                           basis);
     default:
-        return fmt::format("{} and {} show no clear difference in speed{} ({:.2f}x to {:.2f}x).", comparison.name, other, basis, interval.low, interval.high);
+        return fmt::format("{} and {} show no clear difference in speed{} ({:.2f}x to {:.2f}x).",
+                           comparison.name, other, basis, interval.low, interval.high);
     }
 }
 
@@ -83,13 +98,18 @@ std::optional<double> gpuShareOf(const Analysis& analysis) {
 void describeWithoutSpeed(Comparison& comparison, const Analysis& baseline, const Analysis& run) {
     const bool baselineTimed = baseline.summary.steps.mean > 0;
     const bool neither = !baselineTimed && !(run.summary.steps.mean > 0);
-    comparison.headline = neither ? fmt::format("Neither {} nor {} has step times, so their speed cannot be compared.", comparison.name, baseline.run.info.name)
-                                  : fmt::format("{} has no step times, so its speed cannot be compared with {}'s.", baselineTimed ? comparison.name : baseline.run.info.name,
-                                                baselineTimed ? baseline.run.info.name : comparison.name);
+    comparison.headline =
+        neither ? fmt::format("Neither {} nor {} has step times, so their speed cannot be compared.",
+                              comparison.name, baseline.run.info.name)
+                : fmt::format("{} has no step times, so its speed cannot be compared with {}'s.",
+                              baselineTimed ? comparison.name : baseline.run.info.name,
+                              baselineTimed ? baseline.run.info.name : comparison.name);
     const auto before = gpuShareOf(baseline);
     const auto after = gpuShareOf(run);
     if (before && after) {
-        comparison.explanation = fmt::format("The GPU is busy {} of the time in {}, and {} in {}.", formatPercent(*before), baseline.run.info.name, formatPercent(*after), comparison.name);
+        comparison.explanation =
+            fmt::format("The GPU is busy {} of the time in {}, and {} in {}.", formatPercent(*before),
+                        baseline.run.info.name, formatPercent(*after), comparison.name);
     }
 }
 
@@ -100,11 +120,13 @@ Comparison compare(const Analysis& baseline, const Analysis& run) {
     const Summary& after = run.summary;
     Comparison comparison{.name = run.run.info.name, .basis = chooseBasis(baseline, run)};
     comparison.settingsChanged = orderedSettingKeys({&baseline.run, &run.run});
-    std::erase_if(comparison.settingsChanged, [&](const std::string& key) { return !observedDiffer(key, baseline.run, run.run); });
+    std::erase_if(comparison.settingsChanged,
+                  [&](const std::string& key) { return !observedDiffer(key, baseline.run, run.run); });
     if (before.phases && after.phases) {
         comparison.phaseDelta = differenceOf(*after.phases, *before.phases);
     }
-    if (!before.kernels.empty() && !after.kernels.empty() && before.kernelsAreOperators == after.kernelsAreOperators &&
+    if (!before.kernels.empty() && !after.kernels.empty() &&
+        before.kernelsAreOperators == after.kernelsAreOperators &&
         (before.capturedSteps > 0) == (after.capturedSteps > 0)) {
         comparison.categoryDelta = differenceOf(after.categoryTimePerStep, before.categoryTimePerStep);
     }
@@ -118,8 +140,11 @@ Comparison compare(const Analysis& baseline, const Analysis& run) {
     const Range interval = speedupInterval(baselineCost, runCost);
     comparison.speedup = speedup;
     comparison.speedupCi = interval;
-    comparison.verdict = interval.low > 1 ? Verdict::Faster : (interval.high < 1 ? Verdict::Slower : Verdict::NoClearDifference);
-    splitGap(comparison, baseline, run, workPerStep(baseline, comparison.basis) / workPerStep(run, comparison.basis));
+    comparison.verdict = interval.low > 1
+                             ? Verdict::Faster
+                             : (interval.high < 1 ? Verdict::Slower : Verdict::NoClearDifference);
+    splitGap(comparison, baseline, run,
+             workPerStep(baseline, comparison.basis) / workPerStep(run, comparison.basis));
     comparison.headline = headlineOf(comparison, baseline, speedup, interval);
     comparison.explanation = explainGap(comparison, baseline, run);
     return comparison;

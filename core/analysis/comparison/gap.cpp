@@ -33,29 +33,36 @@ class GapSplitter {
 public:
     GapSplitter(Comparison& comparison, const Analysis& baseline, const Analysis& run, double scale)
         : comparison_(comparison), baseline_(baseline), run_(run), scale_(scale),
-          before_(baseline.summary.phases.value_or(PhaseSeconds())), after_(run.summary.phases.value_or(PhaseSeconds())) {}
+          before_(baseline.summary.phases.value_or(PhaseSeconds())),
+          after_(run.summary.phases.value_or(PhaseSeconds())) {}
 
     void split() {
         const bool hasPhases = baseline_.summary.phases && run_.summary.phases;
         double passesBefore = baseline_.summary.steps.mean.value_or(0);
         double passesAfter = run_.summary.steps.mean.value_or(0) * scale_;
-        const auto takeOut = [&](std::initializer_list<Phase> phases, const std::string& label, std::initializer_list<const char*> settings) {
+        const auto takeOut = [&](std::initializer_list<Phase> phases, const std::string& label,
+                                 std::initializer_list<const char*> settings) {
             const auto [before, after] = timesIn(phases);
             passesBefore -= before;
             passesAfter -= after;
             addPhasePart(label, before, after, settings);
         };
         if (hasPhases) {
-            takeOut({Phase::Data}, "waiting for data", {"loader_workers", "background_loading", "persistent_workers", "pin_memory"});
+            takeOut({Phase::Data}, "waiting for data",
+                    {"loader_workers", "background_loading", "persistent_workers", "pin_memory"});
             takeOut({Phase::Eval}, "evaluation", {});
             takeOut({Phase::Checkpoint}, "saving", {});
             takeOut({Phase::Compile}, "compiling", {"compiled"});
             takeOut({Phase::Generate}, "generation", {});
-            // A host that drives a GPU waits for it wherever it next needs a value, so there these are not apart.
+            // A host that drives a GPU waits for it wherever it next needs a value, so there these are not
+            // apart.
             if (baseline_.run.deviceKind() == "cpu" && run_.run.deviceKind() == "cpu") {
                 takeOut({Phase::Other, Phase::Gc}, "work between phases", {"engine"});
-                if (firstChanged({"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping", "grad_accum", "batch_size", "engine"})) {
-                    takeOut({Phase::Optimizer}, "the optimizer", {"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping", "grad_accum", "batch_size", "engine"});
+                if (firstChanged({"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
+                                  "grad_accum", "batch_size", "engine"})) {
+                    takeOut({Phase::Optimizer}, "the optimizer",
+                            {"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
+                             "grad_accum", "batch_size", "engine"});
                 }
             }
         }
@@ -65,7 +72,9 @@ public:
     }
 
 private:
-    [[nodiscard]] bool changed(std::string_view key) const { return std::ranges::count(comparison_.settingsChanged, key) > 0; }
+    [[nodiscard]] bool changed(std::string_view key) const {
+        return std::ranges::count(comparison_.settingsChanged, key) > 0;
+    }
 
     [[nodiscard]] std::optional<std::string> firstChanged(std::initializer_list<const char*> keys) const {
         const auto* found = std::ranges::find_if(keys, [this](const char* key) { return changed(key); });
@@ -86,19 +95,25 @@ private:
         return before > 0 && after > 0 ? std::log(after / before) : 0;
     }
 
-    void addPhasePart(const std::string& label, double before, double after, std::initializer_list<const char*> settings) {
+    void addPhasePart(const std::string& label, double before, double after,
+                      std::initializer_list<const char*> settings) {
         if (std::abs(after - before) < 0.01 * baseline_.summary.steps.mean.value_or(0)) {
             return;
         }
         const double ownStep = after / scale_;
         // A cost that each step pays alike is spread over more work by a larger step.
         const bool amortised = std::abs(ownStep - before) < std::abs(after - before) / 2;
-        const auto setting = amortised ? firstChanged({"batch_size", "grad_accum", "world_size"}) : firstChanged(settings);
-        const std::string movement = amortised ? fmt::format("{} is spread over {} work", label, scale_ < 1 ? "more" : "less")
-                                               : fmt::format("{} {} from {} a step to {}", label, ownStep < before ? "fell" : "rose", formatDuration(before), formatDuration(ownStep));
-        comparison_.parts.push_back({.setting = setting.value_or(""),
-                                     .text = setting ? movement + ", with " + describeChange(*setting, baseline_.run, run_.run) : movement,
-                                     .seconds = after - before});
+        const auto setting =
+            amortised ? firstChanged({"batch_size", "grad_accum", "world_size"}) : firstChanged(settings);
+        const std::string movement =
+            amortised ? fmt::format("{} is spread over {} work", label, scale_ < 1 ? "more" : "less")
+                      : fmt::format("{} {} from {} a step to {}", label, ownStep < before ? "fell" : "rose",
+                                    formatDuration(before), formatDuration(ownStep));
+        comparison_.parts.push_back(
+            {.setting = setting.value_or(""),
+             .text = setting ? movement + ", with " + describeChange(*setting, baseline_.run, run_.run)
+                             : movement,
+             .seconds = after - before});
     }
 
     /// Padded tokens for equal work.
@@ -111,7 +126,8 @@ private:
     /// Freezing and recomputing change the backward pass and leave the forward one, which shows their size.
     [[nodiscard]] double logBackwardShare(double most) const {
         const auto share = [](const Analysis& analysis) {
-            const PhaseSeconds times = analysis.summary.devicePhases.value_or(analysis.summary.phases.value_or(PhaseSeconds()));
+            const PhaseSeconds times =
+                analysis.summary.devicePhases.value_or(analysis.summary.phases.value_or(PhaseSeconds()));
             return times[Phase::Forward] > 0 ? 1 + times[Phase::Backward] / times[Phase::Forward] : 3;
         };
         return std::clamp(std::log(share(run_) / share(baseline_)), upTo(most).low, upTo(most).high);
@@ -121,7 +137,9 @@ private:
     [[nodiscard]] Range precisionRange() const {
         const auto isSlow = [](const Run& run) {
             const std::string precision = run.observedText("precision");
-            return run.deviceKind() == "cpu" ? precision != "fp32" && !contains(run.factText("cpu_fast_precisions"), precision) : precision == "fp32" || precision == "fp64";
+            return run.deviceKind() == "cpu"
+                       ? precision != "fp32" && !contains(run.factText("cpu_fast_precisions"), precision)
+                       : precision == "fp32" || precision == "fp64";
         };
         if (isSlow(baseline_.run) == isSlow(run_.run)) {
             return eitherWay(3);
@@ -146,15 +164,19 @@ private:
             return {key, logBackwardShare(sign * std::log(3.5)), upTo(sign * std::log(1.15))};
         }
         if (key == "grad_checkpointing") {
-            return {key, logBackwardShare(direction(key) * std::log(1.6)), upTo(direction(key) * std::log(1.15))};
+            return {key, logBackwardShare(direction(key) * std::log(1.6)),
+                    upTo(direction(key) * std::log(1.15))};
         }
         if (key == "device") {
             const bool fromCpu = baseline_.run.deviceKind() == "cpu";
-            return {key, 0, fromCpu == (run_.run.deviceKind() == "cpu") ? eitherWay(20) : upTo((fromCpu ? -1 : 1) * std::log(300))};
+            return {key, 0,
+                    fromCpu == (run_.run.deviceKind() == "cpu") ? eitherWay(20)
+                                                                : upTo((fromCpu ? -1 : 1) * std::log(300))};
         }
         if (key == "batch_size" || key == "world_size" || key == "devices_used" || key == "grad_accum") {
             // At best, more work a step takes no more time.
-            const Range amortised = upTo(comparison_.basis == Basis::Step ? logRatioOf(key) : -logRatioOf(key));
+            const Range amortised =
+                upTo(comparison_.basis == Basis::Step ? logRatioOf(key) : -logRatioOf(key));
             return {key, 0, {amortised.low - 0.1, amortised.high + 0.1}};
         }
         if (key == "threads") {
@@ -164,10 +186,13 @@ private:
         if (key == "anomaly_detection" || key == "launch_blocking") {
             return {key, 0, upTo(direction(key) * std::log(6))};
         }
-        static const std::map<std::string, double> largestFactors{{"compiled", 3}, {"attention", 2}, {"engine", 3}, {"model", 1.5}, {"data_parallel", 2},
-                                                                  {"cudnn_benchmark", 2}, {"optimizer", 1.3}, {"fused_optimizer", 1.3}};
+        static const std::map<std::string, double> largestFactors{
+            {"compiled", 3},      {"attention", 2},       {"engine", 3},      {"model", 1.5},
+            {"data_parallel", 2}, {"cudnn_benchmark", 2}, {"optimizer", 1.3}, {"fused_optimizer", 1.3}};
         const auto largest = largestFactors.find(key);
-        return {key, 0, key == "precision" ? precisionRange() : eitherWay(largest != largestFactors.end() ? largest->second : 1)};
+        return {key, 0,
+                key == "precision" ? precisionRange()
+                                   : eitherWay(largest != largestFactors.end() ? largest->second : 1)};
     }
 
     void splitPasses(double before, double after) {
@@ -177,7 +202,9 @@ private:
         for (const std::string& key : comparison_.settingsChanged) {
             known += effects.emplace_back(effectOf(key)).known;
         }
-        const auto room = [&](const Effect& effect) { return total > known ? effect.further.high : effect.further.low; };
+        const auto room = [&](const Effect& effect) {
+            return total > known ? effect.further.high : effect.further.low;
+        };
         double capacity = 0;
         for (const Effect& effect : effects) {
             capacity += room(effect);
@@ -185,12 +212,16 @@ private:
         const double used = capacity != 0 ? std::min(1.0, (total - known) / capacity) : 0;
         // Fixed costs keep a change in the amount of work from showing in full.
         const double reached = known + used * capacity;
-        const double shrink = known != 0 && reached / known > 0 && total / reached < 1 ? std::max(0.0, 1 - (reached - total) / known) : 1;
+        const double shrink = known != 0 && reached / known > 0 && total / reached < 1
+                                  ? std::max(0.0, 1 - (reached - total) / known)
+                                  : 1;
         const double secondsPerLog = std::abs(total) > 1e-9 ? (after - before) / total : before;
         for (const Effect& effect : effects) {
             const double assigned = effect.known * shrink + used * room(effect);
             if (std::abs(assigned) > 0.01) {
-                comparison_.parts.push_back({effect.setting, describeChange(effect.setting, baseline_.run, run_.run), std::exp(assigned), assigned * secondsPerLog});
+                comparison_.parts.push_back({effect.setting,
+                                             describeChange(effect.setting, baseline_.run, run_.run),
+                                             std::exp(assigned), assigned * secondsPerLog});
             }
         }
     }
@@ -212,10 +243,15 @@ void limitToGpuIdleTime(Comparison& comparison, const Analysis& baseline, const 
     for (const GapPart& part : comparison.parts) {
         explained += part.seconds;
     }
-    const auto largest = std::ranges::max_element(comparison.parts, {}, [](const GapPart& part) { return part.factor ? 0 : std::abs(part.seconds); });
+    const auto largest = std::ranges::max_element(
+        comparison.parts, {}, [](const GapPart& part) { return part.factor ? 0 : std::abs(part.seconds); });
     const double rest = comparison.gap - explained;
-    if (largest != comparison.parts.end() && !largest->factor && rest * largest->seconds < 0 && std::abs(rest) < std::abs(largest->seconds)) {
-        comparison.parts.push_back({.text = rest > 0 ? "the GPU became the limit, and the host waits for it instead" : "the GPU's backlog hides part of that", .seconds = rest});
+    if (largest != comparison.parts.end() && !largest->factor && rest * largest->seconds < 0 &&
+        std::abs(rest) < std::abs(largest->seconds)) {
+        comparison.parts.push_back(
+            {.text = rest > 0 ? "the GPU became the limit, and the host waits for it instead"
+                              : "the GPU's backlog hides part of that",
+             .seconds = rest});
     }
 }
 
@@ -223,7 +259,8 @@ void limitToGpuIdleTime(Comparison& comparison, const Analysis& baseline, const 
 
 std::string describeChange(const std::string& key, const Run& baseline, const Run& run) {
     const auto valueIn = [&](const Run& of) {
-        const bool sameKind = key == "device" && baseline.deviceKind() == run.deviceKind() && of.mainDevice() != nullptr;
+        const bool sameKind =
+            key == "device" && baseline.deviceKind() == run.deviceKind() && of.mainDevice() != nullptr;
         return sameKind ? of.mainDevice()->name : of.observedText(key);
     };
     return fmt::format("{} ({} to {})", settingNoun(key), valueIn(baseline), valueIn(run));
@@ -231,16 +268,19 @@ std::string describeChange(const std::string& key, const Run& baseline, const Ru
 
 void splitGap(Comparison& comparison, const Analysis& baseline, const Analysis& run, double scale) {
     comparison.gap = run.summary.steps.mean.value_or(0) * scale - baseline.summary.steps.mean.value_or(0);
-    if (comparison.verdict != Verdict::NoClearDifference && !(comparison.settingsChanged.empty() && phasesScaledAlike(baseline, run))) {
+    if (comparison.verdict != Verdict::NoClearDifference &&
+        !(comparison.settingsChanged.empty() && phasesScaledAlike(baseline, run))) {
         GapSplitter(comparison, baseline, run, scale).split();
         limitToGpuIdleTime(comparison, baseline, run);
     }
-    std::ranges::stable_sort(comparison.parts, std::greater<>(), [&](const GapPart& part) { return part.seconds * comparison.gap; });
+    std::ranges::stable_sort(comparison.parts, std::greater<>(),
+                             [&](const GapPart& part) { return part.seconds * comparison.gap; });
     comparison.unexplained = comparison.gap;
     for (const GapPart& part : comparison.parts) {
         comparison.unexplained -= part.seconds;
     }
-    comparison.unexplained = std::abs(comparison.unexplained) < 1e-9 * std::abs(comparison.gap) ? 0 : comparison.unexplained;
+    comparison.unexplained =
+        std::abs(comparison.unexplained) < 1e-9 * std::abs(comparison.gap) ? 0 : comparison.unexplained;
 }
 
 bool phasesScaledAlike(const Analysis& baseline, const Analysis& run) {
@@ -255,7 +295,8 @@ bool phasesScaledAlike(const Analysis& baseline, const Analysis& run) {
         misfit += std::abs(after[phase] - before[phase] * after.sum() / before.sum());
         sizeable += before[phase] > 0.05 * before.sum() ? 1 : 0;
     }
-    return sizeable >= 2 && misfit < 0.4 * std::abs(after.sum() - before.sum()) * std::min(1.0, after.sum() / before.sum());
+    return sizeable >= 2 &&
+           misfit < 0.4 * std::abs(after.sum() - before.sum()) * std::min(1.0, after.sum() / before.sum());
 }
 
 } // namespace stepscope

@@ -23,7 +23,9 @@ double cautiousAutocorrelation(std::span<const double> residuals, double sumOfSq
     const auto count = static_cast<double>(residuals.size());
     const double lagged = std::inner_product(residuals.begin() + 1, residuals.end(), residuals.begin(), 0.0);
     const double estimate = sumOfSquares > 0 ? lagged / sumOfSquares : 0;
-    return std::clamp(estimate + (1 + 3 * estimate) / count + std::sqrt(std::max(0.0, 1 - squared(estimate)) / count), 0.0, 0.999);
+    return std::clamp(estimate + (1 + 3 * estimate) / count +
+                          std::sqrt(std::max(0.0, 1 - squared(estimate)) / count),
+                      0.0, 0.999);
 }
 
 } // namespace
@@ -42,15 +44,18 @@ CostEstimate estimateCost(std::span<const double> seconds, std::span<const doubl
     for (std::size_t index = 0; index < seconds.size(); ++index) {
         residuals.push_back((seconds[index] - cost * work[index]) / mean);
     }
-    const double sumOfSquares = std::inner_product(residuals.begin(), residuals.end(), residuals.begin(), 0.0);
-    const double assumed = squared(spreadBetweenRuns) + squared(count < 3 ? unknownStepSpread : leastStepSpread) / count;
+    const double sumOfSquares =
+        std::inner_product(residuals.begin(), residuals.end(), residuals.begin(), 0.0);
+    const double assumed =
+        squared(spreadBetweenRuns) + squared(count < 3 ? unknownStepSpread : leastStepSpread) / count;
     if (count < 2) {
         return {cost, squared(cost) * assumed, 30};
     }
     const double correlation = cautiousAutocorrelation(residuals, sumOfSquares);
     const double independent = std::clamp(count * (1 - correlation) / (1 + correlation), 2.0, count);
     const double measured = sumOfSquares / count / (independent - 1);
-    const double freedom = measured > 0 ? std::max(independent - 1, 2.0) * squared((measured + assumed) / measured) : count;
+    const double freedom =
+        measured > 0 ? std::max(independent - 1, 2.0) * squared((measured + assumed) / measured) : count;
     return {cost, squared(cost) * (measured + assumed), std::clamp(freedom, 2.0, 1e6)};
 }
 
@@ -58,7 +63,8 @@ Range speedupInterval(const CostEstimate& baseline, const CostEstimate& run) {
     const double ratio = baseline.cost / run.cost;
     const double above = baseline.variance / squared(baseline.cost);
     const double below = run.variance / squared(run.cost);
-    const double freedom = squared(above + below) / (squared(above) / baseline.degreesOfFreedom + squared(below) / run.degreesOfFreedom);
+    const double freedom = squared(above + below) / (squared(above) / baseline.degreesOfFreedom +
+                                                     squared(below) / run.degreesOfFreedom);
     const double tSquared = squared(criticalT(freedom));
     // Fieller's interval for a ratio. It is unbounded where either cost could be zero, and a time cannot be.
     if (tSquared * std::max(above, below) > 0.8) {

@@ -20,12 +20,14 @@ std::optional<Finding> sharedGpu(const Evidence& evidence, Span stretch) {
     const double sampled = evidence.summary.sampledGpuShare.value_or(0);
     const double own = evidence.summary.gpu ? 1 - evidence.shareOf(evidence.gpuIdle().value_or(0)) : sampled;
     const double foreign = std::max(0.0, sampled - own);
-    return Finding{.severity = foreign >= 2 * warningShare || sampled > 0.95 ? Severity::Warning : Severity::Hint,
-                   .summary = "Other processes use the same GPU.",
-                   .evidence = fmt::format("NVML lists {:.0f} besides this run, and the GPU is {} busy in all.", count, formatPercent(sampled)),
-                   .fix = "Find them with nvidia-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES.",
-                   .savingPerStep = {0.5 * foreign * evidence.mean, sampled * count / (count + 1) * evidence.mean},
-                   .focus = {Focus::View::Utilisation}};
+    return Finding{
+        .severity = foreign >= 2 * warningShare || sampled > 0.95 ? Severity::Warning : Severity::Hint,
+        .summary = "Other processes use the same GPU.",
+        .evidence = fmt::format("NVML lists {:.0f} besides this run, and the GPU is {} busy in all.", count,
+                                formatPercent(sampled)),
+        .fix = "Find them with nvidia-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES.",
+        .savingPerStep = {0.5 * foreign * evidence.mean, sampled * count / (count + 1) * evidence.mean},
+        .focus = {Focus::View::Utilisation}};
 }
 
 } // namespace
@@ -46,11 +48,14 @@ Outcome busyMachine(const Evidence& evidence) {
     }
     const double cores = run.factNumber("usable_cores").value_or(0);
     if (others.size() < 2 || cores <= 0) {
-        return evidence.watched() ? NotMeasured{"The steps were too brief to sample the machine's load. Record more steps."}
-                                  : needsRecording("the machine's load");
+        return evidence.watched()
+                   ? NotMeasured{"The steps were too brief to sample the machine's load. Record more steps."}
+                   : needsRecording("the machine's load");
     }
     const double taken = meanOf(others);
-    const double wanted = std::min(cores, (evidence.onCpu ? run.observedNumber("threads").value_or(cores) : 1) * run.factNumber("local_ranks").value_or(1));
+    const double wanted =
+        std::min(cores, (evidence.onCpu ? run.observedNumber("threads").value_or(cores) : 1) *
+                            run.factNumber("local_ranks").value_or(1));
     const double lost = std::clamp(1 - std::max(cores - taken, meanOf(own)) / wanted, 0.0, 0.95);
     if (lost < warningShare || meanOf(own) + taken < 0.8 * cores) {
         return NothingFound();
@@ -58,12 +63,16 @@ Outcome busyMachine(const Evidence& evidence) {
     const double affected = evidence.exposed(evidence.mean, IdleCause::Other);
     // A pool of threads moves at the pace of its slowest, so it can lose more than its share of the cores.
     const double most = wanted > 1 ? std::min(0.95, 2 * lost) : std::min(0.95, 1.2 * lost);
-    return Finding{.severity = lost >= 2 * warningShare ? severityOfShare(evidence.shareOf(lost * affected)) : Severity::Hint,
-                   .summary = fmt::format("Other processes take {:.1f} of the {} usable cores.", taken, toText(cores)),
-                   .evidence = fmt::format("During steps this run kept {:.1f} cores busy, and could use {}.", meanOf(own), toText(wanted)),
-                   .fix = "Find them with top and stop them, or give each job cores of its own with taskset and OMP_NUM_THREADS.",
-                   .savingPerStep = {0.6 * lost * affected, most * affected},
-                   .focus = {Focus::View::Utilisation}};
+    return Finding{
+        .severity =
+            lost >= 2 * warningShare ? severityOfShare(evidence.shareOf(lost * affected)) : Severity::Hint,
+        .summary = fmt::format("Other processes take {:.1f} of the {} usable cores.", taken, toText(cores)),
+        .evidence = fmt::format("During steps this run kept {:.1f} cores busy, and could use {}.",
+                                meanOf(own), toText(wanted)),
+        .fix = "Find them with top and stop them, or give each job cores of its own with taskset and "
+               "OMP_NUM_THREADS.",
+        .savingPerStep = {0.6 * lost * affected, most * affected},
+        .focus = {Focus::View::Utilisation}};
 }
 
 } // namespace stepscope::findings

@@ -3,12 +3,16 @@
 namespace stepscope::findings {
 
 Outcome checkpointStall(const Evidence& evidence) {
-    Outcome outcome = recurringStall(evidence, Phase::Checkpoint, IdleCause::Checkpoint, "Saving checkpoints");
+    Outcome outcome =
+        recurringStall(evidence, Phase::Checkpoint, IdleCause::Checkpoint, "Saving checkpoints");
     if (auto* finding = std::get_if<Finding>(&outcome)) {
-        finding->fix = evidence.pick({.trainer = "Save less often, with a larger TrainingArguments(save_steps=...), and to a local disk.",
-                                      .lightning = "Save less often, with ModelCheckpoint(every_n_train_steps=...), and to a local disk.",
-                                      .builtIn = "Run with a larger --save-every.",
-                                      .otherwise = "Save less often, and to a local disk."});
+        finding->fix = evidence.pick(
+            {.trainer =
+                 "Save less often, with a larger TrainingArguments(save_steps=...), and to a local disk.",
+             .lightning =
+                 "Save less often, with ModelCheckpoint(every_n_train_steps=...), and to a local disk.",
+             .builtIn = "Run with a larger --save-every.",
+             .otherwise = "Save less often, and to a local disk."});
         finding->caution = "A crash then loses more work.";
     }
     return outcome;

@@ -8,17 +8,27 @@ namespace {
 /// DataParallel copies the model out and gathers the results each step, from one Python process.
 Finding dataParallel(const Evidence& evidence, double devices) {
     const EnumArray<KernelCategory, double>& times = evidence.summary.categoryTimePerStep;
-    const double copying = evidence.summary.kernelsAreOperators ? 0 : (times[KernelCategory::Collective] + times[KernelCategory::Memcpy]) / devices;
-    const double idle = std::max(0.0, evidence.gpuIdle().value_or(0) - evidence.exposed(evidence.phases[Phase::Data], IdleCause::Data));
+    const double copying =
+        evidence.summary.kernelsAreOperators
+            ? 0
+            : (times[KernelCategory::Collective] + times[KernelCategory::Memcpy]) / devices;
+    const double idle = std::max(0.0, evidence.gpuIdle().value_or(0) -
+                                          evidence.exposed(evidence.phases[Phase::Data], IdleCause::Data));
     const double cost = std::min(copying + idle, 0.9 * evidence.mean);
-    return {.severity = severityOfShare(evidence.shareOf(0.75 * cost)),
-            .summary = fmt::format("DataParallel copies the model to {:.0f} GPUs and gathers their results on every step.", devices),
-            .evidence = fmt::format("A GPU spends {} a step on copies and collectives, and waits {} for other things than data.",
-                                    copying > 0 ? formatDuration(copying) : "an unmeasured time", evidence.gpuIdle() ? formatDuration(idle) : "an unmeasured time"),
-            .fix = fmt::format("Start a process for each GPU with torchrun --nproc_per_node {:.0f}. Trainer then uses DistributedDataParallel "
-                               "by itself; a plain loop must wrap the model in it.", devices),
-            .savingPerStep = {0.4 * cost, cost},
-            .focus = {Focus::View::Utilisation}};
+    return {
+        .severity = severityOfShare(evidence.shareOf(0.75 * cost)),
+        .summary = fmt::format(
+            "DataParallel copies the model to {:.0f} GPUs and gathers their results on every step.", devices),
+        .evidence = fmt::format(
+            "A GPU spends {} a step on copies and collectives, and waits {} for other things than data.",
+            copying > 0 ? formatDuration(copying) : "an unmeasured time",
+            evidence.gpuIdle() ? formatDuration(idle) : "an unmeasured time"),
+        .fix = fmt::format("Start a process for each GPU with torchrun --nproc_per_node {:.0f}. Trainer then "
+                           "uses DistributedDataParallel "
+                           "by itself; a plain loop must wrap the model in it.",
+                           devices),
+        .savingPerStep = {0.4 * cost, cost},
+        .focus = {Focus::View::Utilisation}};
 }
 
 /// The least over the ranks, since what the others spend beyond that is waiting for a straggler.
@@ -32,14 +42,16 @@ std::optional<double> exposedCollectives(const Evidence& evidence) {
             least = std::min(least.value_or(*rank.exposedCommunication), *rank.exposedCommunication);
         }
     }
-    return least ? std::optional(*least + evidence.gpuIdleFor(IdleCause::Communication).value_or(0)) : std::nullopt;
+    return least ? std::optional(*least + evidence.gpuIdleFor(IdleCause::Communication).value_or(0))
+                 : std::nullopt;
 }
 
 } // namespace
 
 Outcome communicationBound(const Evidence& evidence) {
     const Run& run = evidence.run;
-    if (const double devices = run.observedNumber("devices_used").value_or(1); run.observedOn("data_parallel") && devices > 1) {
+    if (const double devices = run.observedNumber("devices_used").value_or(1);
+        run.observedOn("data_parallel") && devices > 1) {
         return dataParallel(evidence, devices);
     }
     const auto exposed = exposedCollectives(evidence);
@@ -53,15 +65,23 @@ Outcome communicationBound(const Evidence& evidence) {
     const double reductions = run.factNumber("gradient_reductions_per_step").value_or(1);
     const bool everyMicroBatch = reductions > 1.5;
     const double avoidable = everyMicroBatch ? cost * (1 - 1 / reductions) : cost;
-    return Finding{.severity = severityOfShare(evidence.shareOf(everyMicroBatch ? avoidable : 0.7 * cost)),
-                   .summary = fmt::format("Communication that no compute hides takes {:.0f}% of each step.", 100 * evidence.shareOf(cost)),
-                   .evidence = fmt::format("Collectives run alone for {} of a {} step.{}", formatDuration(cost), formatDuration(evidence.mean),
-                                           everyMicroBatch ? fmt::format(" Gradients are reduced {:.0f} times a step, where once would do.", reductions) : ""),
-                   .fix = everyMicroBatch ? "Run all micro-batches but the last inside model.no_sync(), or accelerator.accumulate(model)."
-                                          : "Do more work for each exchange, with a larger batch or gradient accumulation. Check the links between GPUs with nvidia-smi topo -m.",
-                   .caution = everyMicroBatch ? "" : "A larger batch changes results.",
-                   .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, avoidable},
-                   .focus = {Focus::View::Kernels}};
+    return Finding{
+        .severity = severityOfShare(evidence.shareOf(everyMicroBatch ? avoidable : 0.7 * cost)),
+        .summary = fmt::format("Communication that no compute hides takes {:.0f}% of each step.",
+                               100 * evidence.shareOf(cost)),
+        .evidence = fmt::format(
+            "Collectives run alone for {} of a {} step.{}", formatDuration(cost),
+            formatDuration(evidence.mean),
+            everyMicroBatch
+                ? fmt::format(" Gradients are reduced {:.0f} times a step, where once would do.", reductions)
+                : ""),
+        .fix = everyMicroBatch ? "Run all micro-batches but the last inside model.no_sync(), or "
+                                 "accelerator.accumulate(model)."
+                               : "Do more work for each exchange, with a larger batch or gradient "
+                                 "accumulation. Check the links between GPUs with nvidia-smi topo -m.",
+        .caution = everyMicroBatch ? "" : "A larger batch changes results.",
+        .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, avoidable},
+        .focus = {Focus::View::Kernels}};
 }
 
 } // namespace stepscope::findings

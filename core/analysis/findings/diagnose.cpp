@@ -22,7 +22,9 @@ const std::vector<Rule>& rules() {
         {"recompilation", recompilation, {"slowdown_over_time", "launch_bound", "padding_waste"}},
         {"memory_pressure", memoryPressure, {"slowdown_over_time"}},
         {"throttling", throttling, {"slowdown_over_time", "straggler_rank"}},
-        {"thread_oversubscription", threadOversubscription, {"launch_bound", "straggler_rank", "communication_bound"}},
+        {"thread_oversubscription",
+         threadOversubscription,
+         {"launch_bound", "straggler_rank", "communication_bound"}},
         {"busy_machine", busyMachine, {"launch_bound", "slowdown_over_time", "communication_bound"}},
         {"checkpoint_stall", checkpointStall},
         {"eval_stall", evalStall},
@@ -50,7 +52,8 @@ std::vector<std::string_view> symptomsOfIgnoredSettings(const Run& run) {
     const std::string unread = lowercase(run.factText("unread_flags"));
     const auto ignored = [&](const char* key, std::initializer_list<std::string_view> flagWords) {
         const auto setting = run.settings.find(key);
-        return containsAny(unread, flagWords) || (setting != run.settings.end() && isMismatch(key, setting->second));
+        return containsAny(unread, flagWords) ||
+               (setting != run.settings.end() && isMismatch(key, setting->second));
     };
     std::vector<std::string_view> symptoms;
     if (ignored("precision", {"fp16", "bf16", "precision", "-amp"})) {
@@ -68,11 +71,14 @@ std::vector<std::string_view> symptomsOfIgnoredSettings(const Run& run) {
 void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
     for (Finding& cause : findings) {
         const bool isSetting = cause.id == "setting_not_applied";
-        const auto symptoms = isSetting ? symptomsOfIgnoredSettings(run) : std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
+        const auto symptoms = isSetting ? symptomsOfIgnoredSettings(run)
+                                        : std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
         for (Finding& symptom : findings) {
             // A cause too small for a symptom does not explain it.
-            const bool largeEnough = isSetting || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);
-            if (cause.severity == Severity::Hint || std::ranges::count(symptoms, symptom.id) == 0 || !largeEnough || !symptom.explainedBy.empty()) {
+            const bool largeEnough =
+                isSetting || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);
+            if (cause.severity == Severity::Hint || std::ranges::count(symptoms, symptom.id) == 0 ||
+                !largeEnough || !symptom.explainedBy.empty()) {
                 continue;
             }
             symptom.severity = Severity::Hint;
@@ -92,8 +98,10 @@ void diagnose(Analysis& analysis) {
         Outcome outcome = rule.judge(evidence);
         if (auto* finding = std::get_if<Finding>(&outcome)) {
             finding->id = rule.id;
-            finding->savingPerStep.high = std::clamp(finding->savingPerStep.high, 0.0, std::max(evidence.mean, 0.0));
-            finding->savingPerStep.low = std::clamp(finding->savingPerStep.low, 0.0, finding->savingPerStep.high);
+            finding->savingPerStep.high =
+                std::clamp(finding->savingPerStep.high, 0.0, std::max(evidence.mean, 0.0));
+            finding->savingPerStep.low =
+                std::clamp(finding->savingPerStep.low, 0.0, finding->savingPerStep.high);
             analysis.findings.push_back(std::move(*finding));
         } else if (auto* missing = std::get_if<NotMeasured>(&outcome)) {
             analysis.abstentions.push_back({std::string(rule.id), std::move(missing->reason)});
@@ -103,11 +111,13 @@ void diagnose(Analysis& analysis) {
     const double planned = analysis.run.factNumber("planned_steps").value_or(0);
     for (Finding& finding : analysis.findings) {
         if (planned > 0 && finding.savingPerStep.high > 0) {
-            finding.savingHours = Range{finding.savingPerStep.low * planned / 3600, finding.savingPerStep.high * planned / 3600};
+            finding.savingHours = Range{finding.savingPerStep.low * planned / 3600,
+                                        finding.savingPerStep.high * planned / 3600};
         }
     }
     std::ranges::stable_sort(analysis.findings, {}, [](const Finding& finding) {
-        return std::tuple(finding.id != "setting_not_applied", finding.severity == Severity::Hint, -middleOf(finding.savingPerStep));
+        return std::tuple(finding.id != "setting_not_applied", finding.severity == Severity::Hint,
+                          -middleOf(finding.savingPerStep));
     });
 }
 

@@ -12,7 +12,8 @@ Outcome reportedEvaluation(const Evidence& evidence, double total) {
     }
     return Finding{.severity = severityOfShare(share),
                    .summary = fmt::format("Evaluation takes {:.0f}% of the run.", 100 * share),
-                   .evidence = fmt::format("The log's eval_runtime values add up to {}, which is {} a step.", formatDuration(total), formatDuration(time)),
+                   .evidence = fmt::format("The log's eval_runtime values add up to {}, which is {} a step.",
+                                           formatDuration(total), formatDuration(time)),
                    .savingPerStep = {0.6 * time, time}};
 }
 
@@ -20,14 +21,19 @@ Outcome reportedEvaluation(const Evidence& evidence, double total) {
 
 Outcome evalStall(const Evidence& evidence) {
     const auto reported = evidence.run.factNumber("reported_eval_s");
-    Outcome outcome = reported && evidence.mean > 0 ? reportedEvaluation(evidence, *reported)
-                                                    : recurringStall(evidence, Phase::Eval, IdleCause::Eval, "Evaluation");
+    Outcome outcome = reported && evidence.mean > 0
+                          ? reportedEvaluation(evidence, *reported)
+                          : recurringStall(evidence, Phase::Eval, IdleCause::Eval, "Evaluation");
     if (auto* finding = std::get_if<Finding>(&outcome)) {
-        finding->fix = evidence.pick({.trainer = "Evaluate less often, with a larger TrainingArguments(eval_steps=...), or on a smaller set.",
-                                      .lightning = "Evaluate less often with Trainer(val_check_interval=...), or on less with limit_val_batches.",
-                                      .builtIn = "Run with a larger --eval-every.",
-                                      .otherwise = "Evaluate less often, or on a smaller set."});
-        finding->caution = "Early stopping and the choice of the best checkpoint then have fewer points to go by.";
+        finding->fix = evidence.pick(
+            {.trainer =
+                 "Evaluate less often, with a larger TrainingArguments(eval_steps=...), or on a smaller set.",
+             .lightning = "Evaluate less often with Trainer(val_check_interval=...), or on less with "
+                          "limit_val_batches.",
+             .builtIn = "Run with a larger --eval-every.",
+             .otherwise = "Evaluate less often, or on a smaller set."});
+        finding->caution =
+            "Early stopping and the choice of the best checkpoint then have fewer points to go by.";
     }
     return outcome;
 }

@@ -14,12 +14,19 @@ Outcome hostSync(const Evidence& evidence) {
     if (evidence.shareOf(*idle) < hintShare) {
         return NothingFound();
     }
-    const double syncs = meanOver(capturedSteps(evidence.run.steps), [](const Step& step) { return step.gpu.value_or(StepGpu()).syncs; }).value_or(0);
+    const double syncs = meanOver(capturedSteps(evidence.run.steps), [](const Step& step) {
+                             return step.gpu.value_or(StepGpu()).syncs;
+                         }).value_or(0);
     return Finding{.severity = severityOfShare(evidence.shareOf(*idle)),
-                   .summary = fmt::format("The GPU idles for {:.0f}% of each step after the host has waited for it.", 100 * evidence.shareOf(*idle)),
-                   .evidence = fmt::format("The host synchronises {} times a step. That empties the GPU's queue, and leaves it idle for {} of {}.{}",
-                                           toText(syncs), formatDuration(*idle), formatDuration(evidence.mean), evidence.whereIn({Phase::Other})),
-                   .fix = "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running sums on the GPU, and copy "
+                   .summary =
+                       fmt::format("The GPU idles for {:.0f}% of each step after the host has waited for it.",
+                                   100 * evidence.shareOf(*idle)),
+                   .evidence = fmt::format("The host synchronises {} times a step. That empties the GPU's "
+                                           "queue, and leaves it idle for {} of {}.{}",
+                                           toText(syncs), formatDuration(*idle),
+                                           formatDuration(evidence.mean), evidence.whereIn({Phase::Other})),
+                   .fix = "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
+                          "sums on the GPU, and copy "
                           "batches from pinned memory with non_blocking=True.",
                    .savingPerStep = {0.3 * *idle, *idle},
                    .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};

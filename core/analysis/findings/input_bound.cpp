@@ -7,18 +7,24 @@ namespace {
 
 std::string loaderFix(const Evidence& evidence) {
     const Run& run = evidence.run;
-    const double cores = run.factNumber("usable_cores").value_or(8) / run.factNumber("local_ranks").value_or(1);
+    const double cores =
+        run.factNumber("usable_cores").value_or(8) / run.factNumber("local_ranks").value_or(1);
     const double now = run.observedNumber("loader_workers").value_or(0);
     const double workers = std::max(std::clamp(cores - 1, 2.0, 4.0), 2 * now);
-    const std::string cheaper = " Or make each sample cheaper: tokenize, decode and resize once, before training.";
+    const std::string cheaper =
+        " Or make each sample cheaper: tokenize, decode and resize once, before training.";
     if (run.observedOn("background_loading") && now == 0) {
         return "Raise the DataLoader's num_workers, and set persistent_workers=True." + cheaper;
     }
-    return evidence.pick({.trainer = fmt::format("Set TrainingArguments(dataloader_num_workers={:.0f}{}).", workers,
-                                                 evidence.hasVersion("transformers", 4, 36) ? ", dataloader_persistent_workers=True" : ""),
-                          .builtIn = fmt::format("Run with --loader-workers {:.0f}.", workers),
-                          .otherwise = fmt::format("Load in the background with DataLoader(num_workers={:.0f}, persistent_workers=True{}).", workers,
-                                                   evidence.onGpu ? ", pin_memory=True" : "")}) + cheaper;
+    return evidence.pick(
+               {.trainer = fmt::format(
+                    "Set TrainingArguments(dataloader_num_workers={:.0f}{}).", workers,
+                    evidence.hasVersion("transformers", 4, 36) ? ", dataloader_persistent_workers=True" : ""),
+                .builtIn = fmt::format("Run with --loader-workers {:.0f}.", workers),
+                .otherwise = fmt::format(
+                    "Load in the background with DataLoader(num_workers={:.0f}, persistent_workers=True{}).",
+                    workers, evidence.onGpu ? ", pin_memory=True" : "")}) +
+           cheaper;
 }
 
 } // namespace
@@ -32,20 +38,26 @@ Outcome inputBound(const Evidence& evidence) {
     if (evidence.shareOf(cost) < hintShare) {
         return NothingFound();
     }
-    std::string details = fmt::format("The host waits {} for the next batch in a {} step", formatDuration(wait), formatDuration(evidence.mean));
-    details += !evidence.onCpu && evidence.gpuIdle() ? fmt::format(", and the GPU is idle for {} of that.", formatDuration(cost)) : ".";
+    std::string details = fmt::format("The host waits {} for the next batch in a {} step",
+                                      formatDuration(wait), formatDuration(evidence.mean));
+    details += !evidence.onCpu && evidence.gpuIdle()
+                   ? fmt::format(", and the GPU is idle for {} of that.", formatDuration(cost))
+                   : ".";
     if (const auto workers = evidence.run.observedNumber("loader_workers")) {
-        details += fmt::format(" The loader has {}.", *workers == 0 ? "no workers" : formatCount(std::llround(*workers), "worker"));
+        details += fmt::format(" The loader has {}.",
+                               *workers == 0 ? "no workers" : formatCount(std::llround(*workers), "worker"));
     }
     // Handing over a ready batch costs about this much, so a shorter wait is no fault.
     constexpr double unavoidableWait = 1e-3;
-    return Finding{.severity = wait < unavoidableWait ? Severity::Hint : severityOfShare(evidence.shareOf(cost)),
-                   .summary = fmt::format("Steps wait for data for {:.0f}% of their time.", 100 * evidence.shareOf(wait)),
-                   .evidence = details + evidence.whereIn({Phase::Data}),
-                   .fix = loaderFix(evidence),
-                   .caution = "Workers draw their own random numbers, so random augmentation will differ.",
-                   .savingPerStep = {0.5 * cost, cost},
-                   .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(Phase::Data))};
+    return Finding{
+        .severity = wait < unavoidableWait ? Severity::Hint : severityOfShare(evidence.shareOf(cost)),
+        .summary =
+            fmt::format("Steps wait for data for {:.0f}% of their time.", 100 * evidence.shareOf(wait)),
+        .evidence = details + evidence.whereIn({Phase::Data}),
+        .fix = loaderFix(evidence),
+        .caution = "Workers draw their own random numbers, so random augmentation will differ.",
+        .savingPerStep = {0.5 * cost, cost},
+        .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(Phase::Data))};
 }
 
 } // namespace stepscope::findings

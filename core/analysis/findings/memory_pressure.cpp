@@ -17,11 +17,14 @@ MemoryUse fullestGpu(const Evidence& evidence) {
     const Device* device = run.mainDevice();
     MemoryUse fullest;
     if (evidence.onGpu && device != nullptr && device->memoryBytes && evidence.summary.peakMemoryBytes) {
-        fullest = {static_cast<double>(*evidence.summary.peakMemoryBytes), static_cast<double>(*device->memoryBytes)};
+        fullest = {static_cast<double>(*evidence.summary.peakMemoryBytes),
+                   static_cast<double>(*device->memoryBytes)};
     }
     for (const GpuSample& sample : run.gpuSamples) {
-        const MemoryUse use{static_cast<double>(sample.memoryBytes.value_or(0)),
-                            static_cast<double>(run.devices[static_cast<std::size_t>(sample.device)].memoryBytes.value_or(0))};
+        const MemoryUse use{
+            static_cast<double>(sample.memoryBytes.value_or(0)),
+            static_cast<double>(
+                run.devices[static_cast<std::size_t>(sample.device)].memoryBytes.value_or(0))};
         fullest = isTrainingGpu(run, sample.device) && use.share() > fullest.share() ? use : fullest;
     }
     return fullest;
@@ -32,7 +35,8 @@ MemoryUse fullestHost(const Run& run) {
     const double capacity = run.factNumber("memory_bytes").value_or(0);
     for (const CpuSample* sample : samplesIn(run.cpuSamples, activeStretch(run))) {
         if (sample->availableMemoryBytes) {
-            fullest = {std::max(fullest.used, capacity - static_cast<double>(*sample->availableMemoryBytes)), capacity};
+            fullest = {std::max(fullest.used, capacity - static_cast<double>(*sample->availableMemoryBytes)),
+                       capacity};
         }
     }
     return fullest;
@@ -42,7 +46,8 @@ MemoryUse fullestHost(const Run& run) {
 double timeAboveBest(const StepList& steps) {
     std::vector<double> durations;
     for (const Step* step : steps) {
-        durations.push_back(toSeconds(step->duration - step->host[Phase::Eval] - step->host[Phase::Checkpoint] - step->host[Phase::Compile]));
+        durations.push_back(toSeconds(step->duration - step->host[Phase::Eval] -
+                                      step->host[Phase::Checkpoint] - step->host[Phase::Compile]));
     }
     return std::max(0.0, meanOf(durations) - quantileOf(durations, 0.25));
 }
@@ -62,14 +67,19 @@ Outcome memoryPressure(const Evidence& evidence) {
     }
     const double excess = timeAboveBest(evidence.steps);
     const bool harmful = use.share() > 0.98 || evidence.shareOf(excess) >= 2 * warningShare;
-    return Finding{.severity = harmful && !evidence.steps.empty() ? Severity::Warning : Severity::Hint,
-                   .summary = fmt::format("{} memory is {}.", onDevice ? "GPU" : "The machine's", use.share() > 1 ? "over-full, and spills into system memory" : "nearly full"),
-                   .evidence = fmt::format("Use peaked at {} of {}.{}", formatBytes(use.used), formatBytes(use.capacity),
-                                           evidence.steps.empty() ? "" : " The mean step is " + formatDuration(excess) + " longer than the quickest quarter's."),
-                   .fix = onDevice ? "Use a smaller batch with more gradient accumulation, or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
-                                   : "Use fewer loader workers or a smaller batch, or map the data set from disk.",
-                   .savingPerStep = {0, excess},
-                   .focus = {Focus::View::Utilisation}};
+    return Finding{
+        .severity = harmful && !evidence.steps.empty() ? Severity::Warning : Severity::Hint,
+        .summary = fmt::format("{} memory is {}.", onDevice ? "GPU" : "The machine's",
+                               use.share() > 1 ? "over-full, and spills into system memory" : "nearly full"),
+        .evidence = fmt::format("Use peaked at {} of {}.{}", formatBytes(use.used), formatBytes(use.capacity),
+                                evidence.steps.empty() ? ""
+                                                       : " The mean step is " + formatDuration(excess) +
+                                                             " longer than the quickest quarter's."),
+        .fix = onDevice ? "Use a smaller batch with more gradient accumulation, or set "
+                          "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+                        : "Use fewer loader workers or a smaller batch, or map the data set from disk.",
+        .savingPerStep = {0, excess},
+        .focus = {Focus::View::Utilisation}};
 }
 
 } // namespace stepscope::findings

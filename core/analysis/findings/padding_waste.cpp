@@ -5,11 +5,13 @@
 namespace stepscope::findings {
 
 Outcome paddingWaste(const Evidence& evidence) {
-    const StepList counted = stepsWhere(firstRankSteps(evidence.run), [](const Step& step) { return step.tokens && step.paddedTokens > 0; });
+    const StepList counted = stepsWhere(
+        firstRankSteps(evidence.run), [](const Step& step) { return step.tokens && step.paddedTokens > 0; });
     const auto real = meanOver(counted, &Step::tokens);
     const auto padded = meanOver(counted, &Step::paddedTokens);
     if (!real || !padded) {
-        return evidence.watched() ? NotMeasured{"The batches had no attention mask. Record a run that passes one to the model."}
+        return evidence.watched() ? NotMeasured{"The batches had no attention mask. Record a run that passes "
+                                                "one to the model."}
                                   : needsRecording("real and padded tokens");
     }
     const double waste = 1 - *real / *padded;
@@ -23,26 +25,35 @@ Outcome paddingWaste(const Evidence& evidence) {
     const bool needsFixedShapes = evidence.run.deviceKind() == "xla" || evidence.run.observedOn("compiled");
     const double compute = evidence.computeTime() * evidence.deviceLeverage();
     const Range saving{0.6 * compute * std::max(beyondLongest, waste / 2), compute * waste};
-    std::string details = fmt::format("A step has {} real tokens among {}.", formatNumber(*real), formatNumber(*padded));
+    std::string details =
+        fmt::format("A step has {} real tokens among {}.", formatNumber(*real), formatNumber(*padded));
     if (length > 0 && longest > 0) {
-        details += fmt::format(" Batches are padded to {:.0f} tokens, and their longest row has {:.0f}.", length, longest);
+        details += fmt::format(" Batches are padded to {:.0f} tokens, and their longest row has {:.0f}.",
+                               length, longest);
     }
     const std::string fix =
-        needsFixedShapes ? "Pad to a few fixed lengths, such as multiples of 64, and batch rows of like length together."
-        : paddedPerBatch ? evidence.pick({.trainer = evidence.hasVersion("transformers", 5, 2)
-                                                         ? "Batch rows of like length with TrainingArguments(train_sampling_strategy=\"group_by_length\")."
-                                                         : "Batch rows of like length with TrainingArguments(group_by_length=True).",
-                                          .builtIn = "Run with --padding bucket.",
-                                          .otherwise = "Batch rows of like length together, or pack several into one."})
-                         : evidence.pick({.builtIn = "Run with --padding longest.",
-                                          .otherwise = "Tokenize without padding=\"max_length\", and pad each batch to its longest row, as DataCollatorWithPadding does."});
-    return Finding{.severity = waste < 1.0 / 3 ? Severity::Hint : severityOfShare(evidence.shareOf(saving.high)),
-                   .summary = fmt::format("{:.0f}% of the tokens are padding.", 100 * waste),
-                   .evidence = details,
-                   .fix = fix,
-                   .caution = needsFixedShapes || paddedPerBatch ? "Grouping by length changes the order of the data." : "",
-                   .savingPerStep = saving,
-                   .focus = {.view = Focus::View::Settings, .setting = "padded_length"}};
+        needsFixedShapes
+            ? "Pad to a few fixed lengths, such as multiples of 64, and batch rows of like length together."
+        : paddedPerBatch
+            ? evidence.pick(
+                  {.trainer = evidence.hasVersion("transformers", 5, 2)
+                                  ? "Batch rows of like length with "
+                                    "TrainingArguments(train_sampling_strategy=\"group_by_length\")."
+                                  : "Batch rows of like length with TrainingArguments(group_by_length=True).",
+                   .builtIn = "Run with --padding bucket.",
+                   .otherwise = "Batch rows of like length together, or pack several into one."})
+            : evidence.pick({.builtIn = "Run with --padding longest.",
+                             .otherwise = "Tokenize without padding=\"max_length\", and pad each batch to "
+                                          "its longest row, as DataCollatorWithPadding does."});
+    return Finding{
+        .severity = waste < 1.0 / 3 ? Severity::Hint : severityOfShare(evidence.shareOf(saving.high)),
+        .summary = fmt::format("{:.0f}% of the tokens are padding.", 100 * waste),
+        .evidence = details,
+        .fix = fix,
+        .caution =
+            needsFixedShapes || paddedPerBatch ? "Grouping by length changes the order of the data." : "",
+        .savingPerStep = saving,
+        .focus = {.view = Focus::View::Settings, .setting = "padded_length"}};
 }
 
 } // namespace stepscope::findings

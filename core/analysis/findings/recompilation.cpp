@@ -37,10 +37,12 @@ std::string fixForShapes(const Evidence& evidence, bool retunes) {
         return "Set torch.backends.cudnn.benchmark = False, or resize inputs to a few fixed shapes.";
     }
     if (evidence.run.deviceKind() == "xla") {
-        return "Pad to fixed lengths: tokenize inputs and labels with padding=\"max_length\", or to a few lengths with "
+        return "Pad to fixed lengths: tokenize inputs and labels with padding=\"max_length\", or to a few "
+               "lengths with "
                "pad_to_multiple_of, and drop the last short batch.";
     }
-    return "Use torch.compile(dynamic=True), or pad to a few fixed lengths. TORCH_LOGS=recompiles names each guard that fails.";
+    return "Use torch.compile(dynamic=True), or pad to a few fixed lengths. TORCH_LOGS=recompiles names each "
+           "guard that fails.";
 }
 
 } // namespace
@@ -53,11 +55,14 @@ Outcome recompilation(const Evidence& evidence) {
     }
     const std::vector<bool> newShapes = hasNewShape(all);
     const auto isNewShape = [&](const Step& step) { return newShapes[static_cast<std::size_t>(step.index)]; };
-    const bool retunes = run.observedOn("cudnn_benchmark") && evidence.onGpu && std::ranges::none_of(all, compiledIn);
+    const bool retunes =
+        run.observedOn("cudnn_benchmark") && evidence.onGpu && std::ranges::none_of(all, compiledIn);
     const auto isHit = [&](const Step& step) { return retunes ? isNewShape(step) : compiledIn(step); };
     const StepList hit = stepsWhere(all, [&](const Step& step) { return step.index > 0 && isHit(step); });
-    const auto pastWarmup = std::ranges::count_if(hit, [](const Step* step) { return step->role != StepRole::Warmup; });
-    const double lost = evidence.phases[Phase::Compile] > 0 ? evidence.phases[Phase::Compile] : excessOf(evidence.steps, isHit);
+    const auto pastWarmup =
+        std::ranges::count_if(hit, [](const Step* step) { return step->role != StepRole::Warmup; });
+    const double lost = evidence.phases[Phase::Compile] > 0 ? evidence.phases[Phase::Compile]
+                                                            : excessOf(evidence.steps, isHit);
     const bool gaveUp = run.factOn("compile_limit_hit");
     if (!gaveUp && (pastWarmup == 0 || evidence.shareOf(lost) < hintShare)) {
         return NothingFound();
@@ -67,20 +72,30 @@ Outcome recompilation(const Evidence& evidence) {
     const std::string reasons = run.factText("recompile_reasons");
     // torch.compile compiles once more when it first sees a size change, and then serves all sizes.
     const bool recurs = gaveUp || (pastWarmup >= 2 && hit.size() >= 3);
-    const std::string cause = !byShape ? "The model keeps recompiling"
-                                       : fmt::format("Each new input {} {}", run.observedNumber("padded_length") ? "length" : "shape",
-                                                     retunes ? "makes cuDNN tune again" : "recompiles the model");
-    return Finding{.severity = recurs ? std::min(severityOfShare(evidence.shareOf(lost)), gaveUp ? Severity::Warning : Severity::Hint) : Severity::Hint,
-                   .summary = fmt::format("{}, which takes {:.0f}% of the run.", recurs ? cause : "The model compiled again after warm-up", 100 * evidence.shareOf(lost)),
-                   .evidence = fmt::format("{} of {} after the first {}, {} of them on a new input shape. That lost {} in all, or {} a step.{}{}",
-                                           formatCount(std::ssize(hit)), formatCount(std::ssize(all) - 1, "step"), retunes ? "tuned" : "compiled",
-                                           formatCount(withNewShape), formatDuration(lost * static_cast<double>(evidence.steps.size())), formatDuration(lost),
-                                           gaveUp ? " torch.compile reached its limit of recompiles, and now runs uncompiled." : "",
-                                           reasons.empty() ? "" : " The reason given: " + shortened(reasons, 300)),
-                   .fix = fixForShapes(evidence, retunes),
-                   .caution = "Padding costs compute of its own, so compare the result with this run.",
-                   .savingPerStep = {recurs ? 0.7 * lost : 0, lost},
-                   .focus = evidence.focusOn(Phase::Compile)};
+    const std::string cause =
+        !byShape
+            ? "The model keeps recompiling"
+            : fmt::format("Each new input {} {}", run.observedNumber("padded_length") ? "length" : "shape",
+                          retunes ? "makes cuDNN tune again" : "recompiles the model");
+    return Finding{
+        .severity = recurs ? std::min(severityOfShare(evidence.shareOf(lost)),
+                                      gaveUp ? Severity::Warning : Severity::Hint)
+                           : Severity::Hint,
+        .summary = fmt::format("{}, which takes {:.0f}% of the run.",
+                               recurs ? cause : "The model compiled again after warm-up",
+                               100 * evidence.shareOf(lost)),
+        .evidence = fmt::format(
+            "{} of {} after the first {}, {} of them on a new input shape. That lost {} in all, or {} a "
+            "step.{}{}",
+            formatCount(std::ssize(hit)), formatCount(std::ssize(all) - 1, "step"),
+            retunes ? "tuned" : "compiled", formatCount(withNewShape),
+            formatDuration(lost * static_cast<double>(evidence.steps.size())), formatDuration(lost),
+            gaveUp ? " torch.compile reached its limit of recompiles, and now runs uncompiled." : "",
+            reasons.empty() ? "" : " The reason given: " + shortened(reasons, 300)),
+        .fix = fixForShapes(evidence, retunes),
+        .caution = "Padding costs compute of its own, so compare the result with this run.",
+        .savingPerStep = {recurs ? 0.7 * lost : 0, lost},
+        .focus = evidence.focusOn(Phase::Compile)};
 }
 
 } // namespace stepscope::findings

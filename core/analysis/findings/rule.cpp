@@ -35,8 +35,8 @@ Span around(Span span) {
 Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement)
     : run(recorded), summary(figures), expected(judgement), steps(steadySteps(recorded)),
       phases(meanHostPhases(steps).value_or(PhaseSeconds())),
-      mean(steps.empty() ? figures.steps.mean.value_or(0) : phases.sum()), onGpu(recorded.deviceKind() == "cuda"),
-      onCpu(recorded.deviceKind() == "cpu"),
+      mean(steps.empty() ? figures.steps.mean.value_or(0) : phases.sum()),
+      onGpu(recorded.deviceKind() == "cuda"), onCpu(recorded.deviceKind() == "cpu"),
       framework(recorded.info.kind == RunKind::Finetune ? "libtorch" : recorded.factText("framework")) {}
 
 std::optional<double> Evidence::gpuIdle() const {
@@ -44,7 +44,8 @@ std::optional<double> Evidence::gpuIdle() const {
     if (summary.gpu && summary.gpu->busyPerStep) {
         return std::max(0.0, mean - *summary.gpu->busyPerStep);
     }
-    return summary.sampledGpuShare && onGpu ? std::optional(mean * (1 - *summary.sampledGpuShare)) : std::nullopt;
+    return summary.sampledGpuShare && onGpu ? std::optional(mean * (1 - *summary.sampledGpuShare))
+                                            : std::nullopt;
 }
 
 std::optional<double> Evidence::gpuIdleFor(IdleCause cause) const {
@@ -52,7 +53,9 @@ std::optional<double> Evidence::gpuIdleFor(IdleCause cause) const {
         return std::nullopt;
     }
     const EnumArray<IdleCause, double>& idle = *summary.gpu->idlePerStep;
-    const auto isInflated = [](IdleCause other) { return other == IdleCause::Launch || other == IdleCause::Sync || other == IdleCause::Other; };
+    const auto isInflated = [](IdleCause other) {
+        return other == IdleCause::Launch || other == IdleCause::Sync || other == IdleCause::Other;
+    };
     double inflated = 0;
     for (const IdleCause other : allOf<IdleCause>()) {
         inflated += isInflated(other) ? idle[other] : 0;
@@ -64,7 +67,8 @@ std::optional<double> Evidence::gpuIdleFor(IdleCause cause) const {
 double Evidence::exposed(double hostTime, IdleCause cause) const {
     const auto idle = onCpu ? std::nullopt : gpuIdle();
     const double bounded = std::min(hostTime, idle.value_or(hostTime));
-    const double inWindow = hostTimeBehind(meanHostPhases(capturedSteps(run.steps)).value_or(PhaseSeconds()), cause);
+    const double inWindow =
+        hostTimeBehind(meanHostPhases(capturedSteps(run.steps)).value_or(PhaseSeconds()), cause);
     // The window shows how much of such a wait the GPU's backlog hides, if it held a like wait.
     if (summary.gpu && summary.gpu->idlePerStep && inWindow > hostTime / 2) {
         return std::min(bounded, hostTime * (*summary.gpu->idlePerStep)[cause] / inWindow);
@@ -76,7 +80,9 @@ double Evidence::computeTime() const {
     const PhaseSeconds& times = !onCpu && summary.devicePhases ? *summary.devicePhases : phases;
     const double passes = times[Phase::Forward] + times[Phase::Backward];
     const double busy = mean - gpuIdle().value_or(0);
-    return onCpu || (passes > 0 && summary.devicePhases) ? std::min(passes, busy) : std::min(busy, mean - phases[Phase::Data] - phases[Phase::Compile]);
+    return onCpu || (passes > 0 && summary.devicePhases)
+               ? std::min(passes, busy)
+               : std::min(busy, mean - phases[Phase::Data] - phases[Phase::Compile]);
 }
 
 double Evidence::deviceLeverage() const {
@@ -85,7 +91,8 @@ double Evidence::deviceLeverage() const {
 
 std::vector<std::pair<const Site*, double>> Evidence::sitesIn(std::initializer_list<Phase> wanted) const {
     const std::span<const Step> all = firstRankSteps(run);
-    const auto sampled = std::ranges::count_if(all, [](const Step& step) { return step.index > 0 && step.role != StepRole::Profiled; });
+    const auto sampled = std::ranges::count_if(
+        all, [](const Step& step) { return step.index > 0 && step.role != StepRole::Profiled; });
     std::vector<std::pair<const Site*, double>> sites;
     for (const Site& site : run.sites) {
         if (sampled > 0 && site.rank == all.front().rank && std::ranges::count(wanted, site.phase) > 0) {
@@ -105,7 +112,8 @@ std::string Evidence::whereIn(std::initializer_list<Phase> wanted) const {
     if (total <= 0) {
         return "";
     }
-    return fmt::format(" {:.0f}% of its stack samples are in {}.", 100 * sites.front().second / total, describeSite(*sites.front().first));
+    return fmt::format(" {:.0f}% of its stack samples are in {}.", 100 * sites.front().second / total,
+                       describeSite(*sites.front().first));
 }
 
 Focus Evidence::focusOn(Phase phase) const {
@@ -117,12 +125,14 @@ Focus Evidence::focusOn(Phase phase) const {
 }
 
 std::optional<Focus> Evidence::focusOn(IdleCause cause) const {
-    const auto worst = std::ranges::max_element(run.gpuGaps, {}, [cause](const GpuGap& gap) { return gap.cause == cause ? gap.duration : -1; });
+    const auto worst = std::ranges::max_element(
+        run.gpuGaps, {}, [cause](const GpuGap& gap) { return gap.cause == cause ? gap.duration : -1; });
     if (worst == run.gpuGaps.end() || worst->cause != cause) {
         return std::nullopt;
     }
     const Nanos margin = std::max<Nanos>(worst->duration, static_cast<Nanos>(std::min(mean, 1e6) * 1e9));
-    return Focus{Focus::View::Utilisation, Span{worst->start - margin, worst->start + worst->duration + margin}};
+    return Focus{Focus::View::Utilisation,
+                 Span{worst->start - margin, worst->start + worst->duration + margin}};
 }
 
 std::string Evidence::pick(const Advice& advice) const {
@@ -136,18 +146,22 @@ std::string Evidence::pick(const Advice& advice) const {
 bool Evidence::hasVersion(const std::string& library, int major, int minor) const {
     const std::string version = run.factText("version." + library);
     const std::vector<std::string_view> parts = splitAt(version, '.');
-    return parts.size() < 2 || std::pair(parseInteger(parts[0]).value_or(major), parseInteger(parts[1]).value_or(minor)) >=
-                                   std::pair<std::int64_t, std::int64_t>(major, minor);
+    return parts.size() < 2 ||
+           std::pair(parseInteger(parts[0]).value_or(major), parseInteger(parts[1]).value_or(minor)) >=
+               std::pair<std::int64_t, std::int64_t>(major, minor);
 }
 
 std::string describeSite(const Site& site) {
-    const std::string place = fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
-    return (site.function.empty() || site.function.starts_with('<') ? place : site.function + "() at " + place) +
+    const std::string place =
+        fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
+    return (site.function.empty() || site.function.starts_with('<') ? place
+                                                                    : site.function + "() at " + place) +
            (site.callee.empty() ? "" : " (" + site.callee + ")");
 }
 
 Severity severityOfShare(double share) {
-    return share >= criticalShare ? Severity::Critical : (share >= warningShare ? Severity::Warning : Severity::Hint);
+    return share >= criticalShare ? Severity::Critical
+                                  : (share >= warningShare ? Severity::Warning : Severity::Hint);
 }
 
 NotMeasured needsRecording(const std::string& what) {
@@ -159,22 +173,27 @@ NotMeasured needsKernels() {
 }
 
 Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity) {
-    const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run), [phase](const Step& step) { return step.host[phase] > 0; });
-    const auto steadyStalls = std::ranges::count_if(evidence.steps, [phase](const Step* step) { return step->host[phase] > 0; });
+    const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run),
+                                              [phase](const Step& step) { return step.host[phase] > 0; });
+    const auto steadyStalls =
+        std::ranges::count_if(evidence.steps, [phase](const Step* step) { return step->host[phase] > 0; });
     const double time = evidence.phases[phase];
     if (evidence.shareOf(time) < hintShare) {
-        return evidence.watched() || stalls > 0 ? Outcome(NothingFound()) : needsRecording(lowercase(activity));
+        return evidence.watched() || stalls > 0 ? Outcome(NothingFound())
+                                                : needsRecording(lowercase(activity));
     }
     const double each = time * static_cast<double>(evidence.steps.size()) / static_cast<double>(steadyStalls);
     // One stall in a short recording says nothing about how often they come.
     const bool recurs = stalls > 1;
     return Finding{
         .severity = recurs ? severityOfShare(evidence.shareOf(time)) : Severity::Hint,
-        .summary = recurs ? fmt::format("{} takes {:.0f}% of the run.", activity, 100 * evidence.shareOf(time))
-                          : fmt::format("{} happened once and took {}.", activity, formatDuration(each)),
-        .evidence = fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}", formatCount(stalls),
-                                formatCount(std::ssize(firstRankSteps(evidence.run)), "step"), formatDuration(each),
-                                formatDuration(time), evidence.whereIn({phase})),
+        .summary = recurs
+                       ? fmt::format("{} takes {:.0f}% of the run.", activity, 100 * evidence.shareOf(time))
+                       : fmt::format("{} happened once and took {}.", activity, formatDuration(each)),
+        .evidence =
+            fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}",
+                        formatCount(stalls), formatCount(std::ssize(firstRankSteps(evidence.run)), "step"),
+                        formatDuration(each), formatDuration(time), evidence.whereIn({phase})),
         .savingPerStep = {recurs ? 0.6 * time : 0, time},
         .focus = evidence.focusOn(cause).value_or(evidence.focusOn(phase))};
 }

@@ -45,7 +45,8 @@ struct Evidence {
     [[nodiscard]] double deviceLeverage() const;
 
     /// The first rank's sites in the phases, the longest first, with their time a step.
-    [[nodiscard]] std::vector<std::pair<const Site*, double>> sitesIn(std::initializer_list<Phase> wanted) const;
+    [[nodiscard]] std::vector<std::pair<const Site*, double>>
+    sitesIn(std::initializer_list<Phase> wanted) const;
     /// " Most of it is in load() at train.py:12.", or nothing.
     [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted) const;
     /// Around the step in which the phase took longest.

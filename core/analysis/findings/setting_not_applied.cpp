@@ -12,9 +12,11 @@ std::vector<std::string> unreadFlags(const Run& run) {
     std::vector<std::string> flags;
     bool kept = false;
     for (const std::string_view word : splitAt(text, ' ')) {
-        const bool isFlag = word.starts_with('-') && word.find_first_not_of("-.0123456789") != std::string_view::npos;
+        const bool isFlag =
+            word.starts_with('-') && word.find_first_not_of("-.0123456789") != std::string_view::npos;
         if (isFlag || (flags.empty() && word.data() == text.data() && !word.empty())) {
-            kept = !word.starts_with("--local-rank") && !word.starts_with("--local_rank") && !((word == "-f" || word.starts_with("--f=")) && contains(text, ".json"));
+            kept = !word.starts_with("--local-rank") && !word.starts_with("--local_rank") &&
+                   !((word == "-f" || word.starts_with("--f=")) && contains(text, ".json"));
             if (kept) {
                 flags.emplace_back(word);
             }
@@ -29,7 +31,8 @@ std::vector<std::string> unreadFlags(const Run& run) {
 std::string whatRan(const Run& run) {
     const std::string precision = run.observedText("precision");
     const std::string batch = run.observedText("batch_size");
-    return precision + (precision.empty() || batch.empty() ? "" : " ") + (batch.empty() ? "" : "at batch " + batch + " a device");
+    return precision + (precision.empty() || batch.empty() ? "" : " ") +
+           (batch.empty() ? "" : "at batch " + batch + " a device");
 }
 
 std::string describeMismatch(const Evidence& evidence, const std::string& key, const Setting& setting) {
@@ -38,24 +41,29 @@ std::string describeMismatch(const Evidence& evidence, const std::string& key, c
     if (key != "device") {
         return fmt::format("{} was set to {} but ran as {}", settingNoun(key), asked, seen);
     }
-    const bool moves = evidence.framework == "trainer" || evidence.framework == "lightning" || evidence.framework == "accelerate";
+    const bool moves = evidence.framework == "trainer" || evidence.framework == "lightning" ||
+                       evidence.framework == "accelerate";
     const char* mover = evidence.framework == "accelerate" ? "Accelerate" : "Trainer";
     return fmt::format("the script asked for {} but ran on {}{}", asked, seen,
-                       moves ? fmt::format(", because {} moves the model to the device that it picks", mover) : "");
+                       moves ? fmt::format(", because {} moves the model to the device that it picks", mover)
+                             : "");
 }
 
 std::string fixForDevice(const Evidence& evidence, const std::string& asked) {
     if (asked != "cpu") {
-        return "Check that torch.cuda.is_available() is true in this environment, and that nothing moves the model "
+        return "Check that torch.cuda.is_available() is true in this environment, and that nothing moves the "
+               "model "
                "afterwards. CUDA_VISIBLE_DEVICES chooses among GPUs.";
     }
     if (evidence.framework == "accelerate") {
         return "Force the CPU with Accelerator(cpu=True).";
     }
-    return evidence.pick({.trainer = fmt::format("Force the CPU with TrainingArguments({}=True).",
-                                                 evidence.hasVersion("transformers", 4, 32) ? "use_cpu" : "no_cuda"),
-                          .lightning = "Force the CPU with Trainer(accelerator=\"cpu\").",
-                          .otherwise = "Remove the later call that moves the model, or hide the GPUs with CUDA_VISIBLE_DEVICES=\"\"."});
+    return evidence.pick(
+        {.trainer = fmt::format("Force the CPU with TrainingArguments({}=True).",
+                                evidence.hasVersion("transformers", 4, 32) ? "use_cpu" : "no_cuda"),
+         .lightning = "Force the CPU with Trainer(accelerator=\"cpu\").",
+         .otherwise =
+             "Remove the later call that moves the model, or hide the GPUs with CUDA_VISIBLE_DEVICES=\"\"."});
 }
 
 std::string fixForMismatch(const Evidence& evidence, const std::string& key, const Setting& setting) {
@@ -63,10 +71,12 @@ std::string fixForMismatch(const Evidence& evidence, const std::string& key, con
         return fixForDevice(evidence, toText(setting.requested.value_or(Value())));
     }
     if (key == "precision") {
-        return "Check that this device supports the precision, and that the forward pass runs inside autocast or "
+        return "Check that this device supports the precision, and that the forward pass runs inside "
+               "autocast or "
                "through the model that the framework prepared.";
     }
-    return fmt::format("Look for the code or the default that overrides {}.", setting.source.empty() ? "the " + settingNoun(key) : setting.source);
+    return fmt::format("Look for the code or the default that overrides {}.",
+                       setting.source.empty() ? "the " + settingNoun(key) : setting.source);
 }
 
 } // namespace
@@ -82,10 +92,13 @@ Outcome settingNotApplied(const Evidence& evidence) {
     Focus focus{Focus::View::Settings};
     if (const std::vector<std::string> flags = unreadFlags(run); !flags.empty()) {
         const std::string ran = whatRan(run);
-        clauses.push_back("the script never read " + shortened(listed(flags), 200) + (ran.empty() ? "" : ": it ran " + ran));
-        details.push_back("Its argument parser left " + listed(flags) + " over, and nothing parsed " + (flags.size() > 1 ? "them" : "it") + " afterwards.");
-        fixes.emplace_back("Spell each flag as the script's parser does, hyphens and underscores included, or add it there "
-                           "and pass it on. parse_args(), unlike parse_known_args(), stops at an unknown flag.");
+        clauses.push_back("the script never read " + shortened(listed(flags), 200) +
+                          (ran.empty() ? "" : ": it ran " + ran));
+        details.push_back("Its argument parser left " + listed(flags) + " over, and nothing parsed " +
+                          (flags.size() > 1 ? "them" : "it") + " afterwards.");
+        fixes.emplace_back(
+            "Spell each flag as the script's parser does, hyphens and underscores included, or add it there "
+            "and pass it on. parse_args(), unlike parse_known_args(), stops at an unknown flag.");
     }
     for (const std::string& key : orderedSettingKeys({&run})) {
         const Setting& setting = run.settings.at(key);
@@ -93,7 +106,8 @@ Outcome settingNotApplied(const Evidence& evidence) {
             clauses.push_back(describeMismatch(evidence, key, setting));
             details.push_back(fmt::format("{}: requested {}{}, observed {} during steps.", settingLabel(key),
                                           toText(setting.requested.value_or(Value())),
-                                          setting.source.empty() ? "" : " by " + setting.source, run.observedText(key)));
+                                          setting.source.empty() ? "" : " by " + setting.source,
+                                          run.observedText(key)));
             fixes.push_back(fixForMismatch(evidence, key, setting));
             focus.setting = focus.setting.empty() ? key : focus.setting;
         }

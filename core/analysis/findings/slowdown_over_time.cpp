@@ -4,7 +4,8 @@
 namespace stepscope::findings {
 namespace {
 
-constexpr std::array ownPhases{Phase::Data, Phase::Transfer, Phase::Forward, Phase::Backward, Phase::Optimizer, Phase::Gc, Phase::Other};
+constexpr std::array ownPhases{Phase::Data,      Phase::Transfer, Phase::Forward, Phase::Backward,
+                               Phase::Optimizer, Phase::Gc,       Phase::Other};
 
 /// Medians, so that a stall makes no trend.
 struct Quarter {
@@ -21,10 +22,14 @@ Quarter quarterOf(std::span<const Step* const> steps) {
         }
         return medianOf(std::move(values));
     };
-    Quarter quarter{.time = median([](const Step& step) {
-                        return toSeconds(step.duration - step.host[Phase::Eval] - step.host[Phase::Checkpoint] - step.host[Phase::Compile] - step.host[Phase::Generate]);
-                    }),
-                    .input = median([](const Step& step) { return std::max(1.0, static_cast<double>(step.paddedTokens.value_or(step.samples.value_or(1)))); })};
+    Quarter quarter{
+        .time = median([](const Step& step) {
+            return toSeconds(step.duration - step.host[Phase::Eval] - step.host[Phase::Checkpoint] -
+                             step.host[Phase::Compile] - step.host[Phase::Generate]);
+        }),
+        .input = median([](const Step& step) {
+            return std::max(1.0, static_cast<double>(step.paddedTokens.value_or(step.samples.value_or(1))));
+        })};
     for (const Phase phase : ownPhases) {
         quarter.phases[phase] = median([phase](const Step& step) { return toSeconds(step.host[phase]); });
     }
@@ -37,7 +42,8 @@ Outcome slowdownOverTime(const Evidence& evidence) {
     constexpr std::size_t fewestSteps = 12;
     const StepList steps = headlineSteps(firstRankSteps(evidence.run));
     if (steps.size() < fewestSteps) {
-        return NotMeasured{fmt::format("A trend needs {} steps past warm-up. Record a longer run.", fewestSteps)};
+        return NotMeasured{
+            fmt::format("A trend needs {} steps past warm-up. Record a longer run.", fewestSteps)};
     }
     // A sample of a long run's quarter gives the same median.
     const std::size_t size = std::min<std::size_t>(steps.size() / 4, 2000);
@@ -46,27 +52,37 @@ Outcome slowdownOverTime(const Evidence& evidence) {
         quarters.at(index) = quarterOf(std::span(steps).subspan(index * (steps.size() - size) / 3, size));
     }
     const Quarter& first = quarters.front();
-    const auto growth = [&](const Quarter& quarter) { return quarter.time / first.time / std::max(1.0, quarter.input / first.input); };
+    const auto growth = [&](const Quarter& quarter) {
+        return quarter.time / first.time / std::max(1.0, quarter.input / first.input);
+    };
     if (first.time <= 0) {
         return NothingFound();
     }
     const double total = growth(quarters[3]);
     const double slack = 0.1 * (total - 1);
-    const bool keepsRising = growth(quarters[1]) > 1 - slack && growth(quarters[2]) > std::max(growth(quarters[1]) - slack, 1 + 2 * slack) && total > growth(quarters[2]) - slack;
+    const bool keepsRising = growth(quarters[1]) > 1 - slack &&
+                             growth(quarters[2]) > std::max(growth(quarters[1]) - slack, 1 + 2 * slack) &&
+                             total > growth(quarters[2]) - slack;
     if (total < 1.15 || !keepsRising) {
         return NothingFound();
     }
     const double excess = first.time * ((1 + growth(quarters[1]) + growth(quarters[2]) + total) / 4 - 1);
-    const Phase grown = std::ranges::max(ownPhases, {}, [&](Phase phase) { return quarters[3].phases[phase] - first.phases[phase]; });
-    return Finding{.severity = total >= 1.3 ? severityOfShare(evidence.shareOf(excess)) : Severity::Hint,
-                   .summary = fmt::format("Steps grew {:.0f}% longer during the run, at equal input.", 100 * (total - 1)),
-                   .evidence = fmt::format("The median step went from {} in the first quarter to {} in the last. Most of that is in the {} phase, from {} to {}.{}",
-                                           formatDuration(first.time), formatDuration(quarters[3].time), lowercase(labelOf(grown)),
-                                           formatDuration(first.phases[grown]), formatDuration(quarters[3].phases[grown]), evidence.whereIn({grown})),
-                   .fix = "Look for something that grows each step: a list of losses or outputs that is processed again, a tensor "
-                          "kept without .detach(), or a hook that is registered in the loop.",
-                   .savingPerStep = {0.7 * excess, std::min(1.7 * excess, evidence.mean)},
-                   .focus = {Focus::View::Steps, Span{steps.front()->start, steps.back()->end()}}};
+    const Phase grown = std::ranges::max(
+        ownPhases, {}, [&](Phase phase) { return quarters[3].phases[phase] - first.phases[phase]; });
+    return Finding{
+        .severity = total >= 1.3 ? severityOfShare(evidence.shareOf(excess)) : Severity::Hint,
+        .summary =
+            fmt::format("Steps grew {:.0f}% longer during the run, at equal input.", 100 * (total - 1)),
+        .evidence = fmt::format("The median step went from {} in the first quarter to {} in the last. Most "
+                                "of that is in the {} phase, from {} to {}.{}",
+                                formatDuration(first.time), formatDuration(quarters[3].time),
+                                lowercase(labelOf(grown)), formatDuration(first.phases[grown]),
+                                formatDuration(quarters[3].phases[grown]), evidence.whereIn({grown})),
+        .fix = "Look for something that grows each step: a list of losses or outputs that is processed "
+               "again, a tensor "
+               "kept without .detach(), or a hook that is registered in the loop.",
+        .savingPerStep = {0.7 * excess, std::min(1.7 * excess, evidence.mean)},
+        .focus = {Focus::View::Steps, Span{steps.front()->start, steps.back()->end()}}};
 }
 
 } // namespace stepscope::findings

@@ -30,7 +30,8 @@ Straggler furthestAhead(const std::vector<RankFigures>& ranks, const ValueOf& va
 std::pair<Straggler, Phase> slowestOnHost(const Evidence& evidence) {
     std::pair<Straggler, Phase> worst{{}, Phase::Other};
     for (const Phase phase : {Phase::Data, Phase::Gc, Phase::Other, Phase::Optimizer, Phase::Forward}) {
-        const Straggler found = furthestAhead(evidence.summary.ranks, [phase](const RankFigures& rank) { return rank.phases[phase]; });
+        const Straggler found = furthestAhead(
+            evidence.summary.ranks, [phase](const RankFigures& rank) { return rank.phases[phase]; });
         const bool counts = evidence.onCpu || phase == Phase::Data || phase == Phase::Gc;
         // Ranks also wait in the forward pass, for its buffers, as long as the straggler took elsewhere.
         const double margin = phase == Phase::Forward || phase == Phase::Other ? 1.5 : 1;
@@ -42,8 +43,12 @@ std::pair<Straggler, Phase> slowestOnHost(const Evidence& evidence) {
 }
 
 std::string whereOnRank(const Run& run, int rank, Phase phase) {
-    const auto site = std::ranges::max_element(run.sites, {}, [&](const Site& entry) { return entry.rank == rank && entry.phase == phase ? entry.time : -1; });
-    return site != run.sites.end() && site->rank == rank && site->phase == phase ? " Most of it is in " + describeSite(*site) + "." : "";
+    const auto site = std::ranges::max_element(run.sites, {}, [&](const Site& entry) {
+        return entry.rank == rank && entry.phase == phase ? entry.time : -1;
+    });
+    return site != run.sites.end() && site->rank == rank && site->phase == phase
+               ? " Most of it is in " + describeSite(*site) + "."
+               : "";
 }
 
 } // namespace
@@ -51,33 +56,44 @@ std::string whereOnRank(const Run& run, int rank, Phase phase) {
 Outcome stragglerRank(const Evidence& evidence) {
     const std::vector<RankFigures>& ranks = evidence.summary.ranks;
     if (ranks.size() < 2) {
-        return evidence.run.observedNumber("world_size") > 1 ? Outcome(NotMeasured{"Only one rank has steps here. Record or import them all."})
-                                                              : NothingFound();
+        return evidence.run.observedNumber("world_size") > 1
+                   ? Outcome(NotMeasured{"Only one rank has steps here. Record or import them all."})
+                   : NothingFound();
     }
     auto [straggler, phase] = slowestOnHost(evidence);
     std::string details;
-    if (std::ranges::all_of(ranks, [](const RankFigures& rank) { return rank.exposedCommunication.has_value(); })) {
+    if (std::ranges::all_of(ranks,
+                            [](const RankFigures& rank) { return rank.exposedCommunication.has_value(); })) {
         // The last rank to arrive at a collective waits least in it.
-        const Straggler last = furthestAhead(ranks, [](const RankFigures& rank) { return -rank.exposedCommunication.value_or(0); });
-        details = fmt::format("Its GPU spends {} a step in collectives with no compute beside them, and the others {}, waiting for it. ",
+        const Straggler last = furthestAhead(
+            ranks, [](const RankFigures& rank) { return -rank.exposedCommunication.value_or(0); });
+        details = fmt::format("Its GPU spends {} a step in collectives with no compute beside them, and the "
+                              "others {}, waiting for it. ",
                               formatDuration(-last.own), formatDuration(-last.others));
         if (straggler.rank == last.rank && straggler.lead() > last.lead() / 2) {
-            details += fmt::format("Its {} phase takes {} longer than theirs.", lowercase(labelOf(phase)), formatDuration(straggler.lead()));
+            details += fmt::format("Its {} phase takes {} longer than theirs.", lowercase(labelOf(phase)),
+                                   formatDuration(straggler.lead()));
         } else {
-            details += fmt::format("It is busy for {} of a {} step.", formatDuration(last.rank->gpuBusy.value_or(0)), formatDuration(last.rank->mean));
+            details +=
+                fmt::format("It is busy for {} of a {} step.", formatDuration(last.rank->gpuBusy.value_or(0)),
+                            formatDuration(last.rank->mean));
         }
         straggler = last;
     } else {
-        details = fmt::format("Its {} phase takes {} a step, against {} on the others.", lowercase(labelOf(phase)), formatDuration(straggler.own), formatDuration(straggler.others));
+        details =
+            fmt::format("Its {} phase takes {} a step, against {} on the others.", lowercase(labelOf(phase)),
+                        formatDuration(straggler.own), formatDuration(straggler.others));
     }
     const double wait = std::min(straggler.lead(), evidence.mean);
     if (straggler.rank == nullptr || evidence.shareOf(wait) < 2 * hintShare) {
         return NothingFound();
     }
     return Finding{.severity = wait < 1e-3 ? Severity::Hint : severityOfShare(evidence.shareOf(wait)),
-                   .summary = fmt::format("Rank {} keeps the others waiting for {:.0f}% of each step.", straggler.rank->rank, 100 * evidence.shareOf(wait)),
+                   .summary = fmt::format("Rank {} keeps the others waiting for {:.0f}% of each step.",
+                                          straggler.rank->rank, 100 * evidence.shareOf(wait)),
                    .evidence = details + whereOnRank(evidence.run, straggler.rank->rank, phase),
-                   .fix = "Even out the ranks: move work that only this one does out of the step, give all ranks batches of like "
+                   .fix = "Even out the ranks: move work that only this one does out of the step, give all "
+                          "ranks batches of like "
                           "length, and check its cores, disk and GPU.",
                    .savingPerStep = {0.5 * wait, wait},
                    .focus = {Focus::View::Utilisation}};

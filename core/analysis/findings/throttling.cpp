@@ -17,7 +17,9 @@ struct ClockHistory {
     double held = 0; ///< Samples with a reason.
     bool hasReasons = false;
 
-    [[nodiscard]] double loss() const { return underLoad.empty() || highest <= 0 ? 0 : 1 - meanOf(underLoad) / highest; }
+    [[nodiscard]] double loss() const {
+        return underLoad.empty() || highest <= 0 ? 0 : 1 - meanOf(underLoad) / highest;
+    }
 };
 
 std::vector<ClockHistory> clockHistories(const Run& run) {
@@ -30,8 +32,10 @@ std::vector<ClockHistory> clockHistories(const Run& run) {
         }
         history.highest = std::max(history.highest, static_cast<double>(*sample.smClockMhz));
         // An idle GPU lowers its clocks by choice.
-        if (sample.time >= stretch.start && sample.time <= stretch.end && sample.utilisationPercent.value_or(100) >= 30) {
-            const auto reasons = static_cast<std::uint64_t>(sample.throttleReasons.value_or(0)) & (powerCap | thermal | hardwareBrake);
+        if (sample.time >= stretch.start && sample.time <= stretch.end &&
+            sample.utilisationPercent.value_or(100) >= 30) {
+            const auto reasons = static_cast<std::uint64_t>(sample.throttleReasons.value_or(0)) &
+                                 (powerCap | thermal | hardwareBrake);
             history.underLoad.push_back(static_cast<double>(*sample.smClockMhz));
             history.reasons |= reasons;
             history.held += reasons != 0 ? 1 : 0;
@@ -48,27 +52,42 @@ Outcome throttling(const Evidence& evidence) {
         return NothingFound();
     }
     const std::vector<ClockHistory> histories = clockHistories(evidence.run);
-    const auto worst = std::ranges::max_element(histories, {}, [](const ClockHistory& history) { return std::pair(history.loss(), history.held); });
-    if (worst == histories.end() || (worst->underLoad.empty() && std::ranges::all_of(histories, [](const auto& history) { return history.highest == 0; }))) {
+    const auto worst = std::ranges::max_element(
+        histories, {}, [](const ClockHistory& history) { return std::pair(history.loss(), history.held); });
+    if (worst == histories.end() ||
+        (worst->underLoad.empty() &&
+         std::ranges::all_of(histories, [](const auto& history) { return history.highest == 0; }))) {
         return needsRecording("the GPU's clocks");
     }
     const double heldShare = worst->held / std::max<double>(1, static_cast<double>(worst->underLoad.size()));
     const bool fault = (worst->reasons & (thermal | hardwareBrake)) != 0;
-    if (worst->hasReasons ? heldShare < warningShare || (!fault && worst->loss() < hintShare) : worst->loss() < warningShare) {
+    if (worst->hasReasons ? heldShare < warningShare || (!fault && worst->loss() < hintShare)
+                          : worst->loss() < warningShare) {
         return NothingFound();
     }
-    const char* cause = (worst->reasons & thermal) != 0 ? " by heat" : (fault ? " by the hardware's brake" : (worst->reasons != 0 ? " by its power limit" : ""));
+    const char* cause =
+        (worst->reasons & thermal) != 0
+            ? " by heat"
+            : (fault ? " by the hardware's brake" : (worst->reasons != 0 ? " by its power limit" : ""));
     const double lost = worst->loss() * (evidence.mean - evidence.gpuIdle().value_or(0));
     // A GPU at full load normally sits at its power limit, somewhat below its top clock.
-    const bool serious = fault ? worst->loss() >= warningShare || heldShare > 0.5 : worst->loss() > 3 * warningShare;
-    return Finding{.severity = serious ? Severity::Warning : Severity::Hint,
-                   .summary = fmt::format("{}'s clock is held down{}.", deviceLabel(evidence.run, static_cast<std::size_t>(worst - histories.begin())), cause),
-                   .evidence = fmt::format("Under load it averages {:.0f} MHz, against the highest seen of {:.0f} MHz.{}", meanOf(worst->underLoad), worst->highest,
-                                           worst->hasReasons ? fmt::format(" NVML gives a reason in {:.0f}% of samples.", 100 * heldShare) : ""),
-                   .fix = fault ? "Check the card's cooling and power supply, or move to another machine."
-                                : "Compare the power limit with its maximum in nvidia-smi -q -d POWER. At the maximum, this is normal.",
-                   .savingPerStep = {fault ? 0.5 * lost : 0, lost},
-                   .focus = {Focus::View::Utilisation}};
+    const bool serious =
+        fault ? worst->loss() >= warningShare || heldShare > 0.5 : worst->loss() > 3 * warningShare;
+    return Finding{
+        .severity = serious ? Severity::Warning : Severity::Hint,
+        .summary = fmt::format("{}'s clock is held down{}.",
+                               deviceLabel(evidence.run, static_cast<std::size_t>(worst - histories.begin())),
+                               cause),
+        .evidence = fmt::format(
+            "Under load it averages {:.0f} MHz, against the highest seen of {:.0f} MHz.{}",
+            meanOf(worst->underLoad), worst->highest,
+            worst->hasReasons ? fmt::format(" NVML gives a reason in {:.0f}% of samples.", 100 * heldShare)
+                              : ""),
+        .fix = fault ? "Check the card's cooling and power supply, or move to another machine."
+                     : "Compare the power limit with its maximum in nvidia-smi -q -d POWER. At the maximum, "
+                       "this is normal.",
+        .savingPerStep = {fault ? 0.5 * lost : 0, lost},
+        .focus = {Focus::View::Utilisation}};
 }
 
 } // namespace stepscope::findings

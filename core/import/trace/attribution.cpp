@@ -57,7 +57,8 @@ Nanos firstLaunchedWork(const Trace& trace, const LaunchIndex& launches) {
 class Totals {
 public:
     void add(const Interval& interval, Nanos time) {
-        const std::uint64_t key = std::uint64_t{static_cast<std::uint32_t>(interval.step)} << 32U | interval.name;
+        const std::uint64_t key =
+            std::uint64_t{static_cast<std::uint32_t>(interval.step)} << 32U | interval.name;
         const auto [entry, isNew] = positions_.try_emplace(key, totals_.size());
         if (isNew) {
             totals_.push_back({.step = interval.step, .kernel = interval.name});
@@ -85,7 +86,8 @@ public:
     }
 
     std::vector<KernelTotal> sorted() && {
-        std::ranges::sort(totals_, {}, [](const KernelTotal& total) { return std::pair(total.step, total.kernel); });
+        std::ranges::sort(totals_, {},
+                          [](const KernelTotal& total) { return std::pair(total.step, total.kernel); });
         return std::move(totals_);
     }
 
@@ -96,7 +98,8 @@ private:
 
 } // namespace
 
-std::vector<std::uint32_t> attributeToSteps(Trace& trace, const PhaseLine& phases, const std::vector<Step*>& captured) {
+std::vector<std::uint32_t> attributeToSteps(Trace& trace, const PhaseLine& phases,
+                                            const std::vector<Step*>& captured) {
     const LaunchIndex launches(trace);
     const Nanos firstLaunched = firstLaunchedWork(trace, launches);
     std::map<Step*, PhaseTimes> deviceTimes;

@@ -23,8 +23,9 @@ void CaptureBuilder::addRank(int rank, const PhaseLine& phases, std::optional<Tr
     if (trace->hasDeviceWork()) {
         measureGpuTime(run_, rank, *trace, phases, captured);
     } else if (!trace->tracksOf(TrackKind::Launches).empty() || run_.deviceKind() == "cuda") {
-        run_.addNote("no_gpu_events", "The profiler recorded no GPU work, so the host's operators stand in for "
-                                      "kernels. CUDA activity was off, or another tool held CUPTI.");
+        run_.addNote("no_gpu_events",
+                     "The profiler recorded no GPU work, so the host's operators stand in for "
+                     "kernels. CUDA activity was off, or another tool held CUPTI.");
     }
     observeTrace(run_, *trace, captured.size());
     for (Note& note : trace->notes) {
@@ -53,24 +54,28 @@ void CaptureBuilder::addPhaseTrack(int rank, const PhaseLine& phases) {
         while (step != steps.end() && step->end() <= span.start) {
             ++step;
         }
-        track.intervals.push_back({.start = span.start,
-                                   .duration = span.length(),
-                                   .name = phaseNames[phase],
-                                   .step = step != steps.end() && step->start <= span.start ? step->index : noStep});
+        track.intervals.push_back(
+            {.start = span.start,
+             .duration = span.length(),
+             .name = phaseNames[phase],
+             .step = step != steps.end() && step->start <= span.start ? step->index : noStep});
     }
 }
 
-void CaptureBuilder::addKernels(int rank, const Trace& trace, const std::vector<std::uint32_t>& optimizerKernels) {
+void CaptureBuilder::addKernels(int rank, const Trace& trace,
+                                const std::vector<std::uint32_t>& optimizerKernels) {
     const bool operators = !trace.hasDeviceWork();
-    const std::vector<std::string> precisions = operators ? operatorPrecisions(trace) : std::vector<std::string>();
+    const std::vector<std::string> precisions =
+        operators ? operatorPrecisions(trace) : std::vector<std::string>();
     const auto indexOf = [&](std::uint32_t name) {
-        const auto [entry, isNew] =
-            kernelIndexes_.try_emplace({trace.names[name], operators}, static_cast<std::uint32_t>(run_.kernels.size()));
+        const auto [entry, isNew] = kernelIndexes_.try_emplace(
+            {trace.names[name], operators}, static_cast<std::uint32_t>(run_.kernels.size()));
         if (isNew) {
             Kernel kernel = operators ? classifyOperator(trace.names[name]) : trace.kernelNamed(name);
             if (operators) {
                 kernel.precision = precisions[name];
-            } else if (kernel.category == KernelCategory::Foreach && std::ranges::binary_search(optimizerKernels, name)) {
+            } else if (kernel.category == KernelCategory::Foreach &&
+                       std::ranges::binary_search(optimizerKernels, name)) {
                 kernel.category = KernelCategory::Optimizer;
             }
             run_.kernels.push_back(std::move(kernel));

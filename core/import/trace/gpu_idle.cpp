@@ -23,7 +23,8 @@ std::map<int, DeviceWork> workByDevice(const Trace& trace) {
             if (!communicates) {
                 communicates = trace.kernelNamed(interval.name).category == KernelCategory::Collective;
             }
-            work.extent = {std::min(work.extent.start, interval.start), std::max(work.extent.end, interval.end())};
+            work.extent = {std::min(work.extent.start, interval.start),
+                           std::max(work.extent.end, interval.end())};
             work.busy.push_back({interval.start, interval.end()});
             if (!*communicates) {
                 work.compute.push_back(work.busy.back());
@@ -47,7 +48,8 @@ SpanSet hostWaits(const Trace& trace) {
 /// Splits one device's idle stretches, given in order, by cause.
 class IdleAttribution {
 public:
-    IdleAttribution(const PhaseLine& phases, const SpanSet& waits, const SpanSet& communication, const SpanSet& busy)
+    IdleAttribution(const PhaseLine& phases, const SpanSet& waits, const SpanSet& communication,
+                    const SpanSet& busy)
         : phases_(phases), waits_(waits), communication_(communication), busy_(busy) {}
 
     IdleTimes split(Span gap) {
@@ -61,7 +63,8 @@ public:
                 idle[*cause] += piece.length();
                 return;
             }
-            const Nanos communicating = std::min(lengthWithin(communication_, piece), piece.length() - afterSync);
+            const Nanos communicating =
+                std::min(lengthWithin(communication_, piece), piece.length() - afterSync);
             idle[IdleCause::Sync] += afterSync;
             idle[IdleCause::Communication] += communicating;
             idle[cause.value_or(IdleCause::Launch)] += piece.length() - afterSync - communicating;
@@ -95,7 +98,8 @@ private:
 Coverage activityCoverage(const DeviceWork& work, const std::vector<Step*>& captured) {
     Span window = work.extent;
     if (!captured.empty()) {
-        window = {std::min(window.start, captured.front()->start), std::max(window.end, captured.back()->end())};
+        window = {std::min(window.start, captured.front()->start),
+                  std::max(window.end, captured.back()->end())};
     }
     const Nanos bins = std::clamp<Nanos>(std::ssize(captured) * 64, 2048, 1 << 20);
     return coverageOf(work.busy, window, window.length() / bins + 1);
@@ -125,12 +129,15 @@ void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& pha
                     const std::vector<Step*>& captured) {
     const std::map<int, DeviceWork> devices = workByDevice(trace);
     const SpanSet waits = hostWaits(trace);
-    const SpanSet syncs = trace.spansNamed({TrackKind::Launches},
-                                    [](std::string_view name) { return contains(name, "Synchronize"); });
-    const SpanSet communication = trace.spansNamed({TrackKind::Operators, TrackKind::Annotations}, isCommunication);
+    const SpanSet syncs = trace.spansNamed(
+        {TrackKind::Launches}, [](std::string_view name) { return contains(name, "Synchronize"); });
+    const SpanSet communication =
+        trace.spansNamed({TrackKind::Operators, TrackKind::Annotations}, isCommunication);
     const Nanos count = std::ssize(devices);
     for (Step* step : captured) {
-        const auto before = [&](Nanos time) { return std::ranges::lower_bound(syncs, time, {}, &Span::start); };
+        const auto before = [&](Nanos time) {
+            return std::ranges::lower_bound(syncs, time, {}, &Span::start);
+        };
         step->gpu = StepGpu{.syncs = before(step->end()) - before(step->start)};
     }
     for (const auto& [device, work] : devices) {
@@ -142,7 +149,8 @@ void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& pha
             for (const Span gap : subtract({window}, busy)) {
                 const IdleTimes idle = attribution.split(gap);
                 std::ranges::transform(total.values, idle.values, total.values.begin(), std::plus<>());
-                if (gap.length() >= std::max(shortestDip, 20 * microsecond) && gap.length() <= durationLimit) {
+                if (gap.length() >= std::max(shortestDip, 20 * microsecond) &&
+                    gap.length() <= durationLimit) {
                     addGap(run, {rank, id, gap.start, gap.length()}, idle);
                 }
             }

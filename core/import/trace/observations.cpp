@@ -28,9 +28,11 @@ std::vector<OperatorUse> operatorUses(const Trace& trace) {
             if (call.detail == 0) {
                 continue;
             }
-            const auto [entry, isNew] = positions.try_emplace(std::uint64_t{call.name} << 32U | call.detail, uses.size());
+            const auto [entry, isNew] =
+                positions.try_emplace(std::uint64_t{call.name} << 32U | call.detail, uses.size());
             if (isNew) {
-                uses.push_back({trace.names[call.name], call.name, parseInputs(trace.names[call.detail]), call.start});
+                uses.push_back(
+                    {trace.names[call.name], call.name, parseInputs(trace.names[call.detail]), call.start});
             }
             uses[entry->second].time += toSeconds(call.duration + 1);
             uses[entry->second].callsInSteps += call.step != noStep ? 1 : 0;
@@ -56,7 +58,8 @@ std::string floatingType(const OperatorUse& use) {
 std::string matrixPrecision(const Trace& trace, const std::vector<OperatorUse>& uses) {
     TimeByPrecision byOperators;
     for (const OperatorUse& use : uses) {
-        if (const double flops = operatorFlops(use.name, use.inputs); flops > 0 && !floatingType(use).empty()) {
+        if (const double flops = operatorFlops(use.name, use.inputs);
+            flops > 0 && !floatingType(use).empty()) {
             byOperators[floatingType(use)] += flops;
         }
     }
@@ -120,10 +123,11 @@ void observeNames(Run& run, const Trace& trace) {
 
 /// On a CPU, collectives run on threads of their own. They are hidden while an operator computes.
 void observeHostCommunication(Run& run, const Trace& trace, double steps) {
-    const SpanSet communication = trace.spansNamed({TrackKind::Operators, TrackKind::Annotations}, isCommunication);
+    const SpanSet communication =
+        trace.spansNamed({TrackKind::Operators, TrackKind::Annotations}, isCommunication);
     if (!communication.empty()) {
-        const SpanSet compute =
-            trace.spansNamed({TrackKind::Operators}, [](std::string_view name) { return name.starts_with("aten::"); });
+        const SpanSet compute = trace.spansNamed(
+            {TrackKind::Operators}, [](std::string_view name) { return name.starts_with("aten::"); });
         run.facts.try_emplace("host_communication_s_per_step",
                               toSeconds(totalLength(subtract(communication, compute))) / steps);
     }

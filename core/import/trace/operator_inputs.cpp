@@ -14,7 +14,8 @@ std::string readableType(std::string_view type) {
         {"float", "fp32"},     {"c10::Half", "fp16"}, {"c10::BFloat16", "bf16"}, {"double", "fp64"},
         {"long int", "int64"}, {"long", "int64"},     {"int", "int32"},          {"unsigned char", "uint8"}};
     const auto found = known.find(type);
-    return found != known.end() ? std::string(found->second) : (contains(type, "Float8") ? "fp8" : unescaped(type));
+    return found != known.end() ? std::string(found->second)
+                                : (contains(type, "Float8") ? "fp8" : unescaped(type));
 }
 
 double elementsOf(const TensorInput& input) {

@@ -12,7 +12,8 @@ struct TensorInput {
     std::vector<double> shape;
 };
 
-/// An operator's tensor inputs as people read them, from a trace's two JSON arrays: "bf16[8,128], bf16[128,64]".
+/// An operator's tensor inputs as people read them, from a trace's two JSON arrays: "bf16[8,128],
+/// bf16[128,64]".
 std::string describeInputs(std::string_view shapesJson, std::string_view typesJson);
 std::vector<TensorInput> parseInputs(std::string_view description);
 

@@ -38,7 +38,9 @@ void Trace::sort() {
 }
 
 void Trace::shift(Nanos offset) {
-    const auto moved = [offset](Nanos time) { return std::clamp(time + offset, -timeLimit, timeLimit - durationLimit); };
+    const auto moved = [offset](Nanos time) {
+        return std::clamp(time + offset, -timeLimit, timeLimit - durationLimit);
+    };
     for (Track& entry : tracks) {
         for (Interval& interval : entry.intervals) {
             interval.start = moved(interval.start);

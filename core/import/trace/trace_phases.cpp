@@ -9,7 +9,8 @@ namespace {
 /// Lowercase words, each with a blank on both sides, so that "data" is not found in "DataParallel".
 std::string wordsOf(std::string_view name) {
     std::string words = " " + lowercase(name) + " ";
-    std::ranges::replace_if(words, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+    std::ranges::replace_if(
+        words, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
     return words;
 }
 
@@ -38,7 +39,8 @@ std::optional<Phase> phaseOfAnnotation(std::string_view name) {
     if (has({" to device ", " transfer ", " h d "})) {
         return Phase::Transfer;
     }
-    if (has({" dataloader ", " dataloading ", " dataload ", " data ", " get batch ", " next batch ", " load batch "})) {
+    if (has({" dataloader ", " dataloading ", " dataload ", " data ", " get batch ", " next batch ",
+             " load batch "})) {
         return Phase::Data;
     }
     const bool forward = has({" forward ", " fwd ", " training step ", " loss "});
@@ -49,7 +51,8 @@ std::optional<Phase> phaseOfAnnotation(std::string_view name) {
     if (forward) {
         return Phase::Forward;
     }
-    return has({" optimizer ", " optim ", " zero grad ", " clip grad "}) ? std::optional(Phase::Optimizer) : std::nullopt;
+    return has({" optimizer ", " optim ", " zero grad ", " clip grad "}) ? std::optional(Phase::Optimizer)
+                                                                         : std::nullopt;
 }
 
 /// The inner span wins, as a closure's passes do inside Optimizer.step. But a forward pass inside evaluation
@@ -73,7 +76,8 @@ void append(PhaseLine& line, Span span, Phase phase) {
 }
 
 PhaseLine flatten(std::vector<PhaseSpan> spans) {
-    std::ranges::stable_sort(spans, {}, [](const PhaseSpan& entry) { return std::pair(entry.span.start, -entry.span.end); });
+    std::ranges::stable_sort(
+        spans, {}, [](const PhaseSpan& entry) { return std::pair(entry.span.start, -entry.span.end); });
     PhaseLine line;
     std::vector<PhaseSpan> open;
     Nanos now = -timeLimit;
@@ -134,7 +138,8 @@ std::string findMainLane(const Trace& trace, const std::vector<bool>& backward) 
 }
 
 SpanSet uploadCalls(const Trace& trace) {
-    const auto uploads = trace.names.map([](std::string_view name) { return name.starts_with("Memcpy HtoD"); });
+    const auto uploads =
+        trace.names.map([](std::string_view name) { return name.starts_with("Memcpy HtoD"); });
     std::unordered_set<std::int64_t> correlations;
     for (const Track* track : trace.tracksOf(TrackKind::GpuStream)) {
         for (const Interval& interval : track->intervals) {
@@ -187,7 +192,8 @@ std::vector<PhaseSpan> joinNeighbours(const std::vector<PhaseSpan>& operators, N
     std::vector<PhaseSpan> stretches;
     for (const PhaseSpan& entry : operators) {
         if (!stretches.empty() && stretches.back().phase == entry.phase &&
-            (entry.phase == Phase::Backward || entry.span.start - stretches.back().span.end <= longestPause)) {
+            (entry.phase == Phase::Backward ||
+             entry.span.start - stretches.back().span.end <= longestPause)) {
             stretches.back().span.end = std::max(stretches.back().span.end, entry.span.end);
         } else {
             stretches.push_back(entry);
@@ -200,7 +206,9 @@ std::vector<PhaseSpan> joinNeighbours(const std::vector<PhaseSpan>& operators, N
 /// handling where the optimizer does.
 void addUnannotatedWork(std::vector<PhaseSpan>& known, const std::vector<PhaseSpan>& operators, Span step) {
     std::vector<PhaseSpan> events = known;
-    const auto startsBefore = [](Nanos time) { return [time](const PhaseSpan& entry) { return entry.span.start < time; }; };
+    const auto startsBefore = [](Nanos time) {
+        return [time](const PhaseSpan& entry) { return entry.span.start < time; };
+    };
     for (auto entry = std::ranges::partition_point(operators, startsBefore(step.start));
          entry != operators.end() && entry->span.start < step.end; ++entry) {
         if (entry->phase != Phase::Other && phaseAt(known, entry->span.start) == Phase::Other) {
@@ -208,21 +216,24 @@ void addUnannotatedWork(std::vector<PhaseSpan>& known, const std::vector<PhaseSp
         }
     }
     std::ranges::stable_sort(events, {}, [](const PhaseSpan& entry) { return entry.span.start; });
-    const bool trains = std::ranges::any_of(events, [](const PhaseSpan& entry) { return entry.phase == Phase::Backward; });
+    const bool trains =
+        std::ranges::any_of(events, [](const PhaseSpan& entry) { return entry.phase == Phase::Backward; });
     Phase previous = Phase::Other;
     Phase upcoming = trains ? Phase::Other : Phase::Forward;
     std::vector<Phase> next(events.size());
     for (std::size_t index = events.size(); index-- > 0;) {
         next[index] = upcoming;
         const Phase phase = events[index].phase;
-        const bool counts = phase == Phase::Backward || (phase == Phase::Optimizer && upcoming != Phase::Backward);
+        const bool counts =
+            phase == Phase::Backward || (phase == Phase::Optimizer && upcoming != Phase::Backward);
         upcoming = counts && trains ? phase : upcoming;
     }
     for (std::size_t index = 0; index < events.size(); ++index) {
         PhaseSpan& entry = events[index];
         if (entry.phase == Phase::Forward && phaseAt(known, entry.span.start) == Phase::Other && trains &&
             next[index] != Phase::Backward) {
-            entry.phase = previous == Phase::Backward && next[index] == Phase::Optimizer ? Phase::Optimizer : Phase::Other;
+            entry.phase = previous == Phase::Backward && next[index] == Phase::Optimizer ? Phase::Optimizer
+                                                                                         : Phase::Other;
         }
         previous = entry.phase == Phase::Backward ? Phase::Backward : previous;
     }

@@ -25,17 +25,20 @@ std::map<int, Trace> tracesByRank(std::vector<Trace> traces) {
     for (Trace& trace : traces) {
         const auto sameProcess = std::ranges::find_if(ranks, [&](const auto& entry) {
             const Trace& known = entry.second;
-            return known.rank == trace.rank && known.processId == trace.processId && !overlapInTime(known, trace);
+            return known.rank == trace.rank && known.processId == trace.processId &&
+                   !overlapInTime(known, trace);
         });
         if (sameProcess != ranks.end()) {
             sameProcess->second.absorb(std::move(trace));
             continue;
         }
         const int rank = trace.rank.value_or(ranks.empty() ? 0 : ranks.rbegin()->first + 1);
-        if (ranks.contains(rank) || (!ranks.empty() && !trace.rank && !overlapInTime(ranks.begin()->second, trace))) {
+        if (ranks.contains(rank) ||
+            (!ranks.empty() && !trace.rank && !overlapInTime(ranks.begin()->second, trace))) {
             const Trace& other = ranks.contains(rank) ? ranks.at(rank) : ranks.begin()->second;
-            failOn(trace.source, "is not of the same run as " + std::filesystem::path(other.source).filename().string() +
-                                     ". A folder is one run with a trace a rank; import other runs by their files.");
+            failOn(trace.source,
+                   "is not of the same run as " + std::filesystem::path(other.source).filename().string() +
+                       ". A folder is one run with a trace a rank; import other runs by their files.");
         }
         ranks.emplace(rank, std::move(trace));
     }
@@ -49,7 +52,8 @@ Device usedDevice(const Trace& trace, int index) {
         device = trace.listedDevices.at(index);
     } else if (!trace.listedDevices.empty()) {
         const Device& first = trace.listedDevices.begin()->second;
-        if (std::ranges::all_of(trace.listedDevices, [&](const auto& entry) { return entry.second.name == first.name; })) {
+        if (std::ranges::all_of(trace.listedDevices,
+                                [&](const auto& entry) { return entry.second.name == first.name; })) {
             device = first;
         }
     }
@@ -74,8 +78,10 @@ void describeDevices(Run& run, const std::map<int, Trace>& ranks) {
         listed = std::max(listed, trace.listedDevices.size());
         mostOnOneRank = std::max(mostOnOneRank, used.size());
         launches = launches || !trace.tracksOf(TrackKind::Launches).empty() ||
-                   !trace.spansNamed({TrackKind::Operators, TrackKind::Annotations},
-                                     [](std::string_view name) { return name.starts_with("nccl:"); }).empty();
+                   !trace
+                        .spansNamed({TrackKind::Operators, TrackKind::Annotations},
+                                    [](std::string_view name) { return name.starts_with("nccl:"); })
+                        .empty();
         worldSize = std::max(worldSize, trace.worldSize.value_or(0));
     }
     if (!run.devices.empty() || launches) {
@@ -94,9 +100,10 @@ void describeDevices(Run& run, const std::map<int, Trace>& ranks) {
         run.observeIfUnknown("world_size", std::int64_t{worldSize});
     }
     if (worldSize > run.info.ranks) {
-        run.addNote("missing_ranks", fmt::format("This holds {} of the job's {} ranks. Import a folder with a trace "
-                                                 "for each to see which one the others wait for.",
-                                                 run.info.ranks, worldSize));
+        run.addNote("missing_ranks",
+                    fmt::format("This holds {} of the job's {} ranks. Import a folder with a trace "
+                                "for each to see which one the others wait for.",
+                                run.info.ranks, worldSize));
     }
 }
 
@@ -107,7 +114,8 @@ void markSlowStart(std::span<Step> steps) {
         durations.push_back(toSeconds(step.duration));
     }
     const double typical = quantileOf(durations, 0.4);
-    for (std::size_t index = 0; index < 3 && index + 1 < steps.size() && durations[index] > 1.5 * typical; ++index) {
+    for (std::size_t index = 0; index < 3 && index + 1 < steps.size() && durations[index] > 1.5 * typical;
+         ++index) {
         steps[index].role = StepRole::Warmup;
     }
 }
@@ -128,7 +136,8 @@ PhaseLine addSteps(Run& run, int rank, Trace& trace) {
                   .role = marked && isStubStep(spans, index) ? StepRole::Stub : StepRole::Profiled,
                   .start = spans[index].start,
                   .duration = spans[index].length()};
-        forEachPhaseIn(phases, spans[index], [&](Span piece, Phase phase) { step.host[phase] += piece.length(); });
+        forEachPhaseIn(phases, spans[index],
+                       [&](Span piece, Phase phase) { step.host[phase] += piece.length(); });
         run.steps.push_back(std::move(step));
     }
     if (!marked && !spans.empty()) {
@@ -141,13 +150,16 @@ PhaseLine addSteps(Run& run, int rank, Trace& trace) {
 
 void noteWhatTracesCannotKnow(Run& run) {
     if (run.steps.empty()) {
-        run.addNote("no_steps", "No steps could be found: there are no ProfilerStep ranges or optimizer calls, and "
-                                "the kernels do not repeat. Figures are for the whole recording.");
+        run.addNote("no_steps",
+                    "No steps could be found: there are no ProfilerStep ranges or optimizer calls, and "
+                    "the kernels do not repeat. Figures are for the whole recording.");
     } else if (const std::string method = run.factText("steps_inferred_from"); !method.empty()) {
-        run.addNote("steps_inferred", "No ProfilerStep ranges mark the steps, so they are inferred from " + method + ".");
+        run.addNote("steps_inferred",
+                    "No ProfilerStep ranges mark the steps, so they are inferred from " + method + ".");
     }
-    run.addNote("trace_limits", "A trace does not hold requested settings, samples, tokens or memory, and its step "
-                                "times include the profiler's own cost. stepscope record measures all of these.");
+    run.addNote("trace_limits",
+                "A trace does not hold requested settings, samples, tokens or memory, and its step "
+                "times include the profiler's own cost. stepscope record measures all of these.");
 }
 
 } // namespace

@@ -32,14 +32,16 @@ std::vector<Span> between(const std::vector<Nanos>& boundaries) {
 
 /// Optimizers that are called with no backward pass between them share one step.
 std::vector<Span> stepsFromOptimizer(const Trace& trace) {
-    const auto calls = intervalsNamed(trace, TrackKind::Annotations,
-                                      [](std::string_view name) { return name.starts_with("Optimizer.step"); });
+    const auto calls = intervalsNamed(trace, TrackKind::Annotations, [](std::string_view name) {
+        return name.starts_with("Optimizer.step");
+    });
     const SpanSet backward = trace.spansNamed({TrackKind::Operators}, isBackwardOperator);
     std::vector<Nanos> boundaries{trace.extent().value_or(Span{}).start};
     for (const Interval& call : calls) {
-        const bool sameStep = boundaries.size() > 1 &&
-                              (call.start < boundaries.back() ||
-                               (!backward.empty() && lengthWithin(backward, {boundaries.back(), call.end()}) == 0));
+        const bool sameStep =
+            boundaries.size() > 1 &&
+            (call.start < boundaries.back() ||
+             (!backward.empty() && lengthWithin(backward, {boundaries.back(), call.end()}) == 0));
         if (sameStep) {
             boundaries.back() = std::max(boundaries.back(), call.end());
         } else {
@@ -50,11 +52,11 @@ std::vector<Span> stepsFromOptimizer(const Trace& trace) {
 }
 
 bool evenlySpaced(const std::vector<std::size_t>& positions) {
-    const auto period = static_cast<double>(positions.back() - positions.front()) /
-                        static_cast<double>(positions.size() - 1);
+    const auto period =
+        static_cast<double>(positions.back() - positions.front()) / static_cast<double>(positions.size() - 1);
     return period >= 3 && std::ranges::adjacent_find(positions, [&](std::size_t one, std::size_t next) {
-               return std::abs(static_cast<double>(next - one) - period) > 0.05 * period;
-           }) == positions.end();
+                              return std::abs(static_cast<double>(next - one) - period) > 0.05 * period;
+                          }) == positions.end();
 }
 
 /// A model's layers repeat too. So the unit must hold a sign of training, or fill the stream exactly.
@@ -69,11 +71,13 @@ std::vector<Span> stepsFromRepetition(const Trace& trace, const std::vector<Inte
         if (positions.size() < 3) {
             continue;
         }
-        trains = trains || containsAny(lowercase(trace.names[name]),
-                                       {"adam", "sgd", "optim", "multi_tensor_apply", "backward", "bwd", "wgrad"});
+        trains =
+            trains || containsAny(lowercase(trace.names[name]),
+                                  {"adam", "sgd", "optim", "multi_tensor_apply", "backward", "bwd", "wgrad"});
         const bool spansStream = 2 * (positions.back() - positions.front()) >= stream.size();
         if (spansStream && evenlySpaced(positions) &&
-            (anchor == nullptr || std::pair(positions.size(), positions[0]) < std::pair(anchor->size(), anchor->at(0)))) {
+            (anchor == nullptr ||
+             std::pair(positions.size(), positions[0]) < std::pair(anchor->size(), anchor->at(0)))) {
             anchor = &positions;
         }
     }
@@ -110,7 +114,8 @@ std::vector<Span> markedSteps(const Trace& trace) {
 
 bool isStubStep(const std::vector<Span>& steps, std::size_t index) {
     return index > 0 && index + 1 == steps.size() &&
-           steps[index].length() < std::ranges::min(std::span(steps).first(index), {}, &Span::length).length() / 20;
+           steps[index].length() <
+               std::ranges::min(std::span(steps).first(index), {}, &Span::length).length() / 20;
 }
 
 bool isBackwardOperator(std::string_view name) {
@@ -128,7 +133,8 @@ InferredSteps inferSteps(const Trace& trace) {
     if (streams.empty()) {
         return {};
     }
-    const Track* busiest = std::ranges::max(streams, {}, [](const Track* track) { return track->intervals.size(); });
+    const Track* busiest =
+        std::ranges::max(streams, {}, [](const Track* track) { return track->intervals.size(); });
     std::vector<Interval> kernels;
     std::ranges::copy_if(busiest->intervals, std::back_inserter(kernels), [&](const Interval& interval) {
         const auto stated = trace.statedCategories.find(interval.name);

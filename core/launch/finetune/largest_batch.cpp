@@ -1,7 +1,7 @@
 #include "core/launch/finetune/largest_batch.h"
 
-#include "core/launch/finetune/temporary_folder.h"
-
+#include "core/run/error.h"
+#include "core/run/files.h"
 #include <fmt/core.h>
 
 namespace stepscope {

@@ -1,0 +1,18 @@
+#include "app/cli/commands.h"
+namespace stepscope::cli {
+__attribute__((weak)) Command openCommand() {
+    return {"open", "Not built yet", {}, [] { return 1; }};
+}
+__attribute__((weak)) Command reportCommand() {
+    return {"report", "Not built yet", {}, [] { return 1; }};
+}
+__attribute__((weak)) Command exportCommand() {
+    return {"export", "Not built yet", {}, [] { return 1; }};
+}
+__attribute__((weak)) Command sweepCommand() {
+    return {"sweep", "Not built yet", {}, [] { return 1; }};
+}
+__attribute__((weak)) Command estimateCommand() {
+    return {"estimate", "Not built yet", {}, [] { return 1; }};
+}
+} // namespace stepscope::cli
