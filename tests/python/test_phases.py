@@ -31,6 +31,19 @@ def test_evaluation_inside_the_loop(record, style, batches):
     assert [span["phase"] for span in journal.of_type("span") if span["end"] - span["start"] >= 0.06e9] == ["eval"]
 
 
+def test_an_averaged_copy_is_evaluated_and_a_transform_is_not_the_model(record):
+    journal = record("""
+        model, averaged = mlp(), mlp().eval(); optimizer = sgd(model)
+        for i in range(5):
+            x = torch.stack([nn.Dropout()(torch.randn(8)) for _ in range(4)])
+            model(x).sum().backward(); optimizer.step()
+            with torch.no_grad():
+                for _ in range(3 * (i == 2)): averaged(torch.randn(100, 8))
+    """).journal
+    assert journal.steps_with("eval") == [3]
+    assert journal.column("shape") == ["4x8"] * 5
+
+
 def test_evaluations_loading_counts_as_evaluation(record):
     journal = record("""
         def slow_collate(rows):

@@ -30,14 +30,19 @@ class EvaluationFinder:
     def __init__(self) -> None:
         self._trained_modules: dict[int, bool] = {}  # Whether each was trained in training mode.
         self._last_step_had_idle_calls = True
+        self._modules: set[int] = set()
+        self._visitors: set[int] = set()
 
     def relabel(self, marks: list[Mark], labels: list[str]) -> None:
         calls = [mark[2] for mark in marks if type(mark[2]) is Call]
+        last_modules, self._modules = self._modules, {call.module for call in calls}
         if all(call.with_grad and call.in_training_mode for call in calls):
             self._trained_modules = {call.module: True for call in calls} or self._trained_modules
             self._last_step_had_idle_calls = False
             return
         self._learn_trained_modules(calls)
+        # A teacher runs in every step; an averaged copy of the model runs only when it is evaluated.
+        self._visitors = self._modules - last_modules - set(self._trained_modules) if last_modules else set()
         has_several_updates = sum(mark[2] is UPDATE for mark in marks) > 1
         had_idle_calls = False
         for indexes in _rounds(marks):
@@ -67,7 +72,7 @@ class EvaluationFinder:
         for position in positions:
             call: Call = marks[position][2]
             trains_in_training_mode = self._trained_modules.get(call.module)
-            if trains_in_training_mode is None:
+            if trains_in_training_mode is None and (call.in_training_mode or call.module not in self._visitors):
                 continue
             if call.with_grad and call.in_training_mode == trains_in_training_mode:
                 first = None

@@ -55,8 +55,8 @@ class Probe:
         """The module whose method made this call: Lightning, and scripts that call `forward` directly, hide it."""
         owner = module
         for frame in outside_frames(sys._getframe()):
-            if frame.f_code.co_varnames[:1] == ("self",) and frame.f_code.co_name in ("forward", "training_step"):
-                candidate = frame.f_locals.get("self")
+            if frame.f_code.co_argcount and frame.f_code.co_name in ("forward", "training_step"):
+                candidate = frame.f_locals.get(frame.f_code.co_varnames[0])
                 owner = candidate if isinstance(candidate, self._torch.nn.Module) else owner
         return owner
 

@@ -70,6 +70,8 @@ class Training:
             return _NESTED if tracker.phase is FORWARD else None
         if self.torch._C._get_tracing_state():
             return None  # Whatever is read under torch.jit.trace becomes part of the trace.
+        if self._measured_call is None and not module._modules and not module._parameters:
+            return None  # A module without weights that runs before the model is a data transform.
         if self.updates.needs_checking:
             self.updates.check()
             probe = self.inspector.probe
