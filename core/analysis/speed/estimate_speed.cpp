@@ -1,6 +1,6 @@
 #include "core/analysis/speed/speed_model.h"
 #include "core/launch/finetune/engine_command.h"
-#include "core/launch/finetune/temporary_folder.h"
+#include "core/run/files.h"
 #include "core/launch/shell_words.h"
 #include "core/run/small_json.h"
 #include "core/run/suggestion.h"

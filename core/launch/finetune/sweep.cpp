@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fmt/core.h>
 #include <set>
+#include <utility>
 
 namespace stepscope {
 namespace {
