@@ -58,7 +58,8 @@ std::string describeFindings(const Analysis& analysis, bool brief) {
         if (!brief || finding.severity != Severity::Hint) {
             const std::string saving = describeSaving(finding);
             text += wrapped("            Evidence: ", finding.evidence);
-            text += wrapped("            Fix:      ", finding.fix + " " + finding.caution);
+            text +=
+                wrapped("            Fix:      ", std::string(trimmed(finding.fix + " " + finding.caution)));
             text += saving.empty() ? "" : wrapped("            Saves:    ", saving);
             text += finding.explainedBy.empty() ? "" : wrapped("            Cause:    ", finding.explainedBy);
         }

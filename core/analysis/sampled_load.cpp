@@ -64,12 +64,18 @@ Sawtooth sawtoothOf(const Series& series, Span active) {
     return sawtooth;
 }
 
-std::optional<double> busyShareOf(const Run& run, const Device& device, double span) {
-    const auto sameNumber = [&](const GpuActivity& activity) { return activity.device == device.index; };
-    if (!device.used || span <= 0 || std::ranges::count_if(run.gpuActivity, sameNumber) != 1) {
-        return std::nullopt;
+/// Devices that share a number, on different machines, are told apart by their order.
+std::optional<double> busyShareOf(const Run& run, const Device& device) {
+    auto earlier = std::count_if(run.devices.data(), &device, [&](const Device& other) {
+        return other.used && other.index == device.index;
+    });
+    for (const GpuActivity& activity : run.gpuActivity) {
+        if (device.used && activity.device == device.index && earlier-- == 0) {
+            const double span = capturedSpan(run, activity.rank);
+            return span > 0 ? toSeconds(activity.busy) / span : 0;
+        }
     }
-    return toSeconds(std::ranges::find_if(run.gpuActivity, sameNumber)->busy) / span;
+    return std::nullopt;
 }
 
 std::optional<double> cpuShareIn(const Run& run, Span stretch) {
@@ -102,6 +108,16 @@ Span activeStretch(const Run& run) {
     return active.start <= active.end ? active : Span{};
 }
 
+double capturedSpan(const Run& run, int rank) {
+    Span span{timeLimit, -timeLimit};
+    for (const GpuActivity& activity : run.gpuActivity) {
+        if (activity.rank == rank) {
+            span = {std::min(span.start, activity.first), std::max(span.end, activity.last)};
+        }
+    }
+    return toSeconds(std::max<Nanos>(span.length(), 0));
+}
+
 bool isTrainingGpu(const Run& run, int device) {
     return run.devices[static_cast<std::size_t>(device)].used ||
            (run.mainDevice() == nullptr && run.deviceKind() == "cuda");
@@ -132,8 +148,7 @@ void addSampledLoad(Summary& summary, const Run& run) {
             continue;
         }
         const bool sampled = !series[id].levels.empty();
-        summary.devices.push_back({deviceLabel(run, id), device.name, device.used,
-                                   busyShareOf(run, device, summary.gpu ? summary.gpu->span : 0),
+        summary.devices.push_back({deviceLabel(run, id), device.name, device.used, busyShareOf(run, device),
                                    sampled ? std::optional(meanOf(series[id].levels)) : std::nullopt});
         if (sampled && isTrainingGpu(run, static_cast<int>(id))) {
             trainingLevels.push_back(meanOf(series[id].levels));

@@ -20,6 +20,9 @@ std::vector<const Sample*> samplesIn(const std::vector<Sample>& samples, Span st
     return inside;
 }
 
+/// Seconds from a rank's first GPU work to its last. Ranks start and stop their profilers at different times.
+double capturedSpan(const Run& run, int rank);
+
 /// Whether the GPU trained. Where none is known to have, and the run is not on a CPU, all count.
 bool isTrainingGpu(const Run& run, int device);
 

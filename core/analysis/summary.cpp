@@ -26,8 +26,9 @@ std::string describeBasis(const Run& run, std::span<const Step> steps, const Ste
             leftOut.push_back(formatCount(count) + " " + lowercase(labelOf(role)));
         }
     }
-    const std::string kind = std::string(used == StepRole::Profiled ? "profiled " : "") +
-                             (run.facts.contains("steps_inferred_from") ? "inferred " : "") + "step";
+    const std::string kind = run.facts.contains("steps_inferred_from")
+                                 ? "inferred step"
+                                 : (used == StepRole::Profiled ? "profiled step" : "step");
     if (leftOut.empty()) {
         return formatCount(std::ssize(steps), kind);
     }
@@ -151,12 +152,14 @@ std::optional<GpuFigures> gpuFigures(const Run& run, const std::vector<KernelRow
         gpu.kernelCount += isCopy(row.kernel.category) ? 0 : row.count;
         gpu.kernelTime += isCopy(row.kernel.category) ? 0 : row.time;
     }
+    double watched = 0;
     for (const GpuActivity& activity : run.gpuActivity) {
         gpu.busy += toSeconds(activity.busy);
+        watched += capturedSpan(run, activity.rank);
     }
     gpu.span = toSeconds(std::ranges::max(run.gpuActivity, {}, &GpuActivity::last).last -
                          std::ranges::min(run.gpuActivity, {}, &GpuActivity::first).first);
-    gpu.busyShare = gpu.span > 0 ? gpu.busy / gpu.span / gpu.devices : 0;
+    gpu.busyShare = watched > 0 ? gpu.busy / watched : 0;
     const StepList captured = capturedSteps(run.steps);
     gpu.busyPerStep = meanGpuSeconds(captured, &StepGpu::busy);
     gpu.exposedCommunicationPerStep = meanGpuSeconds(captured, &StepGpu::exposedCommunication);

@@ -26,7 +26,7 @@ struct GpuFigures {
     double kernelTime = 0;
     double busy = 0;
     double span = 0;
-    double busyShare = 0; ///< busy over span, a device.
+    double busyShare = 0; ///< Of each device's captured time.
     int devices = 0;
     std::optional<double> busyPerStep;
     std::optional<double> exposedCommunicationPerStep;

@@ -74,7 +74,7 @@ Category kernelCategory(std::string_view name) {
 
 std::string vendorCodedPrecision(std::string_view name) {
     if (contains(name, "nvjet_")) {
-        if (contains(name, "_qq")) {
+        if (containsAny(name, {"_qq", "_qr", "_rq"})) {
             return "fp8";
         }
         if (contains(name, "_sss")) {

@@ -29,7 +29,8 @@ std::string_view operationIn(std::string_view arguments) {
     };
     std::string_view wrapper;
     for (const std::string_view word : identifiersOf(arguments)) {
-        const bool names = containsAny(word, {"Functor", "functor", "_kernel", "Kernel", "_cuda", "Ops"});
+        const bool names =
+            containsAny(word, {"Functor", "functor", "_kernel", "Kernel", "_cuda", "Ops", "Attn"});
         if (word.starts_with("cutlass_") || (names && !isWrapper(word))) {
             return word;
         }
@@ -65,7 +66,8 @@ std::string shortKernelName(std::string_view name) {
     if (operation.starts_with("cutlass_")) {
         return std::string(operation);
     }
-    const bool generic = containsAny(function, {"elementwise_kernel", "reduce_kernel", "multi_tensor_apply"});
+    const bool generic = function == "device_kernel" ||
+                         containsAny(function, {"elementwise_kernel", "reduce_kernel", "multi_tensor_apply"});
     return generic && !operation.empty() ? std::string(operation) + " (" + std::string(function) + ")"
                                          : std::string(function);
 }

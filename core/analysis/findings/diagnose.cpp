@@ -20,7 +20,7 @@ const std::vector<Rule>& rules() {
         {"setting_not_applied", settingNotApplied},
         {"debug_mode", debugMode, {"launch_bound", "host_sync"}},
         {"recompilation", recompilation, {"slowdown_over_time", "launch_bound", "padding_waste"}},
-        {"memory_pressure", memoryPressure, {"slowdown_over_time"}},
+        {"memory_pressure", memoryPressure, {"slowdown_over_time", "launch_bound"}},
         {"throttling", throttling, {"slowdown_over_time", "straggler_rank"}},
         {"thread_oversubscription",
          threadOversubscription,

@@ -52,9 +52,31 @@ double timeAboveBest(const StepList& steps) {
     return std::max(0.0, meanOf(durations) - quantileOf(durations, 0.25));
 }
 
+Finding allocatorChurn(const Evidence& evidence, double idle) {
+    return {.severity = severityOfShare(evidence.shareOf(idle)),
+            .summary = fmt::format(
+                "The GPU waits for {:.0f}% of each step while memory is freed and allocated again.",
+                100 * evidence.shareOf(idle)),
+            .evidence = fmt::format("It idles for {} of a {} step during the driver's Malloc and Free calls, "
+                                    "which a steady step does not need.",
+                                    formatDuration(idle), formatDuration(evidence.mean)),
+            .fix = "Remove torch.cuda.empty_cache() from the loop, and keep the caching allocator on. If "
+                   "memory is nearly full, use a "
+                   "smaller batch or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+            .savingPerStep = {0.5 * idle, idle},
+            .focus = {Focus::View::Utilisation}};
+}
+
 } // namespace
 
 Outcome memoryPressure(const Evidence& evidence) {
+    const double churn = std::min(evidence.run.factNumber("allocator_idle_s_per_step").value_or(0),
+                                  evidence.gpuIdle().value_or(0));
+    // Where the recorder saw the cache being emptied, that is housekeeping.
+    if (evidence.shareOf(churn) >= warningShare &&
+        evidence.run.factNumber("empty_cache_calls").value_or(0) == 0) {
+        return allocatorChurn(evidence, churn);
+    }
     const MemoryUse gpu = fullestGpu(evidence);
     const MemoryUse host = fullestHost(evidence.run);
     if (gpu.capacity <= 0 && host.capacity <= 0) {

@@ -45,6 +45,20 @@ SpanSet hostWaits(const Trace& trace) {
     });
 }
 
+/// PyTorch's allocator goes to the driver only when its cache has been emptied or cannot serve.
+double idleInAllocator(const Trace& trace, const SpanSet& busy, const std::vector<Step*>& captured) {
+    const SpanSet calls = trace.spansNamed({TrackKind::Launches}, [](std::string_view name) {
+        return name.ends_with("Malloc") || name.ends_with("Free");
+    });
+    const SpanSet idle = subtract(calls, busy);
+    double total = 0;
+    for (const Step* step : captured) {
+        total +=
+            step->role == StepRole::Warmup ? 0 : toSeconds(lengthWithin(idle, {step->start, step->end()}));
+    }
+    return total / static_cast<double>(captured.size());
+}
+
 /// Splits one device's idle stretches, given in order, by cause.
 class IdleAttribution {
 public:
@@ -170,9 +184,8 @@ void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& pha
         }
         if (captured.empty()) {
             measure(work.extent, work.extent.length() / 500);
-            const Nanos exposed = totalLength(work.busy) - totalLength(work.compute);
-            run.facts["window_exposed_communication_s"] =
-                run.factNumber("window_exposed_communication_s").value_or(0) + toSeconds(exposed);
+        } else if (const double idle = idleInAllocator(trace, work.busy, captured); idle > 0) {
+            run.facts.try_emplace("allocator_idle_s_per_step", idle);
         }
     }
 }

@@ -54,7 +54,8 @@ std::string floatingType(const OperatorUse& use) {
     return type.starts_with("fp") || type == "bf16" ? type : "";
 }
 
-/// Operators know 16-bit types for certain, but only kernel names tell tf32 from fp32.
+/// Operators know their types for certain. But only kernel names tell tf32 from fp32, and compiled code can
+/// launch most of its kernels with no operator to show for them.
 std::string matrixPrecision(const Trace& trace, const std::vector<OperatorUse>& uses) {
     TimeByPrecision byOperators;
     for (const OperatorUse& use : uses) {
@@ -78,7 +79,8 @@ std::string matrixPrecision(const Trace& trace, const std::vector<OperatorUse>& 
     }
     const std::string stated = dominant(byOperators);
     const std::string named = dominant(byKernels);
-    return stated.empty() || (stated == "fp32" && named == "tf32") ? named : stated;
+    const bool refines = (stated == "fp32" && named == "tf32") || (stated == "fp8" && !named.empty());
+    return stated.empty() || refines ? named : stated;
 }
 
 /// The first layer's input: a batch of images, or of token ids.

@@ -3,7 +3,7 @@
 #include "core/run/files.h"
 #include "core/run/statistics.h"
 #include "core/run/steps.h"
-#include "core/run/text.h"
+#include "core/run/units.h"
 
 #include <fmt/format.h>
 
@@ -162,6 +162,29 @@ void noteWhatTracesCannotKnow(Run& run) {
                 "times include the profiler's own cost. stepscope record measures all of these.");
 }
 
+/// In a short trace the host can queue more work than the GPU finishes, and its steps then look too quick.
+void noteHostRunningAhead(Run& run) {
+    double launched = 0;
+    double wall = 0;
+    const std::span<const Step> steps = firstRankSteps(run);
+    for (const Step& step : steps) {
+        launched += toSeconds(step.device.value_or(PhaseTimes()).sum());
+        wall += toSeconds(step.duration);
+    }
+    if (run.gpuActivity.empty() || steps.empty()) {
+        return;
+    }
+    const GpuActivity& activity = run.gpuActivity.front();
+    const double backlog = toSeconds(activity.last - steps.back().end());
+    const double needed = std::min(launched, toSeconds(activity.busy));
+    if (backlog > 0.1 * wall && needed > 1.1 * wall && run.observedNumber("devices_used") == 1) {
+        run.addNote("host_ahead",
+                    fmt::format("The host ran ahead of the GPU, which needs about {} for a step's kernels. "
+                                "A longer run would settle nearer that than the s/it shown.",
+                                formatDuration(needed / static_cast<double>(steps.size()))));
+    }
+}
+
 } // namespace
 
 Capture captureOfTraces(std::vector<Trace> traces) {
@@ -185,7 +208,9 @@ Capture captureOfTraces(std::vector<Trace> traces) {
     for (auto& [rank, trace] : ranks) {
         builder.addRank(rank, phases[rank], std::move(trace));
     }
-    return std::move(builder).finish();
+    Capture capture = std::move(builder).finish();
+    noteHostRunningAhead(capture.run);
+    return capture;
 }
 
 } // namespace stepscope
