@@ -66,9 +66,11 @@ Capture readTraces(const std::vector<fs::path>& files, const ImportProgress& pro
 
 /// A console log can start with anything, and a trace with a long value before its events.
 Capture readUnrecognised(const fs::path& path, const ImportProgress& progress) {
-    const std::string start = readTextStart(path, 1);
-    if (trimmed(start).empty()) {
-        failOn(path, readFileStart(path, 2) == "\x1f\x8b" ? "is an empty or damaged gzip file" : "is empty");
+    ByteStream stream(path);
+    std::string start;
+    stream.appendTo(start);
+    if (stream.endedEarly() || trimmed(start).empty()) {
+        failOn(path, stream.endedEarly() ? "is a damaged gzip file" : "is empty");
     }
     if (path.extension() == runFileExtension) {
         readRunHeader(path);

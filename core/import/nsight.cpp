@@ -43,7 +43,7 @@ bool namesStep(std::string_view label) {
 class NsightReader {
 public:
     explicit NsightReader(const std::filesystem::path& path)
-        : path_(path), database_(path, Database::Access::Read) {
+        : path_(path), database_(path, Database::Access::ReadForeign) {
         if (!database_.hasTable("StringIds")) {
             failOn(path, "is a SQLite file, but neither a Stepscope run nor an Nsight Systems export");
         }

@@ -6,6 +6,18 @@
 #include <sqlite3.h>
 
 namespace stepscope {
+namespace {
+
+std::string uriOf(const std::filesystem::path& path) {
+    std::string uri = "file://";
+    for (const char letter : std::filesystem::absolute(path).string()) {
+        uri += letter == '%' ? "%25"
+                             : (letter == '?' ? "%3F" : (letter == '#' ? "%23" : std::string(1, letter)));
+    }
+    return uri;
+}
+
+} // namespace
 
 bool startsLikeSqlite(std::string_view bytes) {
     return bytes.starts_with("SQLite format 3");
@@ -13,12 +25,14 @@ bool startsLikeSqlite(std::string_view bytes) {
 
 Database::Database(std::filesystem::path path, Access access)
     : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
-    // An absolute path cannot be taken for a URI or for ":memory:".
-    const std::string name =
-        access == Access::InMemory ? ":memory:" : std::filesystem::absolute(path_).string();
-    const int mode = access == Access::Read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    const std::string name = access == Access::InMemory
+                                 ? ":memory:"
+                                 : uriOf(path_) + (access == Access::ReadForeign ? "?immutable=1" : "");
+    const int mode = access == Access::Read || access == Access::ReadForeign ? SQLITE_OPEN_READONLY
+                                                                             : SQLITE_OPEN_READWRITE;
     sqlite3* opened = nullptr;
-    const int status = sqlite3_open_v2(name.c_str(), &opened, mode | SQLITE_OPEN_NOMUTEX, nullptr);
+    const int status =
+        sqlite3_open_v2(name.c_str(), &opened, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, nullptr);
     handle_.reset(opened);
     if (status != SQLITE_OK) {
         fail();

@@ -118,7 +118,8 @@ private:
 /// Every failure throws Error, naming the file.
 class Database {
 public:
-    enum class Access { Read, Write, InMemory };
+    /// ReadForeign takes no locks, so that it leaves no -wal or -shm file beside another program's database.
+    enum class Access { Read, ReadForeign, Write, InMemory };
 
     /// For InMemory, the path only names the database in errors.
     Database(std::filesystem::path path, Access access);

@@ -25,23 +25,35 @@ def compare(stepscope, *runs):
 
 
 def test_a_larger_batch_with_a_longer_step_is_the_faster_run(stepscope, run):
-    result = compare(stepscope, run("small", STEP, {"samples": 8}), run("large", scaled(2), {"samples": 32}, batch_size=32))
+    result = compare(
+        stepscope, run("small", STEP, {"samples": 8}), run("large", scaled(2), {"samples": 32}, batch_size=32)
+    )
     assert (result["basis"], result["verdict"], result["speedup"]) == ("sample", "faster", pytest.approx(2))
     assert result["settings_changed"] == ["batch_size"]
     assert sum(result["phase_delta_s"].values()) == pytest.approx(0.1)
-    assert result["summary"].startswith("large is 2.00x faster than small per sample. Batch size (8 to 32) accounts for")
+    assert result["summary"].startswith(
+        "large is 2.00x faster than small per sample. Batch size (8 to 32) accounts for"
+    )
 
 
 def test_real_tokens_are_the_basis_where_both_know_them(stepscope, run):
     short = run("short", STEP, {"samples": 8, "tokens": 100, "padded_tokens": 800})
     long = run("long", STEP, {"samples": 8, "tokens": 700, "padded_tokens": 800})
-    assert (compare(stepscope, short, long)["basis"], compare(stepscope, short, long)["speedup"]) == ("token", pytest.approx(7))
+    assert (compare(stepscope, short, long)["basis"], compare(stepscope, short, long)["speedup"]) == (
+        "token",
+        pytest.approx(7),
+    )
     assert compare(stepscope, short, run("uncounted"))["basis"] == "step"
 
 
 def test_trainer_against_a_plain_loop_on_the_cpu(stepscope, run):
     counts = {"samples": 16, "tokens": 1600}
-    trainer = run("trainer", {"forward": 110, "backward": 220, "optimizer": 10}, {**counts, "padded_tokens": 2048}, device="cuda:0")
+    trainer = run(
+        "trainer",
+        {"forward": 110, "backward": 220, "optimizer": 10},
+        {**counts, "padded_tokens": 2048},
+        device="cuda:0",
+    )
     loop = run("loop", {"forward": 9500, "backward": 19000, "optimizer": 500}, {**counts, "padded_tokens": 8192})
     result = compare(stepscope, trainer, loop)
     factors = {part["setting"]: part["factor"] for part in result["parts"]}
@@ -52,7 +64,9 @@ def test_trainer_against_a_plain_loop_on_the_cpu(stepscope, run):
 
 
 def test_a_cause_too_small_for_the_gap_is_not_the_answer(stepscope, run):
-    result = compare(stepscope, run("frozen", trainable_parameters=1000), run("full", scaled(85), trainable_parameters=10**8))
+    result = compare(
+        stepscope, run("frozen", trainable_parameters=1000), run("full", scaled(85), trainable_parameters=10**8)
+    )
     assert result["unexplained_s"] > 0.7 * result["gap_s"]
     assert "is too small a cause for this gap" in result["summary"]
     assert "is unexplained" in result["summary"]
@@ -78,7 +92,9 @@ def test_runs_that_were_meant_to_differ(stepscope, run, tmp_path):
     assert result["summary"].endswith("In half, the script never read --fp16: it ran fp32 at batch 8 a device.")
 
 
-@pytest.mark.parametrize(("factor", "limit", "status"), [(1.2, 10, 3), (1.2, 25, 0), (0.8, 0, 0), (1.005, 0, 0), (1, -1, 2)])
+@pytest.mark.parametrize(
+    ("factor", "limit", "status"), [(1.2, 10, 3), (1.2, 25, 0), (0.8, 0, 0), (1.005, 0, 0), (1, -1, 2)]
+)
 def test_the_gate(stepscope, run, factor, limit, status):
     done = stepscope.run("compare", run("old"), run("new", scaled(factor)), "--fail-if-slower", limit, status=status)
     assert ("past the limit" in done.stderr) == (status == 3)

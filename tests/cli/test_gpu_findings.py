@@ -41,7 +41,10 @@ def test_fp32_on_tensor_cores(stepscope, gpu_run):
     assert finding["saving_hours"] == pytest.approx([10 * saving for saving in finding["saving_s_per_step"]])
 
 
-@pytest.mark.parametrize(("name", "precision", "advice"), [("Tesla T4", "fp32", "float16"), ("Tesla T4", "bf16", "float16"), ("Tesla P40", "fp16", "float32")])
+@pytest.mark.parametrize(
+    ("name", "precision", "advice"),
+    [("Tesla T4", "fp32", "float16"), ("Tesla T4", "bf16", "float16"), ("Tesla P40", "fp16", "float32")],
+)
 def test_the_precision_advised_is_one_that_the_card_has(stepscope, gpu_run, name, precision, advice):
     fix = finding_of(stepscope.json("show", gpu_run(name=name, precision=precision).save()), "slow_precision")["fix"]
     assert advice in fix
@@ -61,7 +64,9 @@ def test_launch_bound_unless_launches_block(stepscope, gpu_run):
 
 
 def test_idle_time_that_only_the_profiler_causes_is_no_finding(stepscope, tmp_path):
-    journal = Journal(tmp_path / "job", device="cuda:0", precision="bf16").gpus().repeat(20, {"forward": 1, "backward": 1.05})
+    journal = (
+        Journal(tmp_path / "job", device="cuda:0", precision="bf16").gpus().repeat(20, {"forward": 1, "backward": 1.05})
+    )
     assert warnings_of(stepscope.json("show", journal.window(3, STEP, tiny_kernels).save())) == []
 
 
@@ -91,7 +96,9 @@ def test_ranks_that_wait_in_collectives(stepscope, gpu_run, work, first):
     assert ("Rank 1 keeps" in shown["verdict"]) == (first == "straggler_rank")
 
 
-@pytest.mark.parametrize(("reasons", "clock", "warnings"), [(0x40, 900, ["throttling"]), (0x4, 1340, []), (0x1, 900, [])])
+@pytest.mark.parametrize(
+    ("reasons", "clock", "warnings"), [(0x40, 900, ["throttling"]), (0x4, 1340, []), (0x1, 900, [])]
+)
 def test_throttling(stepscope, gpu_run, reasons, clock, warnings):
     def sample(moment):
         return {"utilisation_percent": 99, "sm_clock_mhz": clock if moment else 1410, "throttle_reasons": reasons}
@@ -101,7 +108,9 @@ def test_throttling(stepscope, gpu_run, reasons, clock, warnings):
 
 def test_memory(stepscope, gpu_run):
     assert warnings_of(stepscope.json("show", gpu_run(memory=39.8).save())) == ["memory_pressure"]
-    assert warnings_of(stepscope.json("show", gpu_run(memory=5, grad_checkpointing=True).save())) == ["grad_checkpointing"]
+    assert warnings_of(stepscope.json("show", gpu_run(memory=5, grad_checkpointing=True).save())) == [
+        "grad_checkpointing"
+    ]
     assert warnings_of(stepscope.json("show", gpu_run(memory=30, grad_checkpointing=True).save())) == []
 
 
@@ -162,7 +171,13 @@ def test_dips_in_sampled_utilisation_get_their_cause_without_kernels(stepscope, 
 def test_a_tpu_that_recompiles_for_each_length(stepscope, tmp_path):
     journal = Journal(tmp_path / "job", device="xla").facts(accelerators_visible=8, planned_steps=16000)
     for length in range(100, 130):
-        journal.step({"forward": 100, "compile": 19_700, "other": 450}, compiles=1, shape=f"8x{length}", samples=8, padded_tokens=8 * length)
+        journal.step(
+            {"forward": 100, "compile": 19_700, "other": 450},
+            compiles=1,
+            shape=f"8x{length}",
+            samples=8,
+            padded_tokens=8 * length,
+        )
     shown = stepscope.json("show", journal.save())
     assert warnings_of(shown) == ["recompilation", "idle_accelerator"]
     recompiling, idle = shown["findings"][:2]

@@ -75,8 +75,13 @@ def test_several_machines_are_one_run(stepscope, tmp_path, carried_as):
 def test_samples_go_to_the_gpu_that_trained(stepscope, tmp_path, uuid):
     sampler = Journal(tmp_path / "job", rank=9).gpus(2, used=0)
     sampler.now = 1000
-    sampler.sample_gpu(lambda _: {"utilisation_percent": 0}).sample_gpu(lambda _: {"utilisation_percent": 90}, gpu=1).save()
+    sampler.sample_gpu(lambda _: {"utilisation_percent": 0}).sample_gpu(
+        lambda _: {"utilisation_percent": 90}, gpu=1
+    ).save()
     trainer = Journal(tmp_path / "job", device="cuda:0")
     trainer.write("device", kind="cuda", name="NVIDIA A100-SXM4-40GB", index=0, uuid=uuid, used=True)
     shown = stepscope.json("show", trainer.repeat(10, STEP).save())
-    assert [(device["used"], device["sampled_share"]) for device in shown["per_device"]] == [(False, 0), (True, pytest.approx(0.9))]
+    assert [(device["used"], device["sampled_share"]) for device in shown["per_device"]] == [
+        (False, 0),
+        (True, pytest.approx(0.9)),
+    ]

@@ -26,7 +26,9 @@ def test_default_names_are_made_unique_and_nothing_is_overwritten(stepscope, tra
     assert sorted(run["name"] for run in stepscope.json("list")) == ["my", "my-2"]
 
 
-@pytest.mark.parametrize("name", ["../up", ".hidden", "a'); DROP TABLE run;--", '<b>"=1+1"</b> $(x)', "実験 №1", "x" * 400], ids=range(6))
+@pytest.mark.parametrize(
+    "name", ["../up", ".hidden", "a'); DROP TABLE run;--?#%41", '<b>"=1+1"</b> $(x)', "実験 №1", "x" * 400], ids=range(6)
+)
 def test_any_name_stays_text_and_inside_the_library(stepscope, trace, library, name):
     stepscope.run("import", trace, "--name", name)
     assert stepscope.json("show", name)["name"] == name
@@ -62,7 +64,7 @@ DAMAGE = {
     "not a Stepscope run file": lambda path: path.write_bytes(b"\xff" * 100 + path.read_bytes()[100:]),
     "SQLite file, but n": lambda path: change(path, "PRAGMA application_id = 7; PRAGMA journal_mode = WAL"),
     "newer format version 2": lambda path: change(path, "PRAGMA user_version = 2"),
-    "view": lambda path: change(
+    "no such table": lambda path: change(
         path,
         "ALTER TABLE run RENAME TO old; CREATE VIEW run AS "
         "WITH RECURSIVE endless(n) AS (SELECT 1 UNION SELECT n + 1 FROM endless) SELECT old.* FROM old, endless WHERE n < 0",
@@ -121,7 +123,9 @@ def test_wrong_usage(stepscope, arguments, status, message):
 def test_the_manuals_queries_run(stepscope, tmp_path):
     journal = Journal(tmp_path / "job", device="cuda:0").gpus().request("precision", "bf16", "--bf16")
     journal.repeat(10, {"data": 50, "forward": 50})
-    journal.window(2, {"data": 50, "forward": 50}, lambda trace, start: trace.kernel(GEMM, start + 50, 40, launched=start + 50))
+    journal.window(
+        2, {"data": 50, "forward": 50}, lambda trace, start: trace.kernel(GEMM, start + 50, 40, launched=start + 50)
+    )
     stepscope.run("import", journal.save(), "-o", "run.stepscope")
     queries = re.findall(r"```sql\n(.*?)```", (DOCS / "run-file.md").read_text(), re.DOTALL)
     assert queries

@@ -19,7 +19,10 @@ def readings():
 
 def rows(template):
     return "".join(
-        template.format(time=time, native=time.strftime("%Y/%m/%d %H:%M:%S.%f")[:-3], unix=time.timestamp(), gpu=gpu, level=level) + "\n"
+        template.format(
+            time=time, native=time.strftime("%Y/%m/%d %H:%M:%S.%f")[:-3], unix=time.timestamp(), gpu=gpu, level=level
+        )
+        + "\n"
         for time, gpu, level in readings()
     )
 
@@ -42,7 +45,8 @@ FORMS = {
     "utf-16": (HEADER + NATIVE).encode("utf-16"),
     "dmon": DMON_HEADER + DMON + DMON_HEADER,
     "dmon without header": DMON,
-    "dmon with times": "#Date Time gpu pwr sm mem\n#YYYYMMDD HH:MM:SS Idx W % %\n" + rows(" {time:%Y%m%d   %H:%M:%S}  {gpu}  -  {level}  30"),
+    "dmon with times": "#Date Time gpu pwr sm mem\n#YYYYMMDD HH:MM:SS Idx W % %\n"
+    + rows(" {time:%Y%m%d   %H:%M:%S}  {gpu}  -  {level}  30"),
 }
 
 
@@ -75,7 +79,13 @@ def test_bad_rows_are_counted_and_unknown_is_not_zero(show):
 
 
 def test_a_gpu_that_never_worked_is_found(show):
-    shown = show(HEADER + "".join(f"{time:%Y/%m/%d %H:%M:%S}, {gpu}, {level * (1 - gpu)} %, 0 %, 0 MiB, 9 W\n" for time, gpu, level in readings()))
+    shown = show(
+        HEADER
+        + "".join(
+            f"{time:%Y/%m/%d %H:%M:%S}, {gpu}, {level * (1 - gpu)} %, 0 %, 0 MiB, 9 W\n"
+            for time, gpu, level in readings()
+        )
+    )
     assert [device["used"] for device in shown["per_device"]] == [True, False]
     assert warnings_of(shown) == ["idle_accelerator"]
 
@@ -84,7 +94,9 @@ def test_a_gpu_that_never_worked_is_found(show):
 def test_a_log_attaches_in_any_time_zone(stepscope, tmp_path, hours):
     Journal(tmp_path / "job", device="cuda:0").gpus().repeat(120, {"forward": 1000}).save()
     stepscope.run("import", "job")
-    shifted = "".join(f"{time + timedelta(hours=hours):%Y/%m/%d %H:%M:%S}, {gpu}, {level} %\n" for time, gpu, level in readings())
+    shifted = "".join(
+        f"{time + timedelta(hours=hours):%Y/%m/%d %H:%M:%S}, {gpu}, {level} %\n" for time, gpu, level in readings()
+    )
     (tmp_path / "gpu.csv").write_text(shifted)
     stepscope.run("import", "gpu.csv", "--attach", "job")
     shown = stepscope.json("show", "job")
@@ -154,6 +166,11 @@ def test_logs_compare_with_other_runs_on_what_both_have(stepscope, tmp_path):
     (tmp_path / "gpu.csv").write_text(NATIVE)
     Journal(tmp_path / "job").repeat(20, {"forward": 1000}, samples=32).save()
     job, log = stepscope.json("compare", "state.json", "job", "gpu.csv")["runs"]
-    assert (job["basis"], job["verdict"], job["speedup"], job["phase_delta_s"]) == ("sample", "faster", pytest.approx(5), None)
+    assert (job["basis"], job["verdict"], job["speedup"], job["phase_delta_s"]) == (
+        "sample",
+        "faster",
+        pytest.approx(5),
+        None,
+    )
     assert (log["speedup"], log["verdict"]) == (None, "no_clear_difference")
     assert "cannot judge" in stepscope.run("compare", "job", "gpu.csv", "--fail-if-slower", 5, status=1).stderr

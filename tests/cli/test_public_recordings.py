@@ -112,7 +112,11 @@ def test_trainer_states(stepscope, file, steps, runtime):
 
 @pytest.mark.parametrize(
     ("file", "gpus", "lowest", "highest"),
-    [("gpt_4xh100_header_units", 4, 0.9, 1), ("nanogpt_8gpu_custom_header_nounits", 8, 0.9, 1), ("1gpu_noheader_units", 1, 0, 0.2)],
+    [
+        ("gpt_4xh100_header_units", 4, 0.9, 1),
+        ("nanogpt_8gpu_custom_header_nounits", 8, 0.9, 1),
+        ("1gpu_noheader_units", 1, 0, 0.2),
+    ],
 )
 def test_gpu_logs(stepscope, file, gpus, lowest, highest):
     shown = stepscope.json("show", RECORDINGS / "nvidia_smi" / f"{file}.csv")

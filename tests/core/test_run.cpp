@@ -37,7 +37,8 @@ std::vector<Span> randomSpans(std::mt19937& random) {
 }
 
 /// Steps whose logarithm follows a first-order autoregression.
-CostEstimate simulatedRun(std::mt19937& random, std::size_t steps, double correlation, double spread, double mean) {
+CostEstimate simulatedRun(std::mt19937& random, std::size_t steps, double correlation, double spread,
+                          double mean) {
     std::normal_distribution<double> noise;
     std::vector<double> seconds(steps);
     double state = noise(random);
@@ -54,7 +55,8 @@ double shareJudgedDifferent(std::size_t steps, double correlation, double spread
     int different = 0;
     for (int trial = 0; trial < trials; ++trial) {
         const CostEstimate baseline = simulatedRun(random, steps, correlation, spread, 1);
-        const Range interval = speedupInterval(baseline, simulatedRun(random, steps, correlation, spread, factor));
+        const Range interval =
+            speedupInterval(baseline, simulatedRun(random, steps, correlation, spread, factor));
         different += interval.low > 1 || interval.high < 1 ? 1 : 0;
     }
     return static_cast<double>(different) / trials;
@@ -77,9 +79,11 @@ private slots:
             QCOMPARE(cellsOf(subtract(united, unite(other))), cellsOf(first) & ~cellsOf(other));
             const Coverage coverage = coverageOf(united, {0, lineLength}, 10);
             for (Nanos start = 0; start < lineLength; start += 10) {
-                const auto covered = static_cast<Nanos>((cellsOf(first) & cellsOf({{start, start + 10}})).count());
+                const auto covered =
+                    static_cast<Nanos>((cellsOf(first) & cellsOf({{start, start + 10}})).count());
                 QCOMPARE(lengthWithin(united, {start, start + 10}), covered);
-                QCOMPARE(Nanos{coverage.bins.at(static_cast<std::size_t>(start / 10))}, (covered * 255 + 5) / 10);
+                QCOMPARE(Nanos{coverage.bins.at(static_cast<std::size_t>(start / 10))},
+                         (covered * 255 + 5) / 10);
             }
         }
     }
@@ -89,7 +93,11 @@ private slots:
             for (const double correlation : {0.0, 0.5, 0.8}) {
                 for (const double spread : {0.02, 0.1}) {
                     const double share = shareJudgedDifferent(steps, correlation, spread, 1);
-                    QVERIFY2(share <= 0.05, qPrintable(QString("%1 for %2 steps, correlation %3, spread %4").arg(share).arg(steps).arg(correlation).arg(spread)));
+                    QVERIFY2(share <= 0.05, qPrintable(QString("%1 for %2 steps, correlation %3, spread %4")
+                                                           .arg(share)
+                                                           .arg(steps)
+                                                           .arg(correlation)
+                                                           .arg(spread)));
                 }
             }
         }
@@ -142,11 +150,14 @@ private slots:
     }
 
     void kernelNamesAreShortened() {
-        QCOMPARE(shortKernelName("void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<float, "
-                                 "at::native::binary_internal::MulFunctor<float> >, std::array<char*, 3ul> >(int)"),
+        QCOMPARE(shortKernelName(
+                     "void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<float, "
+                     "at::native::binary_internal::MulFunctor<float> >, std::array<char*, 3ul> >(int)"),
                  "MulFunctor (vectorized_elementwise_kernel)");
-        QCOMPARE(shortKernelName("void cutlass::Kernel2<cutlass_80_wmma_gemm>(cutlass_80_wmma_gemm::Params)"), "cutlass_80_wmma_gemm");
-        QCOMPARE(shortKernelName("void at::native::(anonymous namespace)::softmax<float>(float*)"), "softmax");
+        QCOMPARE(shortKernelName("void cutlass::Kernel2<cutlass_80_wmma_gemm>(cutlass_80_wmma_gemm::Params)"),
+                 "cutlass_80_wmma_gemm");
+        QCOMPARE(shortKernelName("void at::native::(anonymous namespace)::softmax<float>(float*)"),
+                 "softmax");
         QCOMPARE(shortKernelName("Memcpy HtoD (Pinned -> Device)"), "Memcpy HtoD (Pinned -> Device)");
     }
 
@@ -164,8 +175,9 @@ private slots:
 
     void timestampsInEachForm() {
         constexpr Nanos expected = 1'776'812'883 * second;
-        for (const char* text : {"2026/04/21 23:08:03.000", "2026-04-22T01:08:03+02:00", "20260421 23:08:03", "21.04.2026 23:08:03",
-                                 "4/21/2026 11:08:03 PM", "21/04/26 23:08:03", "1776812883", "1776812883000"}) {
+        for (const char* text : {"2026/04/21 23:08:03.000", "2026-04-22T01:08:03+02:00", "20260421 23:08:03",
+                                 "21.04.2026 23:08:03", "4/21/2026 11:08:03 PM", "21/04/26 23:08:03",
+                                 "1776812883", "1776812883000"}) {
             QVERIFY2(parseTimestamp(text) == expected, text);
         }
         QVERIFY(!parseTimestamp("2026/13/41 23:08:03"));

@@ -21,15 +21,19 @@ public:
     explicit RandomCapture(unsigned seed) : random_(seed) {}
 
     Capture make(Nanos intervals) {
-        Capture capture{.run = {.info = {text(), any<RunKind>(), RunStatus::Failed, text(), text(), below(timeLimit), 2}}};
+        Capture capture{.run = {.info = {text(), any<RunKind>(), RunStatus::Failed, text(), text(),
+                                         below(timeLimit), 2}}};
         Run& run = capture.run;
         run.devices = {{"cuda", text(), text(), 3, maybe(), true}, {"cpu", text()}};
-        run.settings = {{"switch", {true, false, text()}}, {"count", {std::int64_t{1}, 1.0}}, {text() + "x", {std::nullopt, "7"}}};
+        run.settings = {{"switch", {true, false, text()}},
+                        {"count", {std::int64_t{1}, 1.0}},
+                        {text() + "x", {std::nullopt, "7"}}};
         run.facts = {{"text", text()}, {"switch", true}, {"number", 0.1}};
         run.kernels = {{text(), any<KernelCategory>(), true, text(), false}, {text()}};
         for (int index = 0; index < 40; ++index) {
             run.steps.push_back(step(index / 20, index % 20));
-            run.gpuSamples.push_back({below(timeLimit), 0, 0.5, maybe(), std::nullopt, maybe(), maybe(), maybe(), maybe()});
+            run.gpuSamples.push_back(
+                {below(timeLimit), 0, 0.5, maybe(), std::nullopt, maybe(), maybe(), maybe(), maybe()});
             run.cpuSamples.push_back({-below(timeLimit), std::nullopt, 1.5, maybe(), maybe()});
             run.kernelTotals.push_back({index / 20, index % 20 - 1, 1, below(99), below(second)});
             run.gpuGaps.push_back({1, 3, below(second), below(second), any<IdleCause>()});
@@ -58,10 +62,12 @@ private:
         made.host[any<Phase>()] = made.duration;
         if (below(2) == 0) {
             made.device.emplace()[any<Phase>()] = below(second);
-            made.gpu.emplace(StepGpu{below(second), below(second), {}, below(9)}).idle[any<IdleCause>()] = below(second);
+            made.gpu.emplace(StepGpu{below(second), below(second), {}, below(9)}).idle[any<IdleCause>()] =
+                below(second);
             made.loss = 0.25;
         }
-        for (auto count : {&Step::samples, &Step::tokens, &Step::paddedTokens, &Step::microBatches, &Step::memoryBytes, &Step::compiles, &Step::cpuFallbacks}) {
+        for (auto count : {&Step::samples, &Step::tokens, &Step::paddedTokens, &Step::microBatches,
+                           &Step::memoryBytes, &Step::compiles, &Step::cpuFallbacks}) {
             made.*count = maybe();
         }
         made.shape = text();
@@ -71,8 +77,10 @@ private:
     Track track(Nanos count, Nanos unit) {
         Track made{any<TrackKind>(), 1, 3, text()};
         for (Nanos start = -1000 * unit; std::ssize(made.intervals) < count; start += below(1000) * unit) {
-            made.intervals.push_back({start, below(below(3000) == 0 ? 3'000'000 : 400) * unit, below(timeLimit) - below(timeLimit),
-                                      static_cast<std::uint32_t>(below(3)), static_cast<std::uint32_t>(below(3)), static_cast<std::int32_t>(below(9) - 1)});
+            made.intervals.push_back(
+                {start, below(below(3000) == 0 ? 3'000'000 : 400) * unit, below(timeLimit) - below(timeLimit),
+                 static_cast<std::uint32_t>(below(3)), static_cast<std::uint32_t>(below(3)),
+                 static_cast<std::int32_t>(below(9) - 1)});
         }
         return made;
     }
@@ -111,11 +119,14 @@ private slots:
         for (Nanos width = 1000; width < 20'000'000; width *= 5) {
             const Span view{width / 2, width / 2 + width};
             std::vector<Interval> touching = all;
-            std::erase_if(touching, [&](const Interval& interval) { return interval.start > view.end || interval.end() < view.start; });
+            std::erase_if(touching, [&](const Interval& interval) {
+                return interval.start > view.end || interval.end() < view.start;
+            });
             QVERIFY(reader.intervals(0, view.start, view.end) == touching);
             const Coverage coverage = reader.coverage(0, view.start, view.end, width / 100);
             const Span binned{coverage.start, coverage.start + coverage.binWidth * std::ssize(coverage.bins)};
-            QVERIFY(coverage.binWidth <= width / 100 && binned.start <= view.start && binned.end >= std::min(view.end, busy.back().end));
+            QVERIFY(coverage.binWidth <= width / 100 && binned.start <= view.start &&
+                    binned.end >= std::min(view.end, busy.back().end));
             QVERIFY(coverage == coverageOf(busy, binned, coverage.binWidth));
         }
     }
@@ -172,7 +183,8 @@ private slots:
             run.steps.push_back({.index = index, .start = index * second, .duration = second});
             run.kernelTotals.push_back({.step = index, .count = 1, .time = index * millisecond});
         }
-        run.gpuActivity = {{.last = 4 * second, .busy = 2 * second, .coverage = {0, second, {0, 255, 255, 0}}}};
+        run.gpuActivity = {
+            {.last = 4 * second, .busy = 2 * second, .coverage = {0, second, {0, 255, 255, 0}}}};
         const Summary summary = summarise(slice(run, 2 * second, 4 * second));
         QCOMPARE(summary.steps.count, 2);
         QCOMPARE(summary.kernels.at(0).timePerStep, 0.0025);
