@@ -83,7 +83,7 @@ std::string verdictOf(const Analysis& analysis) {
         const std::string saving = describeSaving(first);
         // Near the hardware's limit, the reader should know that nothing else is wrong.
         const bool atLimit = first.id == "slow_precision" && analysis.expected.speed &&
-                             analysis.expected.speed->shareOfPeak > 0.5;
+                             analysis.expected.speed->shareOfPeak >= 0.6;
         sentences = {first.summary,
                      atLimit ? analysis.expected.speed->verdict
                              : (saving.empty() ? "" : "Fixing that would save " + saving + "."),

@@ -27,6 +27,12 @@ bool followsString(std::string_view rest, bool inArray) {
     return !ahead.failed();
 }
 
+/// A string that ran on into the next event would lose that one too.
+bool opensNextObject(std::string_view rest) {
+    JsonScanner ahead(rest);
+    return ahead.consume(',') && ahead.consume('{') && ahead.peek() == '"';
+}
+
 std::optional<char32_t> hexUnit(std::string_view text) {
     std::uint32_t unit = 0;
     const bool valid = text.size() >= 6 && text.starts_with("\\u") &&
@@ -45,6 +51,9 @@ std::string_view JsonScanner::lenientString() {
     for (; at_ != end_; ++at_) {
         if (*at_ == '"' && followsString({at_ + 1, end_}, inArray_)) {
             return {start, at_++};
+        }
+        if (*at_ == '}' && opensNextObject({at_ + 1, end_})) {
+            break;
         }
     }
     return fail();

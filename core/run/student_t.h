@@ -1,19 +1,15 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-
 namespace stepscope {
 
-/// The factor for a two-sided 95% interval. Few degrees of freedom are rounded down, which only widens it.
+/// The factor for a two-sided 95% interval. The degrees of freedom need not be whole.
 inline double studentT975(double freedom) {
-    constexpr std::array exact{12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262};
-    if (freedom < exact.size() + 1) {
-        return exact.at(static_cast<std::size_t>(std::max(freedom, 1.0)) - 1);
+    if (freedom < 2) {
+        return 12.706;
     }
-    // The Cornish-Fisher expansion about the normal quantile.
-    return 1.95996 + 2.37227 / freedom + 2.8225 / std::pow(freedom, 2) + 2.556 / std::pow(freedom, 3);
+    // The Cornish-Fisher series about the normal quantile, within 1% of the tables.
+    const double inverse = 1 / freedom;
+    return 1.95996 + inverse * (2.37227 + inverse * (2.82250 + inverse * (2.55585 + inverse * 1.58953)));
 }
 
 } // namespace stepscope

@@ -27,7 +27,9 @@ def test_default_names_are_made_unique_and_nothing_is_overwritten(stepscope, tra
 
 
 @pytest.mark.parametrize(
-    "name", ["../up", ".hidden", "a'); DROP TABLE run;--?#%41", '<b>"=1+1"</b> $(x)', "実験 №1", "x" * 400], ids=range(6)
+    "name",
+    ["../up", ".hidden", "a'); DROP TABLE run;--?#%41", '<b>"=1+1"</b> $(x)', "実験 №1", "x" * 400],
+    ids=range(6),
 )
 def test_any_name_stays_text_and_inside_the_library(stepscope, trace, library, name):
     stepscope.run("import", trace, "--name", name)
@@ -67,7 +69,8 @@ DAMAGE = {
     "no such table": lambda path: change(
         path,
         "ALTER TABLE run RENAME TO old; CREATE VIEW run AS "
-        "WITH RECURSIVE endless(n) AS (SELECT 1 UNION SELECT n + 1 FROM endless) SELECT old.* FROM old, endless WHERE n < 0",
+        "WITH RECURSIVE endless(n) AS (SELECT 1 UNION SELECT n + 1 FROM endless) "
+        "SELECT old.* FROM old, endless WHERE n < 0",
     ),
 }
 

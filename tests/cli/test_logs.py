@@ -6,7 +6,10 @@ from constructed import UNIX_MS, Journal, notes_of, warnings_of
 
 START = datetime.fromtimestamp(UNIX_MS / 1000, timezone.utc)
 HEADER = "timestamp, index, utilization.gpu [%], utilization.memory [%], memory.used [MiB], power.draw [W]\n"
-DMON_HEADER = "# gpu   pwr gtemp mtemp    sm   mem   enc   dec  mclk  pclk\n# Idx     W     C     C     %     %     %     %   MHz   MHz\n"
+DMON_HEADER = """\
+# gpu   pwr gtemp mtemp    sm   mem   enc   dec  mclk  pclk
+# Idx     W     C     C     %     %     %     %   MHz   MHz
+"""
 
 
 def readings():

@@ -265,12 +265,14 @@ def test_an_nsight_export_takes_steps_from_nvtx_and_leaves_its_environment(steps
         export.executescript(f"""
             CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value);
             INSERT INTO StringIds VALUES (1, 'gemm'), (2, 'cudaLaunchKernel_v7000'), (3, 'step 2');
-            CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, correlationId, globalPid, demangledName);
+            CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL
+                (start, end, deviceId, streamId, correlationId, globalPid, demangledName);
             INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1500, 1600, 0, 7, 1, {process}, 1);
             CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
             INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (100, 110, {process + 9}, 1, 2);
             CREATE TABLE NVTX_EVENTS (start, end, text, textId, globalTid);
-            INSERT INTO NVTX_EVENTS VALUES (0, 1000, 'step 1', NULL, {process + 9}), (1000, 3000, NULL, 3, {process + 9}),
+            INSERT INTO NVTX_EVENTS VALUES (0, 1000, 'step 1', NULL, {process + 9}),
+                (1000, 3000, NULL, 3, {process + 9}),
                 (50, 450, 'forward', NULL, {process + 9}), (5, NULL, 'a mark', NULL, {process + 9});
             CREATE TABLE TARGET_INFO_GPU (id, name, totalMemory, cuDevice);
             INSERT INTO TARGET_INFO_GPU VALUES (0, 'Idle card', 1, 1), (1, 'Working card', 1, 0);

@@ -2,6 +2,7 @@
 #include "core/import/timestamps.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
+#include "core/run/student_t.h"
 #include "core/run/text.h"
 #include "core/run/units.h"
 
@@ -110,9 +111,9 @@ private slots:
     }
 
     void criticalValuesMatchTheTables() {
-        QVERIFY(std::abs(criticalT(2) / 4.303 - 1) < 0.01);
-        QVERIFY(std::abs(criticalT(5) - 2.571) < 0.002);
-        QVERIFY(std::abs(criticalT(1000) - 1.962) < 0.001);
+        QVERIFY(std::abs(studentT975(2) / 4.303 - 1) < 0.01);
+        QVERIFY(std::abs(studentT975(5) - 2.571) < 0.002);
+        QVERIFY(std::abs(studentT975(1000) - 1.962) < 0.001);
     }
 
     void warmupIsAtMostThreeSteps() {

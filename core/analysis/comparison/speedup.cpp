@@ -1,6 +1,7 @@
 #include "core/analysis/comparison/speedup.h"
 
 #include "core/run/statistics.h"
+#include "core/run/student_t.h"
 
 // docs/figures.md gives the method and its measured error rate.
 namespace stepscope {
@@ -8,33 +9,26 @@ namespace {
 
 /// Two runs of one script differ by about this much in ways that no step within either shows.
 constexpr double spreadBetweenRuns = 0.007;
-/// A few steps that happen to agree do not show that steps never vary.
-constexpr double leastStepSpread = 0.04;
-/// Assumed where there are too few steps to measure it.
-constexpr double unknownStepSpread = 0.15;
+/// A few steps that happen to agree do not show that steps never vary. One step is taken to be uncertain by
+/// this much, and the allowance shrinks with each further one.
+constexpr double singleStepSpread = 0.16;
 
 double squared(double value) {
     return value * value;
 }
 
 /// The lag-one estimate runs low and is loose in short series, and too low a value makes noise look like a
-/// difference. So this adds its known bias and one standard error.
+/// difference. So this adds its known bias and most of a standard error.
 double cautiousAutocorrelation(std::span<const double> residuals, double sumOfSquares) {
     const auto count = static_cast<double>(residuals.size());
     const double lagged = std::inner_product(residuals.begin() + 1, residuals.end(), residuals.begin(), 0.0);
     const double estimate = sumOfSquares > 0 ? lagged / sumOfSquares : 0;
     return std::clamp(estimate + (1 + 3 * estimate) / count +
-                          std::sqrt(std::max(0.0, 1 - squared(estimate)) / count),
+                          0.9 * std::sqrt(std::max(0.0, 1 - squared(estimate)) / count),
                       0.0, 0.999);
 }
 
 } // namespace
-
-double criticalT(double degreesOfFreedom) {
-    // The Cornish-Fisher series, within 1% of the tables from two degrees of freedom on.
-    const double inverse = 1 / std::max(degreesOfFreedom, 2.0);
-    return 1.95996 + inverse * (2.37227 + inverse * (2.82250 + inverse * (2.55585 + inverse * 1.58953)));
-}
 
 CostEstimate estimateCost(std::span<const double> seconds, std::span<const double> work) {
     const auto count = static_cast<double>(seconds.size());
@@ -46,17 +40,14 @@ CostEstimate estimateCost(std::span<const double> seconds, std::span<const doubl
     }
     const double sumOfSquares =
         std::inner_product(residuals.begin(), residuals.end(), residuals.begin(), 0.0);
-    const double assumed =
-        squared(spreadBetweenRuns) + squared(count < 3 ? unknownStepSpread : leastStepSpread) / count;
+    const double assumed = squared(spreadBetweenRuns) + squared(singleStepSpread / count);
     if (count < 2) {
         return {cost, squared(cost) * assumed, 30};
     }
     const double correlation = cautiousAutocorrelation(residuals, sumOfSquares);
-    const double independent = std::clamp(count * (1 - correlation) / (1 + correlation), 2.0, count);
+    const double independent = std::clamp(count * (1 - correlation) / (1 + correlation), 1.5, count);
     const double measured = sumOfSquares / count / (independent - 1);
-    const double freedom =
-        measured > 0 ? std::max(independent - 1, 2.0) * squared((measured + assumed) / measured) : count;
-    return {cost, squared(cost) * (measured + assumed), std::clamp(freedom, 2.0, 1e6)};
+    return {cost, squared(cost) * (measured + assumed), std::max(independent - 1, 2.0)};
 }
 
 Range speedupInterval(const CostEstimate& baseline, const CostEstimate& run) {
@@ -65,7 +56,7 @@ Range speedupInterval(const CostEstimate& baseline, const CostEstimate& run) {
     const double below = run.variance / squared(run.cost);
     const double freedom = squared(above + below) / (squared(above) / baseline.degreesOfFreedom +
                                                      squared(below) / run.degreesOfFreedom);
-    const double tSquared = squared(criticalT(freedom));
+    const double tSquared = squared(studentT975(std::max(freedom, 2.0)));
     // Fieller's interval for a ratio. It is unbounded where either cost could be zero, and a time cannot be.
     if (tSquared * std::max(above, below) > 0.8) {
         const double spread = std::exp(std::sqrt(tSquared * (above + below)));

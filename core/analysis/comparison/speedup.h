@@ -19,7 +19,4 @@ CostEstimate estimateCost(std::span<const double> seconds, std::span<const doubl
 /// The 95% interval of the baseline's cost over the run's.
 Range speedupInterval(const CostEstimate& baseline, const CostEstimate& run);
 
-/// The two-sided 95% point of Student's t.
-double criticalT(double degreesOfFreedom);
-
 } // namespace stepscope
