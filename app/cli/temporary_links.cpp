@@ -9,10 +9,4 @@ __attribute__((weak)) Command reportCommand() {
 __attribute__((weak)) Command exportCommand() {
     return {"export", "Not built yet", {}, [] { return 1; }};
 }
-__attribute__((weak)) Command sweepCommand() {
-    return {"sweep", "Not built yet", {}, [] { return 1; }};
-}
-__attribute__((weak)) Command estimateCommand() {
-    return {"estimate", "Not built yet", {}, [] { return 1; }};
-}
 } // namespace stepscope::cli
