@@ -30,6 +30,14 @@ std::optional<Finding> sharedGpu(const Evidence& evidence, Span stretch) {
         .focus = {Focus::View::Utilisation}};
 }
 
+/// A run that sleeps, as on slow storage, loses little to others. The time that its training thread waited
+/// for a core tells; a pool's other threads and the loader's workers wait too, unseen.
+double mostLostToWaiting(const Evidence& evidence, bool hasPool) {
+    const bool hasWorkers = evidence.run.observedNumber("loader_workers") > 0;
+    return evidence.run.factNumber("core_wait_share").value_or(1) * (hasPool ? 2 : 1) +
+           (hasWorkers ? evidence.shareOf(evidence.phases[Phase::Data]) : 0);
+}
+
 } // namespace
 
 Outcome busyMachine(const Evidence& evidence) {
@@ -56,7 +64,8 @@ Outcome busyMachine(const Evidence& evidence) {
     const double wanted =
         std::min(cores, (evidence.onCpu ? run.observedNumber("threads").value_or(cores) : 1) *
                             run.factNumber("local_ranks").value_or(1));
-    const double lost = std::clamp(1 - std::max(cores - taken, meanOf(own)) / wanted, 0.0, 0.95);
+    const double lost = std::clamp(1 - std::max(cores - taken, meanOf(own)) / wanted, 0.0,
+                                   std::min(0.95, mostLostToWaiting(evidence, wanted > 1)));
     if (lost < warningShare || meanOf(own) + taken < 0.8 * cores) {
         return NothingFound();
     }

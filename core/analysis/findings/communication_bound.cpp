@@ -46,6 +46,19 @@ std::optional<double> exposedCollectives(const Evidence& evidence) {
                  : std::nullopt;
 }
 
+/// A backward pass computes for about twice as long as the forward pass. On a CPU, reducing also takes the
+/// cores for copying, which no collective's own time shows.
+std::optional<double> backwardExcess(const Evidence& evidence) {
+    const double passes = evidence.run.observedOn("grad_checkpointing") ? 3 : 2;
+    std::optional<double> least;
+    for (const RankFigures& rank : evidence.summary.ranks) {
+        const double excess =
+            std::max(0.0, rank.phases[Phase::Backward] - passes * rank.phases[Phase::Forward]);
+        least = std::min(least.value_or(excess), excess);
+    }
+    return least;
+}
+
 } // namespace
 
 Outcome communicationBound(const Evidence& evidence) {
@@ -54,7 +67,11 @@ Outcome communicationBound(const Evidence& evidence) {
         run.observedOn("data_parallel") && devices > 1) {
         return dataParallel(evidence, devices);
     }
-    const auto exposed = exposedCollectives(evidence);
+    const double reductions = run.factNumber("gradient_reductions_per_step").value_or(1);
+    const bool everyMicroBatch = reductions > 1.5 && run.observedNumber("world_size") > 1;
+    const auto measured = exposedCollectives(evidence);
+    const auto exposed =
+        everyMicroBatch && evidence.onCpu ? std::max(measured, backwardExcess(evidence)) : measured;
     if (!exposed) {
         return run.observedNumber("world_size") > 1 ? Outcome(needsKernels()) : NothingFound();
     }
@@ -62,16 +79,16 @@ Outcome communicationBound(const Evidence& evidence) {
     if (evidence.shareOf(cost) < hintShare) {
         return NothingFound();
     }
-    const double reductions = run.factNumber("gradient_reductions_per_step").value_or(1);
-    const bool everyMicroBatch = reductions > 1.5;
     const double avoidable = everyMicroBatch ? cost * (1 - 1 / reductions) : cost;
     return Finding{
         .severity = severityOfShare(evidence.shareOf(everyMicroBatch ? avoidable : 0.7 * cost)),
         .summary = fmt::format("Communication that no compute hides takes {:.0f}% of each step.",
                                100 * evidence.shareOf(cost)),
         .evidence = fmt::format(
-            "Collectives run alone for {} of a {} step.{}", formatDuration(cost),
-            formatDuration(evidence.mean),
+            "{} for {} of a {} step.{}",
+            exposed == measured ? "Collectives run alone"
+                                : "The backward pass outlasts its usual twice the forward pass",
+            formatDuration(cost), formatDuration(evidence.mean),
             everyMicroBatch
                 ? fmt::format(" Gradients are reduced {:.0f} times a step, where once would do.", reductions)
                 : ""),
@@ -80,7 +97,7 @@ Outcome communicationBound(const Evidence& evidence) {
                                : "Do more work for each exchange, with a larger batch or gradient "
                                  "accumulation. Check the links between GPUs with nvidia-smi topo -m.",
         .caution = everyMicroBatch ? "" : "A larger batch changes results.",
-        .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, avoidable},
+        .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, evidence.withAftermath(avoidable)},
         .focus = {Focus::View::Kernels}};
 }
 

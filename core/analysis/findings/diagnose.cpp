@@ -36,8 +36,8 @@ const std::vector<Rule>& rules() {
         {"padding_waste", paddingWaste},
         {"grad_checkpointing", gradCheckpointing},
         {"communication_bound", communicationBound},
-        {"host_sync", hostSync, {"housekeeping"}},
-        {"housekeeping", housekeeping},
+        {"housekeeping", housekeeping, {"host_sync"}},
+        {"host_sync", hostSync},
         {"launch_bound", launchBound},
     };
     return all;

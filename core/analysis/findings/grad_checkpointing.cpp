@@ -19,7 +19,7 @@ Outcome gradCheckpointing(const Evidence& evidence) {
     if (peak > 0.6 * capacity) {
         return NothingFound();
     }
-    // Recomputing repeats the forward pass once.
+    // Recomputing repeats the forward pass once, and its hooks cost up to half as much again.
     const PhaseSeconds& times =
         evidence.summary.devicePhases ? *evidence.summary.devicePhases : evidence.phases;
     const double repeat = std::min(times[Phase::Forward], times[Phase::Backward] / 2);
@@ -40,7 +40,7 @@ Outcome gradCheckpointing(const Evidence& evidence) {
                            .otherwise = "Turn checkpointing off, as model.gradient_checkpointing_disable() "
                                         "does, or keep it for some layers only."}),
         .caution = "Activations then stay in memory, which can run out on the longest batch.",
-        .savingPerStep = {0.5 * repeat, 1.2 * repeat},
+        .savingPerStep = {0.5 * repeat, 1.5 * repeat},
         .focus = {.view = Focus::View::Settings, .setting = "grad_checkpointing"}};
 }
 

@@ -22,46 +22,64 @@ std::string housekeepingFix(const Evidence& evidence, bool mostlyCollection) {
          .otherwise = "Do this work every 50 steps or so, or on another thread."});
 }
 
+bool readsTensor(const Site& site) {
+    return site.callee.starts_with("torch.Tensor.") || site.callee.ends_with(".synchronize");
+}
+
+/// A host that waits for the GPU between phases, as in loss.item(), is not what holds the step up.
+double costToTheStep(const Evidence& evidence, double time) {
+    if (evidence.onCpu) {
+        return time;
+    }
+    const auto reading = evidence.sampledShare({Phase::Other, Phase::Gc}, readsTensor);
+    const double work = time * (1 - reading.value_or(0));
+    const double afterSyncs = evidence.gpuIdleFor(IdleCause::Sync).value_or(0) * (1 - reading.value_or(1));
+    return std::min(evidence.exposed(work, IdleCause::Other),
+                    evidence.gpuIdleFor(IdleCause::Other).value_or(work) + afterSyncs);
+}
+
+/// Whether it is more than one pause and a framework's own books, which take a few milliseconds a step.
+bool isSteady(const Evidence& evidence, double time) {
+    const auto between = [](const Step* step) {
+        return toSeconds(step->host[Phase::Other] + step->host[Phase::Gc]);
+    };
+    const double longest = between(std::ranges::max(evidence.steps, {}, between));
+    const double usual = time - longest / static_cast<double>(evidence.steps.size());
+    const bool hasTrainer = evidence.framework == "trainer" || evidence.framework == "lightning";
+    const auto hit =
+        std::ranges::count_if(evidence.steps, [&](const Step* step) { return between(step) > time / 3; });
+    return hit >= 3 && usual > (hasTrainer ? 6e-3 : 2.5e-3);
+}
+
 } // namespace
 
 Outcome housekeeping(const Evidence& evidence) {
     if (evidence.steps.empty()) {
         return needsRecording("what happens between phases");
     }
-    const double collection = evidence.phases[Phase::Gc];
-    const double time = evidence.phases[Phase::Other] + collection;
-    // A host that waits for the GPU between phases, as in loss.item(), is not what holds the step up.
-    const double cost = std::min(evidence.exposed(time, IdleCause::Other),
-                                 evidence.gpuIdleFor(IdleCause::Other).value_or(time) +
-                                     evidence.gpuIdleFor(IdleCause::Sync).value_or(0));
-    const bool hasPhases = evidence.phases[Phase::Forward] + evidence.phases[Phase::Backward] > 0;
-    if (!hasPhases) {
+    if (evidence.phases[Phase::Forward] + evidence.phases[Phase::Backward] <= 0) {
         return needsRecording("its phases");
     }
+    const double collection = evidence.phases[Phase::Gc];
+    const double time = evidence.phases[Phase::Other] + collection - evidence.batchMaking();
+    const double cost = costToTheStep(evidence, time);
     if (evidence.shareOf(cost) < 2 * hintShare) {
         return NothingFound();
     }
-    const auto isHit = [&](const Step* step) {
-        return toSeconds(step->host[Phase::Other] + step->host[Phase::Gc]) > time / 3;
-    };
-    const auto hit = std::ranges::count_if(evidence.steps, isHit);
-    // Any training framework spends a millisecond or two a step on its own books.
-    constexpr double usualOverhead = 2.5e-3;
-    const bool steady = hit >= 3 && time > usualOverhead;
     const bool mostlyCollection = collection > time / 2;
     return Finding{
-        .severity = steady ? severityOfShare(evidence.shareOf(cost)) : Severity::Hint,
+        .severity = isSteady(evidence, time) ? severityOfShare(evidence.shareOf(cost)) : Severity::Hint,
         .summary = fmt::format("{} takes {:.0f}% of each step.",
                                mostlyCollection ? "Garbage collection"
                                                 : "Work between the phases, such as logging or metrics,",
-                               100 * evidence.shareOf(time)),
+                               100 * evidence.shareOf(cost)),
         .evidence = fmt::format(
             "{} of a {} step is outside data loading, the passes and the optimizer{}.{}",
             formatDuration(time), formatDuration(evidence.mean),
             collection > 0.1 * time ? ", " + formatDuration(collection) + " of it in garbage collection" : "",
             evidence.whereIn({Phase::Other, Phase::Gc})),
         .fix = housekeepingFix(evidence, mostlyCollection),
-        .savingPerStep = {0.5 * cost, cost},
+        .savingPerStep = {0.5 * cost, evidence.withAftermath(cost)},
         .focus = evidence.focusOn(mostlyCollection ? Phase::Gc : Phase::Other)};
 }
 

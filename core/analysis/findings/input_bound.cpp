@@ -30,11 +30,13 @@ std::string loaderFix(const Evidence& evidence) {
 } // namespace
 
 Outcome inputBound(const Evidence& evidence) {
-    const double wait = evidence.phases[Phase::Data];
+    const double byHand = evidence.batchMaking();
+    const bool mostlyByHand = byHand > evidence.phases[Phase::Data];
+    const double wait = evidence.phases[Phase::Data] + byHand;
     if (evidence.steps.empty() || (wait == 0 && !evidence.watched())) {
         return needsRecording("the wait for data");
     }
-    const double cost = evidence.exposed(wait, IdleCause::Data);
+    const double cost = evidence.exposed(wait, mostlyByHand ? IdleCause::Other : IdleCause::Data);
     if (evidence.shareOf(cost) < hintShare) {
         return NothingFound();
     }
@@ -43,21 +45,24 @@ Outcome inputBound(const Evidence& evidence) {
     details += !evidence.onCpu && evidence.gpuIdle()
                    ? fmt::format(", and the GPU is idle for {} of that.", formatDuration(cost))
                    : ".";
-    if (const auto workers = evidence.run.observedNumber("loader_workers")) {
+    if (mostlyByHand) {
+        details += " The loop makes its batches itself, to judge by the names in its stack samples.";
+    } else if (const auto workers = evidence.run.observedNumber("loader_workers")) {
         details += fmt::format(" The loader has {}.",
                                *workers == 0 ? "no workers" : formatCount(std::llround(*workers), "worker"));
     }
+    const Phase phase = mostlyByHand ? Phase::Other : Phase::Data;
     // Handing over a ready batch costs about this much, so a shorter wait is no fault.
     constexpr double unavoidableWait = 1e-3;
     return Finding{
         .severity = wait < unavoidableWait ? Severity::Hint : severityOfShare(evidence.shareOf(cost)),
         .summary =
             fmt::format("Steps wait for data for {:.0f}% of their time.", 100 * evidence.shareOf(wait)),
-        .evidence = details + evidence.whereIn({Phase::Data}),
+        .evidence = details + evidence.whereIn({phase}),
         .fix = loaderFix(evidence),
         .caution = "Workers draw their own random numbers, so random augmentation will differ.",
-        .savingPerStep = {0.5 * cost, cost},
-        .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(Phase::Data))};
+        .savingPerStep = {0.5 * cost, evidence.withAftermath(cost)},
+        .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
 }
 
 } // namespace stepscope::findings

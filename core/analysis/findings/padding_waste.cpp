@@ -1,6 +1,7 @@
 #include "core/analysis/findings/rule.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace stepscope::findings {
 
@@ -10,9 +11,10 @@ Outcome paddingWaste(const Evidence& evidence) {
     const auto real = meanOver(counted, &Step::tokens);
     const auto padded = meanOver(counted, &Step::paddedTokens);
     if (!real || !padded) {
-        return evidence.watched() ? NotMeasured{"The batches had no attention mask. Record a run that passes "
-                                                "one to the model."}
-                                  : needsRecording("real and padded tokens");
+        return evidence.watched()
+                   ? NotMeasured{"No real tokens were counted. Record a run on a CPU or a GPU that "
+                                 "passes token ids and an attention mask to the model."}
+                   : needsRecording("real and padded tokens");
     }
     const double waste = 1 - *real / *padded;
     if (waste < warningShare) {
@@ -24,7 +26,9 @@ Outcome paddingWaste(const Evidence& evidence) {
     const bool paddedPerBatch = longest > 0 && beyondLongest < 0.05;
     const bool needsFixedShapes = evidence.run.deviceKind() == "xla" || evidence.run.observedOn("compiled");
     const double compute = evidence.computeTime() * evidence.deviceLeverage();
-    const Range saving{0.6 * compute * std::max(beyondLongest, waste / 2), compute * waste};
+    // Attention grows with the square of the length, so shorter rows can save more than their share.
+    const Range saving{0.6 * compute * std::max(beyondLongest, waste / 2),
+                       compute * (1 - std::pow(1 - waste, 1.3))};
     std::string details =
         fmt::format("A step has {} real tokens among {}.", formatNumber(*real), formatNumber(*padded));
     if (length > 0 && longest > 0) {
@@ -46,7 +50,7 @@ Outcome paddingWaste(const Evidence& evidence) {
                              .otherwise = "Tokenize without padding=\"max_length\", and pad each batch to "
                                           "its longest row, as DataCollatorWithPadding does."});
     return Finding{
-        .severity = waste < 1.0 / 3 ? Severity::Hint : severityOfShare(evidence.shareOf(saving.high)),
+        .severity = waste < 1.0 / 3 ? Severity::Hint : severityOfShare(evidence.shareOf(compute * waste)),
         .summary = fmt::format("{:.0f}% of the tokens are padding.", 100 * waste),
         .evidence = details,
         .fix = fix,

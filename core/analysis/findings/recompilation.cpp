@@ -94,7 +94,7 @@ Outcome recompilation(const Evidence& evidence) {
             reasons.empty() ? "" : " The reason given: " + shortened(reasons, 300)),
         .fix = fixForShapes(evidence, retunes),
         .caution = "Padding costs compute of its own, so compare the result with this run.",
-        .savingPerStep = {recurs ? 0.7 * lost : 0, lost},
+        .savingPerStep = {recurs ? 0.7 * lost : 0, evidence.withAftermath(lost)},
         .focus = evidence.focusOn(Phase::Compile)};
 }
 

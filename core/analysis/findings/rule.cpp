@@ -76,6 +76,11 @@ double Evidence::exposed(double hostTime, IdleCause cause) const {
     return bounded;
 }
 
+double Evidence::withAftermath(double stall) const {
+    constexpr double coldCacheShare = 0.2;
+    return onCpu ? stall + std::min(stall / 2, coldCacheShare * (mean - stall)) : stall;
+}
+
 double Evidence::computeTime() const {
     const PhaseSeconds& times = !onCpu && summary.devicePhases ? *summary.devicePhases : phases;
     const double passes = times[Phase::Forward] + times[Phase::Backward];
@@ -101,6 +106,21 @@ std::vector<std::pair<const Site*, double>> Evidence::sitesIn(std::initializer_l
     }
     std::ranges::stable_sort(sites, std::greater<>(), &std::pair<const Site*, double>::second);
     return sites;
+}
+
+std::optional<double> Evidence::sampledShare(std::initializer_list<Phase> wanted,
+                                             bool (*isOfKind)(const Site&)) const {
+    double total = 0;
+    double ofKind = 0;
+    for (const auto& [site, time] : sitesIn(wanted)) {
+        total += time;
+        ofKind += isOfKind(*site) ? time : 0;
+    }
+    return total > 0 ? std::optional(ofKind / total) : std::nullopt;
+}
+
+double Evidence::batchMaking() const {
+    return phases[Phase::Other] * sampledShare({Phase::Other}, makesBatches).value_or(0);
 }
 
 std::string Evidence::whereIn(std::initializer_list<Phase> wanted) const {
@@ -159,6 +179,15 @@ std::string describeSite(const Site& site) {
            (site.callee.empty() ? "" : " (" + site.callee + ")");
 }
 
+bool makesBatches(const Site& site) {
+    const std::string names = lowercase(site.function + " " + site.callee);
+    return containsAny(names,
+                       {"batch", "dataset", "load", "read_", "imread", "fetch", "token", "collate", "augment",
+                        "preprocess", "__getitem__", "pil.", "torchvision.", "torchaudio."}) &&
+           !containsAny(names, {"log_", "logg", "metric", "eval", "save", "upload", "callback", "_end",
+                                "train", "decode", "lightning.", "accelerate."});
+}
+
 Severity severityOfShare(double share) {
     return share >= criticalShare ? Severity::Critical
                                   : (share >= warningShare ? Severity::Warning : Severity::Hint);
@@ -194,7 +223,7 @@ Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, c
             fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}",
                         formatCount(stalls), formatCount(std::ssize(firstRankSteps(evidence.run)), "step"),
                         formatDuration(each), formatDuration(time), evidence.whereIn({phase})),
-        .savingPerStep = {recurs ? 0.6 * time : 0, time},
+        .savingPerStep = {recurs ? 0.6 * time : 0, evidence.withAftermath(time)},
         .focus = evidence.focusOn(cause).value_or(evidence.focusOn(phase))};
 }
 

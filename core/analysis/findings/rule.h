@@ -39,6 +39,8 @@ struct Evidence {
     [[nodiscard]] std::optional<double> gpuIdleFor(IdleCause cause) const;
     /// How much of some host time the step really pays for. On a GPU, no more than the device stood idle.
     [[nodiscard]] double exposed(double hostTime, IdleCause cause) const;
+    /// The most that removing a stall saves. On a CPU the work after a stall also finds its caches cold.
+    [[nodiscard]] double withAftermath(double stall) const;
     /// The time of the forward and backward passes on the device that does them.
     [[nodiscard]] double computeTime() const;
     /// The share of a gain in GPU work that reaches the step; less than 1 where the GPU waits anyway.
@@ -47,6 +49,11 @@ struct Evidence {
     /// The first rank's sites in the phases, the longest first, with their time a step.
     [[nodiscard]] std::vector<std::pair<const Site*, double>>
     sitesIn(std::initializer_list<Phase> wanted) const;
+    /// The share of the phases' stack samples at sites of some kind; empty where there are no samples.
+    [[nodiscard]] std::optional<double> sampledShare(std::initializer_list<Phase> wanted,
+                                                     bool (*isOfKind)(const Site&)) const;
+    /// Time between the phases that goes to making batches, in a loop that has no DataLoader do it.
+    [[nodiscard]] double batchMaking() const;
     /// " Most of it is in load() at train.py:12.", or nothing.
     [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted) const;
     /// Around the step in which the phase took longest.
@@ -68,6 +75,9 @@ struct Evidence {
 
 /// "load() at train.py:12, in time.sleep".
 std::string describeSite(const Site& site);
+
+/// Judged by the names of the function and of what it calls.
+bool makesBatches(const Site& site);
 
 Severity severityOfShare(double share);
 

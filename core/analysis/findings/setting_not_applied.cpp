@@ -41,6 +41,9 @@ std::string describeMismatch(const Evidence& evidence, const std::string& key, c
     if (key != "device") {
         return fmt::format("{} was set to {} but ran as {}", settingNoun(key), asked, seen);
     }
+    if (seen == "cpu" && evidence.run.factNumber("accelerators_visible") == 0.0) {
+        return fmt::format("the script asked for {} but ran on cpu, because PyTorch sees no GPU", asked);
+    }
     const bool moves = evidence.framework == "trainer" || evidence.framework == "lightning" ||
                        evidence.framework == "accelerate";
     const char* mover = evidence.framework == "accelerate" ? "Accelerate" : "Trainer";
@@ -103,12 +106,15 @@ Outcome settingNotApplied(const Evidence& evidence) {
     for (const std::string& key : orderedSettingKeys({&run})) {
         const Setting& setting = run.settings.at(key);
         if (isMismatch(key, setting)) {
-            clauses.push_back(describeMismatch(evidence, key, setting));
+            // An unread flag is the whole story of the setting that it names.
+            if (setting.source.empty() || !contains(run.factText("unread_flags"), setting.source)) {
+                clauses.push_back(describeMismatch(evidence, key, setting));
+                fixes.push_back(fixForMismatch(evidence, key, setting));
+            }
             details.push_back(fmt::format("{}: requested {}{}, observed {} during steps.", settingLabel(key),
                                           toText(setting.requested.value_or(Value())),
                                           setting.source.empty() ? "" : " by " + setting.source,
                                           run.observedText(key)));
-            fixes.push_back(fixForMismatch(evidence, key, setting));
             focus.setting = focus.setting.empty() ? key : focus.setting;
         }
     }

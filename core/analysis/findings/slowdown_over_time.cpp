@@ -66,7 +66,9 @@ Outcome slowdownOverTime(const Evidence& evidence) {
     if (total < 1.15 || !keepsRising) {
         return NothingFound();
     }
-    const double excess = first.time * ((1 + growth(quarters[1]) + growth(quarters[2]) + total) / 4 - 1);
+    // The first quarter's median already holds an eighth of the run's growth, a sixth of that up to the last.
+    const double fresh = 1 - std::min(0.5, (total - 1) / 6);
+    const double excess = first.time * ((1 + growth(quarters[1]) + growth(quarters[2]) + total) / 4 - fresh);
     const Phase grown = std::ranges::max(
         ownPhases, {}, [&](Phase phase) { return quarters[3].phases[phase] - first.phases[phase]; });
     return Finding{

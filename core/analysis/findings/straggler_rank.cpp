@@ -42,6 +42,17 @@ std::pair<Straggler, Phase> slowestOnHost(const Evidence& evidence) {
     return worst;
 }
 
+/// The rank's input against that of the rank with the least.
+double inputRatio(const Run& run, int rank) {
+    const auto inputOf = [&](int which) {
+        return meanOver(headlineSteps(stepsOfRank(run, which)),
+                        [](const Step& step) { return step.paddedTokens ? step.paddedTokens : step.samples; })
+            .value_or(0);
+    };
+    const double least = inputOf(std::ranges::min(ranksOf(run), {}, inputOf));
+    return least > 0 ? inputOf(rank) / least : 1;
+}
+
 std::string whereOnRank(const Run& run, int rank, Phase phase) {
     const auto site = std::ranges::max_element(run.sites, {}, [&](const Site& entry) {
         return entry.rank == rank && entry.phase == phase ? entry.time : -1;
@@ -84,10 +95,26 @@ Outcome stragglerRank(const Evidence& evidence) {
             fmt::format("Its {} phase takes {} a step, against {} on the others.", lowercase(labelOf(phase)),
                         formatDuration(straggler.own), formatDuration(straggler.others));
     }
-    const double wait = std::min(straggler.lead(), evidence.mean);
-    if (straggler.rank == nullptr || evidence.shareOf(wait) < 2 * hintShare) {
+    if (straggler.rank == nullptr) {
         return NothingFound();
     }
+    const double moreInput = inputRatio(evidence.run, straggler.rank->rank);
+    const bool hasMoreInput = moreInput > 1.2;
+    // More input lengthens the backward pass too, by about twice as much, where the others' waiting hides it.
+    const bool hidesBackward =
+        hasMoreInput && phase == Phase::Forward && !straggler.rank->exposedCommunication;
+    const double backwardLead =
+        hidesBackward
+            ? std::min(2 * straggler.lead(), straggler.rank->phases[Phase::Backward] * (1 - 1 / moreInput))
+            : 0;
+    const double wait = std::min(straggler.lead() + backwardLead, evidence.mean);
+    if (evidence.shareOf(wait) < 2 * hintShare) {
+        return NothingFound();
+    }
+    details +=
+        hasMoreInput ? fmt::format(" Its batches are {:.1f} times as large as the smallest.", moreInput) : "";
+    // Work that is shared out does not vanish: with two ranks, each then does half of the excess.
+    const double kept = hasMoreInput ? 1 - 1 / static_cast<double>(ranks.size()) : 1;
     return Finding{.severity = wait < 1e-3 ? Severity::Hint : severityOfShare(evidence.shareOf(wait)),
                    .summary = fmt::format("Rank {} keeps the others waiting for {:.0f}% of each step.",
                                           straggler.rank->rank, 100 * evidence.shareOf(wait)),
@@ -95,7 +122,7 @@ Outcome stragglerRank(const Evidence& evidence) {
                    .fix = "Even out the ranks: move work that only this one does out of the step, give all "
                           "ranks batches of like "
                           "length, and check its cores, disk and GPU.",
-                   .savingPerStep = {0.5 * wait, wait},
+                   .savingPerStep = {0.5 * kept * wait, evidence.withAftermath(kept * wait)},
                    .focus = {Focus::View::Utilisation}};
 }
 

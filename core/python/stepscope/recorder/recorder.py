@@ -90,6 +90,7 @@ class Recorder:
         """The child has the hooks but no writer thread. It may be a rank, and then records by itself."""
         if self.writer.journal is not None:
             self.writer.journal.close()
+        self.writer.switching.restore()
         if self.training is not None:
             self.training.window.leave_in_forked_child()
         is_loader_worker = self.tracker.phase is DATA

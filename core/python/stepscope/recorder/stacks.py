@@ -32,6 +32,7 @@ _LOOP_DRIVERS = (
 )
 _MODEL_FUNCTIONS = frozenset({"forward", "compute_loss", "loss", "loss_fn", "loss_function", "criterion"})
 _ASSIGNS_LOSS = r"\s*\(?[\w.]*loss\w*\s*[-+*]?=(?!.*\.(?:item|cpu|numpy|tolist)\()"
+_READS_TENSOR = r"\.(item|cpu|tolist|isnan|isinf|isfinite)\("
 _PHASES_WITHOUT_SITES = frozenset({FORWARD, BACKWARD, OPTIMIZER, COMPILE, GC})
 _MOST_SAMPLES = 20_000
 
@@ -65,21 +66,21 @@ def file_and_line(frame: FrameType) -> str:
 
 def locate(innermost: FrameType | None) -> Place | None:
     """The user's innermost line and the library function under it; a library's own line if the user has none."""
-    library_frames: list[FrameType] = []
-    for frame in outside_frames(innermost):
-        if is_users_file(frame.f_code.co_filename):
-            return _place(frame, library_frames)
-        library_frames.append(frame)
-    return _place(library_frames[0], []) if library_frames else None
-
-
-def _place(frame: FrameType, library_frames: list[FrameType]) -> Place:
-    names = [f"{inner.f_globals.get('__name__')}.{_function_name(inner)}" for inner in library_frames]
-    callee = next((name for name in reversed(names) if not name.startswith(_LOOP_DRIVERS)), names[0] if names else "")
+    frames = list(outside_frames(innermost))
+    if not frames:
+        return None
+    names = [frame.f_code.co_name for frame in frames]
+    # Of a model that is being evaluated, the line that calls it says more than the layer that is running.
+    first = len(names) - names[::-1].index("forward") if "forward" in names else 0
+    depth = next((i for i in range(first, len(frames)) if is_users_file(frames[i].f_code.co_filename)), 0)
+    frame = frames[depth]
+    called = [f"{inner.f_globals.get('__name__')}.{_function_name(inner)}" for inner in frames[:depth]]
+    callee = next((name for name in reversed(called) if not name.startswith(_LOOP_DRIVERS)), "")
+    callee = callee or _tensor_read(frames[0].f_code.co_filename, frames[0].f_lineno or 0) or "".join(called[:1])
     file, line = frame.f_code.co_filename, frame.f_lineno or 0
     is_model_code = (
-        any(outer.f_code.co_name in _MODEL_FUNCTIONS for outer in (*library_frames, *outside_frames(frame)))
-        or any(name.startswith("torch.nn.functional.") for name in names)
+        not _MODEL_FUNCTIONS.isdisjoint(names)
+        or any(name.startswith("torch.nn.functional.") for name in called)
         or _assigns_loss(file, line)
     )
     return Place(file, line, _function_name(frame), callee, is_model_code)
@@ -89,11 +90,22 @@ def _function_name(frame: FrameType) -> str:
     return str(getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
 
 
-@functools.lru_cache(maxsize=1024)
-def _assigns_loss(file: str, line: int) -> bool:
+def _source_line(file: str, line: int) -> str:
     import linecache  # Costs start-up time, and torch has imported it by now.
 
-    return bool(re.match(_ASSIGNS_LOSS, linecache.getline(file, line)))
+    return linecache.getline(file, line)
+
+
+@functools.lru_cache(maxsize=1024)
+def _assigns_loss(file: str, line: int) -> bool:
+    return bool(re.match(_ASSIGNS_LOSS, _source_line(file, line)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _tensor_read(file: str, line: int) -> str:
+    """These calls wait for the GPU but leave no frame, so only the line's text shows them."""
+    match = re.search(_READS_TENSOR, _source_line(file, line))
+    return f"torch.Tensor.{match[1]}" if match else ""
 
 
 class SiteTable:

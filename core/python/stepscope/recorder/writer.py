@@ -13,6 +13,7 @@ from ..journal import Journal, Record
 from .batch_statistics import BatchStatistics
 from .marks import BACKWARD, OPTIMIZER, Chunk, Pause
 from .observations import Observations
+from .scheduling import CoreWait, PromptSwitching
 from .stacks import SiteTable, locate
 from .steps import StepBuilder
 from .tracker import Tracker
@@ -48,6 +49,8 @@ class Writer:
         self.statistics = BatchStatistics()
         self.read_memory: Callable[[], int | None] = resident_memory
         self.is_collecting = False
+        self.switching = PromptSwitching()
+        self._core_wait: CoreWait | None = None
         self._builder = StepBuilder(self.pauses, self.sites, self.statistics)
         self._stop_signal = _thread.allocate_lock()
         self._running = _thread.allocate_lock()
@@ -57,6 +60,7 @@ class Writer:
             self.journal = Journal(folder, "recorder")
 
     def start_thread(self) -> None:
+        self._core_wait = CoreWait(_thread.get_native_id())
         # Not a threading.Thread, which a script that joins all its threads would wait for.
         self._stop_signal.acquire()
         self._running.acquire()
@@ -82,6 +86,8 @@ class Writer:
                 steps.append(step)
         if steps:
             self.statistics.report(self._observations)
+            if self._core_wait is not None and not is_last:
+                self._observations.fact("core_wait_share", self._core_wait.share())
             memory = self.read_memory()
             for step in steps:
                 step["memory_bytes"] = memory
@@ -94,6 +100,7 @@ class Writer:
         except Exception as error:
             self._on_fault(error)
         finally:
+            self.switching.restore()
             self._running.release()
 
     def _sample_and_flush(self) -> None:
@@ -112,9 +119,13 @@ class Writer:
             jitter = (jitter + _GOLDEN_RATIO) % 1
 
     def _sample(self, now: int, duration: int) -> None:
+        frames = sys._current_frames()
+        del frames[_thread.get_ident()]
+        frame = frames.pop(self._tracker.thread, None)
+        self.switching.update(frames)
         phase = self._tracker.phase
         if phase is BACKWARD or phase is OPTIMIZER or self.is_collecting:
             return
-        place = locate(sys._current_frames().get(self._tracker.thread))
+        place = locate(frame)
         if place is not None:
             self.sites.add_sample(now, duration, place)

@@ -78,7 +78,7 @@ class _CompileTimer:
         self._depth = 0
         self._start = 0
         self._suspended = (0, False)
-        self._reasons: list[str] = []
+        self._reasons: dict[str, str] = {}
 
     def begin(self) -> None:
         self._depth += 1
@@ -117,9 +117,10 @@ class _CompileTimer:
         self._training.inspector.has_compiled = True
         for failures in list(self._dynamo.utils.guard_failures.values()):
             reason = _without_values(str(failures[-1])) if failures else ""
-            if reason and reason not in self._reasons and len(self._reasons) < _MOST_REASONS:
-                self._reasons.append(reason)
-                self._recorder.observations.fact("recompile_reasons", "; ".join(self._reasons))
+            kind = re.sub(r"\d+", "", reason)  # One example of each is enough.
+            if reason and kind not in self._reasons and len(self._reasons) < _MOST_REASONS:
+                self._reasons[kind] = reason
+                self._recorder.observations.fact("recompile_reasons", "; ".join(self._reasons.values()))
 
     def note_limit(self, message: str) -> None:
         if re.search(_LIMIT_REACHED, message):
