@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 import subprocess
@@ -15,6 +16,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(__file__).resolve().parent
 SCRIPTS = FOLDER / "scripts"
@@ -56,6 +58,7 @@ CASES = [
     _case("setting_not_applied", "unread_flags", "--batch-size", "64"),
     _case("input_bound", "slow_storage"),
     _case("input_bound", "tokenizing_in_the_loop"),
+    _case("input_bound", "batches_by_hand"),
     _case("padding_waste", "padding_to_the_limit"),
     _case("recompilation", "changing_shapes"),
     _case("checkpoint_stall", "frequent_saves"),
@@ -110,6 +113,30 @@ def record(script: Script, launcher: Sequence[object], output: Path, kernels: st
     if done.returncode:
         raise RuntimeError(f"{script.name} failed:\n{done.stderr}")
     return output
+
+
+class Analyst:
+    """The built command line, with a scratch folder for its runs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._program = Path(os.environ.get("STEPSCOPE_BUILD_DIR") or FOLDER.parents[1] / "build") / "bin" / "stepscope"
+
+    def _ask(self, *arguments: object) -> Any:
+        variables = {**os.environ, "STEPSCOPE_LIBRARY": str(self._folder / "library")}
+        return json.loads(subprocess.check_output([self._program, *map(str, arguments), "--json"], env=variables))
+
+    def show(self, run: Path) -> Any:
+        return self._ask("show", run)
+
+    def compare(self, baseline: Path, run: Path) -> Any:
+        return self._ask("compare", baseline, run)["runs"][0]
+
+    def record(self, script: Script) -> Path:
+        return record(script, [self._program.absolute()], self._folder / f"{script.name}.stepscope")
+
+    def record_and_show(self, script: Script) -> Any:
+        return self.show(self.record(script))
 
 
 def _without_this_machine(text: str, python: str) -> str:

@@ -107,6 +107,19 @@ def test_slow_data_names_the_users_line(record):
     assert result.journal.busiest_site("data") == ("__iter__", result.line_of("# decode"), "")
 
 
+def test_python_code_between_tiny_operators_is_blamed_and_not_the_next_large_operator(record):
+    journal = record("""
+        def tokenize():
+            return torch.tensor(sum(number * number for number in range(10_000)) % 7).float()
+        def collate(rows):
+            return torch.stack([tokenize() for _ in range(8 * len(rows))]).view(-1, 8)
+        model = mlp(); optimizer = sgd(model)
+        for x in DataLoader(range(300), batch_size=2, collate_fn=collate):
+            model(x).sum().backward(); optimizer.step()
+    """).journal
+    assert journal.busiest_site("data")[0] in ("tokenize", "<genexpr>")
+
+
 def test_time_between_phases_names_the_line_and_the_library(record):
     result = record("""
         import threading

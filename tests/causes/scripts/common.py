@@ -1,11 +1,13 @@
 """A small text classifier and its loop. Each script adds one fault, unless it is run with --repaired."""
 
+import os
 import sys
 
 import torch
 from torch import nn
 
 REPAIRED = "--repaired" in sys.argv
+WIDTH = int(os.environ.get("MODEL_WIDTH", "128"))
 STEPS = 44
 BATCH_SIZE = 16
 LENGTH = 32
@@ -29,7 +31,7 @@ class Block(nn.Module):
 
 
 class Classifier(nn.Module):
-    def __init__(self, width=128, layers=3, vocabulary=VOCABULARY):
+    def __init__(self, width=WIDTH, layers=3, vocabulary=VOCABULARY):
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, width)
         self.blocks = nn.ModuleList(Block(width) for _ in range(layers))

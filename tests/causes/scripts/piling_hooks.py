@@ -3,7 +3,7 @@
 from common import REPAIRED, Classifier, batches, training_steps
 
 model, handles = Classifier(), []
-for _ in training_steps(model, batches(80)):
+for _ in training_steps(model, batches(160)):
     if REPAIRED:
         for handle in handles:
             handle.remove()

@@ -3,14 +3,14 @@
 import contextlib
 
 import torch
-from common import REPAIRED, Classifier, batches
+from common import REPAIRED, WIDTH, Classifier, batches
 from two_ranks import run_on_two_ranks
 
 ACCUMULATION = 8
 
 
 def main(_rank):
-    model = torch.nn.parallel.DistributedDataParallel(Classifier(width=256))
+    model = torch.nn.parallel.DistributedDataParallel(Classifier(width=2 * WIDTH))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     for number, batch in enumerate(batches(30 * ACCUMULATION, size=1), 1):
         is_last = number % ACCUMULATION == 0

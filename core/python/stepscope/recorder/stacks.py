@@ -87,7 +87,8 @@ def locate(innermost: FrameType | None) -> Place | None:
 
 
 def _function_name(frame: FrameType) -> str:
-    return str(getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
+    """A comprehension or a lambda goes by the name of the function that holds it."""
+    return re.sub(r"(\.<\w+>)+$", "", getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
 
 
 def _source_line(file: str, line: int) -> str:

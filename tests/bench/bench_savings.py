@@ -1,0 +1,44 @@
+"""How often the gain from repairing a slow script falls in the range that its finding predicted."""
+
+from __future__ import annotations
+
+import json
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "causes"))
+
+from cause_cases import CASES, Analyst, Case, applies_here
+
+# The rules were adjusted on the saved runs, whose model has width 128. This one they have not seen.
+MODEL_WIDTH = "160"
+TARGET = 0.8
+
+
+def gain_is_in_range(case: Case) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        analyst = Analyst(Path(folder))
+        scripts = (replace(script, variables={"MODEL_WIDTH": MODEL_WIDTH}) for script in (case.slow, case.repaired))
+        slow, repaired = map(analyst.record_and_show, scripts)
+    gain = slow["steps"]["mean_s"] - repaired["steps"]["mean_s"]
+    ranges = [finding["saving_s_per_step"] for finding in slow["findings"] if finding["id"] == case.cause]
+    is_hit = any(low <= gain <= high for low, high in ranges)
+    predicted = "".join(f"{low * 1e3:.1f} to {high * 1e3:.1f} ms" for low, high in ranges) or "nothing"
+    print(f"{case.slow.name}: predicted {predicted}, gained {gain * 1e3:.1f} ms{'' if is_hit else ' (missed)'}")
+    return is_hit
+
+
+def main(names: list[str]) -> None:
+    # A flag that was never read promises no gain.
+    cases = [case for case in CASES if applies_here(case) and case.cause != "setting_not_applied"]
+    hits = [gain_is_in_range(case) for case in cases if not names or case.slow.name in names]
+    share = sum(hits) / len(hits)
+    row = {"work": "Measured gain within the predicted saving", "peer": "each script's repaired twin"}
+    row.update(stepscope=f"{sum(hits)} of {len(hits)} ({share:.0%})", target=f"at least {TARGET:.0%}")
+    print(json.dumps({**row, "met": share >= TARGET}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
