@@ -29,7 +29,7 @@ target_compile_definitions(stepscope_finetune PRIVATE AT_PER_OPERATOR_HEADERS)
 target_precompile_headers(stepscope_finetune PRIVATE aten.h)
 # The time goes into LibTorch's own code, so more optimisation here would only slow the build.
 target_compile_options(stepscope_finetune PRIVATE -O1)
-set_target_properties(stepscope_finetune PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+set_target_properties(stepscope_finetune PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 target_link_libraries(stepscope_finetune
   PUBLIC stepscope_finetune_host "${torch_folder}/lib/libtorch_cpu.so" "${torch_folder}/lib/libc10.so")
 
@@ -44,7 +44,7 @@ if(TARGET stepscope_core)
   target_link_libraries(stepscope_finetune_host PRIVATE $<LINK_ONLY:stepscope_core>)
 else()
   foreach(part journal/journal_writer run/architecture run/examples run/finetune_spec run/small_json
-               run/suggestion run/tensor_file)
+               run/suggestion run/tensor_file run/text)
     target_sources(stepscope_finetune_host PRIVATE "${PROJECT_SOURCE_DIR}/core/${part}.cpp")
   endforeach()
 endif()

@@ -151,7 +151,7 @@ const std::vector<FinetuneOption>& finetuneOptions() {
         {"--optimizer", "What updates the weights", &Spec::optimizer, {"adamw", "sgd"}},
         {"--learning-rate", "The constant learning rate", &Spec::learningRate},
         {"--attention",
-         "Default: fused where transformers would use it",
+         "Default: fused where the model and device have a kernel for it",
          &Spec::attention,
          {"fused", "plain"}},
         {"--loader-workers",

@@ -20,7 +20,7 @@ struct FinetuneSpec {
     std::string precision = "fp32";
     std::string padding = "max";
     std::string optimizer = "adamw";
-    std::string attention; ///< Empty for what transformers would choose.
+    std::string attention; ///< Empty for the engine's own choice.
     std::string saveTo;
     std::string rendezvous; ///< HOST:PORT of the first machine.
     std::string engine = "libtorch";

@@ -127,6 +127,20 @@ def test_checkpointing_gives_the_same_gradients_with_dropout(
         assert ours.gradients(folder, *flags, "--seed", "1")["loss"] != plain["loss"], "dropout is not at work"
 
 
+def test_dropout_keeps_its_rate_and_scale(ours: Worker, tmp_path: Path) -> None:
+    folder = models.save_tiny("gpt2", tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps({**config, "embd_pdrop": 0.3}))
+    # With one sample, the positions' gradient is zero exactly where the mask is.
+    actual = ours.gradients(folder, "--batch", "1", "--padding", "longest")
+    kept = actual["transformer.wpe.weight"][: LENGTHS[0]] != 0
+    assert kept[:-1].float().mean() == pytest.approx(0.7, abs=0.06)
+    model = models.load(folder).eval()
+    model.transformer.drop.register_forward_hook(lambda _module, _inputs, output: output * kept / 0.7)
+    tokens = rows(LENGTHS)[0][None]
+    assert model(tokens, labels=tokens).loss.item() == pytest.approx(actual["loss"].item(), rel=1e-5)
+
+
 def test_accumulation_gives_the_gradients_of_the_whole_batch(ours: Worker, tmp_path: Path) -> None:
     folder = models.save_tiny("bert", tmp_path / "model")
     parts = ours.gradients(folder, "--batch", "1", "--grad-accum", "4", "--padding", "longest")

@@ -1,5 +1,6 @@
 #include "core/finetune/models/blocks.h"
 
+#include "core/finetune/models/dropout.h"
 #include "core/run/error.h"
 
 #include <limits>
@@ -56,7 +57,7 @@ Activation activationNamed(const std::string& name) {
 }
 
 Tensor Pass::dropout(const Tensor& input, double rate) const {
-    return training && rate > 0 ? at::dropout(input, rate, true) : input;
+    return training && rate > 0 ? dropOut(input, rate) : input;
 }
 
 Tensor Pass::attend(const Tensor& query, const Tensor& key, const Tensor& value,

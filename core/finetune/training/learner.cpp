@@ -5,10 +5,14 @@
 namespace stepscope::finetune {
 namespace {
 
-/// transformers has no fused attention for T5.
-bool usesFusedAttention(const Job& job) {
-    return job.spec.attention.empty() ? job.architecture.family != ModelFamily::T5
-                                      : job.spec.attention == "fused";
+/// On a CPU with dropout, PyTorch's fused attention falls back to a slower form of the plain one.
+/// transformers has none for T5.
+bool usesFusedAttention(const Job& job, const TrainingDevice& device) {
+    if (!job.spec.attention.empty()) {
+        return job.spec.attention == "fused";
+    }
+    return job.architecture.family != ModelFamily::T5 &&
+           (device.isGpu() || job.architecture.attentionDropout == 0);
 }
 
 } // namespace
@@ -16,7 +20,8 @@ bool usesFusedAttention(const Job& job) {
 Learner::Learner(const Job& job, const TrainingDevice& device)
     : job_(job), device_(device), parameters_(job, device.device()), model_(makeModel(parameters_)),
       optimizer_(parameters_.trainable(), job.spec), pass_{.tape = Tape(job.spec.gradCheckpointing),
-                                                           .fusedAttention = usesFusedAttention(job)} {}
+                                                           .fusedAttention =
+                                                               usesFusedAttention(job, device)} {}
 
 Batch Learner::fetch(const std::vector<std::int64_t>& order, std::int64_t index) const {
     const HostBatch host = collate(job_, order, index);
