@@ -1,6 +1,7 @@
 #include "core/run/small_json.h"
 
 #include "core/run/error.h"
+#include "core/run/text.h"
 
 #include <algorithm>
 #include <charconv>
@@ -99,17 +100,53 @@ private:
         return result;
     }
 
-    /// Escapes stay as written: the names that we look up have none.
-    std::string restOfString() {
-        std::size_t length = 0;
-        while (length < rest_.size() && rest_[length] != '"') {
-            length += rest_[length] == '\\' ? 2 : 1;
-        }
-        if (length >= rest_.size()) {
+    char nextInString() {
+        if (rest_.empty()) {
             fail("a string is not closed");
         }
-        std::string text(rest_.substr(0, length));
-        rest_.remove_prefix(length + 1);
+        const char character = rest_.front();
+        rest_.remove_prefix(1);
+        return character;
+    }
+
+    char32_t codeUnit() {
+        constexpr std::size_t digits = 4;
+        unsigned unit = 0;
+        if (rest_.size() < digits ||
+            std::from_chars(rest_.data(), rest_.data() + digits, unit, 16).ptr != rest_.data() + digits) {
+            fail("a \\u escape needs four hexadecimal digits");
+        }
+        rest_.remove_prefix(digits);
+        return unit;
+    }
+
+    char32_t escapedCharacter() {
+        constexpr std::string_view written = "\"\\/bfnrt";
+        constexpr std::string_view meant = "\"\\/\b\f\n\r\t";
+        const char kind = nextInString();
+        if (const std::size_t index = written.find(kind); index != std::string_view::npos) {
+            return static_cast<unsigned char>(meant[index]);
+        }
+        if (kind != 'u') {
+            fail("a backslash in a string must be doubled");
+        }
+        const char32_t unit = codeUnit();
+        if ((unit & 0xFC00) == 0xD800 && rest_.starts_with("\\u")) {
+            rest_.remove_prefix(2);
+            return 0x10000 + ((unit & 0x3FF) << 10) + (codeUnit() & 0x3FF);
+        }
+        return unit;
+    }
+
+    std::string restOfString() {
+        std::string text;
+        for (char character = nextInString(); character != '"'; character = nextInString()) {
+            if (character == '\\') {
+                appendUtf8(text, escapedCharacter());
+            } else {
+                text += character;
+            }
+        }
         return text;
     }
 
