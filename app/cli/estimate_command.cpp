@@ -1,11 +1,12 @@
+#include "app/cli/json_output.h"
 #include "app/cli/spec_options.h"
+#include "app/cli/text_layout.h"
 #include "core/analysis/speed/speed_model.h"
 #include "core/run/text.h"
 #include "core/run/units.h"
 
 #include <fmt/core.h>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <set>
 
 namespace stepscope::cli {
@@ -17,8 +18,7 @@ struct EstimateOptions {
     bool json = false;
 };
 
-std::string estimateJson(const ExpectedSpeed& speed) {
-    using Json = nlohmann::ordered_json;
+Json estimateJson(const ExpectedSpeed& speed) {
     const auto optional = [](const auto& value) { return value ? Json(*value) : Json(); };
     const auto range = [](Range value) { return Json::array({value.low, value.high}); };
     Json alternatives = Json::array();
@@ -28,39 +28,35 @@ std::string estimateJson(const ExpectedSpeed& speed) {
                                 {"floor_s", other.floor},
                                 {"expected_s", range(other.expected)}});
     }
-    const Json json{{"device", speed.device},
-                    {"precision", speed.precision},
-                    {"parameters", optional(speed.parameters)},
-                    {"flops_per_step", speed.flopsPerStep},
-                    {"peak_flops", speed.peakFlops},
-                    {"peak_confirmed", speed.peakConfirmed},
-                    {"floor_s", speed.floor},
-                    {"expected_s", range(speed.expected)},
-                    {"basis", speed.basis},
-                    {"memory_bytes", optional(speed.memoryBytes)},
-                    {"fits", optional(speed.fits)},
-                    {"arithmetic", speed.arithmetic},
-                    {"alternatives", alternatives},
-                    {"summary", speed.verdict}};
-    return json.dump(2, ' ', false, Json::error_handler_t::replace);
+    return {{"device", speed.device},
+            {"precision", speed.precision},
+            {"parameters", optional(speed.parameters)},
+            {"flops_per_step", speed.flopsPerStep},
+            {"peak_flops", speed.peakFlops},
+            {"peak_confirmed", speed.peakConfirmed},
+            {"floor_s", speed.floor},
+            {"expected_s", range(speed.expected)},
+            {"basis", speed.basis},
+            {"memory_bytes", optional(speed.memoryBytes)},
+            {"fits", optional(speed.fits)},
+            {"arithmetic", speed.arithmetic},
+            {"alternatives", alternatives},
+            {"summary", speed.verdict}};
 }
 
 std::string describeEstimate(const ExpectedSpeed& speed) {
-    std::string text = speed.verdict + "\n\n  " + joined(speed.arithmetic, "\n  ") + "\n";
-    if (speed.fits.value_or(false)) {
-        text += "  That fits.\n";
+    std::string text = wrapped("", speed.verdict) + "\n";
+    for (const std::string& line : speed.arithmetic) {
+        text += wrapped("- ", line);
     }
-    text += "\n" + speed.basis + "\n\n";
-    const auto row = [&text](std::string_view device, std::string_view precision, const std::string& floor,
-                             const std::string& expected) {
-        text += fmt::format("  {:<18} {:<10} {:>9}   {}\n", device, precision, floor, expected);
-    };
-    row("Device", "Precision", "Floor", "Expected");
-    row(speed.device, speed.precision, formatDuration(speed.floor), formatTimeRange(speed.expected));
+    std::vector<TextRow> rows{
+        {"Device", "Precision", "Floor", "Expected"},
+        {speed.device, speed.precision, formatDuration(speed.floor), formatTimeRange(speed.expected)}};
     for (const SpeedAlternative& other : speed.alternatives) {
-        row(other.device, other.precision, formatDuration(other.floor), formatTimeRange(other.expected));
+        rows.push_back(
+            {other.device, other.precision, formatDuration(other.floor), formatTimeRange(other.expected)});
     }
-    return printable(text);
+    return text + "\n" + wrapped("", speed.basis) + "\n" + tabulated(rows, "llrl");
 }
 
 void mentionUncountedFlags(const EstimateOptions& options, const FinetuneSpec& spec) {
@@ -91,7 +87,11 @@ int runEstimate(const EstimateOptions& options) {
     }
     const ExpectedSpeed speed = estimateSpeed(spec, options.gpu);
     mentionUncountedFlags(options, spec);
-    fmt::print("{}", options.json ? estimateJson(speed) + "\n" : describeEstimate(speed));
+    if (options.json) {
+        printJson(estimateJson(speed));
+    } else {
+        printText(describeEstimate(speed));
+    }
     return Done;
 }
 

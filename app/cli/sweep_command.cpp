@@ -1,5 +1,7 @@
+#include "app/cli/json_output.h"
 #include "app/cli/progress_line.h"
 #include "app/cli/spec_options.h"
+#include "app/cli/text_layout.h"
 #include "core/launch/finetune/spec_file.h"
 #include "core/launch/finetune/sweep.h"
 #include "core/run/error.h"
@@ -7,7 +9,6 @@
 #include "core/run/units.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 #include <set>
 
 namespace stepscope::cli {
@@ -21,8 +22,7 @@ struct SweepOptions {
     bool json = false;
 };
 
-std::string sweepJson(const SweepResults& results) {
-    using Json = nlohmann::ordered_json;
+Json sweepJson(const SweepResults& results) {
     const auto optional = [](const auto& value) { return value ? Json(*value) : Json(); };
     Json rows = Json::array();
     for (const SweepRow& row : results.rows) {
@@ -41,18 +41,16 @@ std::string sweepJson(const SweepResults& results) {
                         {"runs", row.runs},
                         {"spec", Json::parse(validUtf8(specToText(row.variant.spec)))}});
     }
-    const Json json{{"name", results.name},
-                    {"basis", keyOf(results.basis)},
-                    {"summary", results.summary},
-                    {"variants", rows}};
-    return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+    return {{"name", results.name},
+            {"basis", keyOf(results.basis)},
+            {"summary", results.summary},
+            {"variants", rows}};
 }
 
-std::string describeSweepRow(const SweepRow& row, double bestRate) {
+TextRow describeSweepRow(const SweepRow& row, double bestRate) {
     constexpr double longestBar = 20;
     if (!row.rate) {
-        return row.status == VariantStatus::Failed ? "Failed: " + row.message
-                                                   : std::string(labelOf(row.status));
+        return {row.variant.label, "", "", "", "", std::string(labelOf(row.status))};
     }
     std::string verdict = row.isBaseline ? "Baseline" : fmt::format("{:.2f}x", *row.speedup);
     if (row.speedupCi) {
@@ -65,24 +63,22 @@ std::string describeSweepRow(const SweepRow& row, double bestRate) {
     if (row.status != VariantStatus::Complete) {
         verdict += "; " + lowercase(labelOf(row.status));
     }
-    return fmt::format("{:>9} {:>9} {:>14} {:<20} {}", formatDuration(*row.secondsPerStep),
-                       row.peakMemoryBytes ? formatBytes(static_cast<double>(*row.peakMemoryBytes)) : "",
-                       formatNumber(*row.rate),
-                       std::string(std::lround(longestBar * *row.rate / bestRate), '#'), verdict);
+    return {row.variant.label,
+            formatDuration(*row.secondsPerStep),
+            row.peakMemoryBytes ? formatBytes(static_cast<double>(*row.peakMemoryBytes)) : "",
+            formatNumber(*row.rate),
+            std::string(std::lround(longestBar * *row.rate / bestRate), '#'),
+            verdict};
 }
 
 std::string describeSweep(const SweepResults& results) {
-    std::size_t width = std::string_view("Variant").size();
+    std::vector<TextRow> rows{{"Variant", "Step", "Memory",
+                               capitalised(fmt::format("{}s/s", labelOf(results.basis))), "",
+                               "Speed-up (95% interval)"}};
     for (const SweepRow& row : results.rows) {
-        width = std::max(width, row.variant.label.size());
+        rows.push_back(describeSweepRow(row, results.rows.front().rate.value_or(1)));
     }
-    std::string text = fmt::format("{}\n\n{:<{}} {:>9} {:>9} {:>14}\n", results.summary, "Variant", width,
-                                   "Step", "Memory", fmt::format("{}s/s", labelOf(results.basis)));
-    for (const SweepRow& row : results.rows) {
-        text += fmt::format("{:<{}} {}\n", row.variant.label, width,
-                            describeSweepRow(row, results.rows.front().rate.value_or(1)));
-    }
-    return printable(text);
+    return wrapped("", results.summary) + "\n" + tabulated(rows, "lrrrll");
 }
 
 SweepPlan planFrom(const SweepOptions& options) {
@@ -121,7 +117,11 @@ int runSweepCommand(const SweepOptions& options) {
     const SweepOutcome outcome =
         runSweep(plan, library, report, [&line](const Progress& progress) { line.show(progress); });
     line.clear();
-    fmt::print("{}", options.json ? sweepJson(outcome.results) : describeSweep(outcome.results));
+    if (options.json) {
+        printJson(sweepJson(outcome.results));
+    } else {
+        printText(describeSweep(outcome.results));
+    }
     if (outcome.cancelled) {
         report("Cancelled. The same command resumes this sweep.");
         return cancelledExitStatus;

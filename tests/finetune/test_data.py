@@ -61,6 +61,8 @@ FORMS = {
     "padded-title.csv": "Reviews;;\n;;\n" + table_text(delimiter=";"),
     "upper-case.CSV": table_text("ID, Text , LABEL"),
     "other-names.csv": table_text("n,opinion,stars"),
+    "two-row-header.csv": "a,b,c\n" + table_text("n,opinion,stars"),
+    "exponents.csv": CLEAN.replace(",1\n", ",1.00E+00\n"),
     "no-header.csv": CLEAN.partition("\n")[2],
     "repeated-header.csv": CLEAN.replace("\n3,", "\nid,text,label\n3,"),
     "decimal-labels.csv": CLEAN.replace(",1\n", ",1.0\n"),
@@ -114,7 +116,7 @@ def test_chosen_columns_and_nested_targets(tmp_path: Path) -> None:
 
 
 def test_classes_keep_the_models_order_and_gaps_are_counted(tmp_path: Path) -> None:
-    path = written(tmp_path, "named.csv", "text,label\na,Good\nb,bad\nc,\n,good\nd,GOOD\n")
+    path = written(tmp_path, "named.csv", "text,label\na,Good\nb,bad\nc,#N/A\n,good\nd,GOOD\n")
     samples = samples_of(path, known=["GOOD", "BAD"])
     assert (samples.labels, samples.class_names) == ([0, 1, 0], ["GOOD", "BAD"])
     assert samples.notes == ["2 of 5 rows lack a text or a label and were skipped."]

@@ -1,7 +1,7 @@
 #include "core/analysis/speed/speed_model.h"
 #include "core/launch/finetune/engine_command.h"
-#include "core/run/files.h"
 #include "core/launch/shell_words.h"
+#include "core/run/files.h"
 #include "core/run/small_json.h"
 #include "core/run/suggestion.h"
 #include "core/run/text.h"
@@ -99,7 +99,7 @@ DeviceRates deviceFor(const FinetuneSpec& spec, const std::string& name) {
     return *device;
 }
 
-/// Returns a sentence where the batch does not fit.
+/// Returns a sentence on whether the batch fits.
 std::string judgeMemory(const FinetuneSpec& spec, const Workload& work, const DeviceRates& device,
                         ExpectedSpeed& speed) {
     constexpr double runtimeBytes = 0.5e9;
@@ -117,7 +117,8 @@ std::string judgeMemory(const FinetuneSpec& spec, const Workload& work, const De
     }
     speed.fits = *speed.memoryBytes <= *device.memoryBytes;
     if (*speed.fits) {
-        return "";
+        return fmt::format(" It fits, in about {} of the {} of memory.", formatBytes(*speed.memoryBytes),
+                           formatBytes(*device.memoryBytes));
     }
     const char* remedy = need.state + runtimeBytes > *device.memoryBytes
                              ? "No batch size helps; it needs LoRA, sharding or a larger device"

@@ -17,7 +17,7 @@ struct SustainedShare {
 
 SustainedShare sustainedShareOf(const DeviceRates& device, const std::string& precision) {
     if (device.kind == ProcessorKind::Cpu) {
-        return {{0.55, 1.0}, 150};
+        return {{0.5, 1.0}, 80};
     }
     if (precision == "fp32") {
         return {{0.55, 0.92}, 100};

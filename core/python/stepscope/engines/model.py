@@ -60,7 +60,7 @@ def with_adapters(model: Any, rank: int, frozen_layers: int) -> Any:
     targets = [
         name
         for name, module in model.named_modules()
-        if name.rpartition(".")[2] in (usual or ["q_proj", "v_proj"]) and module not in frozen
+        if name.rpartition(".")[2] in (usual or ["q_proj", "v_proj", "q_lin", "v_lin"]) and module not in frozen
     ]
     if not targets:
         raise PrepareError(f"--lora-rank: no query or value projection is known for '{model.config.model_type}'.")

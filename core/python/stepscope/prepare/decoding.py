@@ -34,10 +34,11 @@ def read_text(path: Path) -> str:
     encoding = encoding_of(data)
     text = data.decode(encoding, "replace")
     start = text[:4096]
-    if "\x00" in start or len(CONTROL_CHARACTER.findall(start)) > len(start) / 50:
+    if len(CONTROL_CHARACTER.findall(start)) > len(start) / 50:
         raise PrepareError(f"{path}: this is not a text, CSV, JSON Lines or Parquet file.")
     if "\ufffd" in text:
         require_encoding(path, data, encoding)
+    text = text.replace("\x00", "")
     # Joined files have marks in the middle, and DOS programs end a file with Ctrl-Z.
     return text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 

@@ -92,6 +92,12 @@ def looks_like_data(row: list[str], below: list[list[str]]) -> bool:
     return any(cell and any(other[index : index + 1] == [cell] for other in below) for index, cell in enumerate(row))
 
 
+def names_numbers(rows: list[list[str]]) -> bool:
+    """Whether the first row has a word above a column of numbers, as the second row of a header has."""
+    columns = zip(*rows) if len(rows) > 3 else []
+    return any(top.isalpha() and all(map(str.isdecimal, below)) for top, *below in columns)
+
+
 def read_delimited(source: str, text: str, delimiter: str, chosen: list[str]) -> Table:
     try:
         found = list(records(source, text, delimiter))
@@ -108,7 +114,7 @@ def read_delimited(source: str, text: str, delimiter: str, chosen: list[str]) ->
     first = next(index for index, row in enumerate(rows) if len(row) >= width)
     header = named_header(rows, column_names(chosen))
     if header is None and not looks_like_data(rows[first], rows[first + 1 : SAMPLE_ROWS]):
-        header = first
+        header = first + 1 if names_numbers(rows[first + 1 : SAMPLE_ROWS]) else first
     columns = [str(number + 1) for number in range(width)] if header is None else rows[header]
     table = Table(source, columns, [])
     for line, cells in found[first if header is None else header + 1 :]:

@@ -10,7 +10,8 @@ from .columns import Table, chosen_column, label_column, text_column
 from .job import PrepareError
 
 MOST_CLASSES = 10_000
-NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
+NO_CLASS = re.compile(r"|nan|null|#n/a|#[\w/]+[!?]", re.IGNORECASE)
 
 
 @dataclass
@@ -27,6 +28,10 @@ def class_name(label: str) -> str:
     if NUMBER.fullmatch(label):
         return f"{float(label.replace(',', '.')):.15g}"
     return label.casefold()
+
+
+def has_label(cell: str, task: str) -> bool:
+    return not NO_CLASS.fullmatch(cell) if task == "classification" else bool(cell)
 
 
 def classes_of(table: Table, column: int, labels: list[str], known: list[str]) -> list[str]:
@@ -60,7 +65,7 @@ def take_samples(
     text = text_column(table, chosen_text, label)
     if label is None and task != "causal" and not table.plain_text:
         label = label_column(table, text, task)
-    rows = [row for row in table.rows if row[text] and (label is None or row[label])]
+    rows = [row for row in table.rows if row[text] and (label is None or has_label(row[label], task))]
     if not rows:
         raise PrepareError(f"{table.source}: every row lacks its text or its label.")
     notes = []
