@@ -26,7 +26,10 @@ def gain_is_in_range(case: Case) -> bool:
     ranges = [finding["saving_s_per_step"] for finding in slow["findings"] if finding["id"] == case.cause]
     is_hit = any(low <= gain <= high for low, high in ranges)
     predicted = "".join(f"{low * 1e3:.1f} to {high * 1e3:.1f} ms" for low, high in ranges) or "nothing"
-    print(f"{case.slow.name}: predicted {predicted}, gained {gain * 1e3:.1f} ms{'' if is_hit else ' (missed)'}")
+    first = [finding["id"] for finding in slow["findings"][:1]]
+    print(
+        f"{case.slow.name}: {first}, predicted {predicted}, gained {gain * 1e3:.1f} ms{'' if is_hit else ' (missed)'}"
+    )
     return is_hit
 
 

@@ -120,11 +120,11 @@ class Analyst:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._program = Path(os.environ.get("STEPSCOPE_BUILD_DIR") or FOLDER.parents[1] / "build") / "bin" / "stepscope"
+        self.program = Path(os.environ.get("STEPSCOPE_BUILD_DIR") or FOLDER.parents[1] / "build") / "bin" / "stepscope"
 
     def _ask(self, *arguments: object) -> Any:
         variables = {**os.environ, "STEPSCOPE_LIBRARY": str(self._folder / "library")}
-        return json.loads(subprocess.check_output([self._program, *map(str, arguments), "--json"], env=variables))
+        return json.loads(subprocess.check_output([self.program, *map(str, arguments), "--json"], env=variables))
 
     def show(self, run: Path) -> Any:
         return self._ask("show", run)
@@ -133,7 +133,7 @@ class Analyst:
         return self._ask("compare", baseline, run)["runs"][0]
 
     def record(self, script: Script) -> Path:
-        return record(script, [self._program.absolute()], self._folder / f"{script.name}.stepscope")
+        return record(script, [self.program.absolute()], self._folder / f"{script.name}.stepscope")
 
     def record_and_show(self, script: Script) -> Any:
         return self.show(self.record(script))

@@ -70,7 +70,10 @@ class Training:
             return _NESTED if tracker.phase is FORWARD else None
         if self.torch._C._get_tracing_state():
             return None  # Whatever is read under torch.jit.trace becomes part of the trace.
-        if self._measured_call is None and not module._modules and not module._parameters:
+        with_grad = self.torch.is_grad_enabled()
+        call = Call(id(module), with_grad, getattr(module, "training", True), None)
+        may_start_micro_batch = self._may_start_micro_batch(call)
+        if may_start_micro_batch and not module._modules and not module._parameters:
             return None  # A module without weights that runs before the model is a data transform.
         if self.updates.needs_checking:
             self.updates.check()
@@ -78,9 +81,7 @@ class Training:
         if self.window.deadline is not None and monotonic_ns() > self.window.deadline:
             self.window.abandon()
         self.module_calls += 1
-        with_grad = self.torch.is_grad_enabled()
-        call = Call(id(module), with_grad, getattr(module, "training", True), None)
-        if self._may_start_micro_batch(call):
+        if may_start_micro_batch:
             batch = self._meter.of_call(module, args, kwargs)
             if batch is not None:
                 call = self._measured_call = Call(call.module, with_grad, call.in_training_mode, batch)
