@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -21,7 +22,7 @@ constexpr std::size_t keptOutputBytes = 65'536;
 constexpr int signalExitBase = 128;
 
 bool hasControllingTerminal() {
-    return Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK)).get() >= 0;
+    return FileDescriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK)).number() >= 0;
 }
 
 std::vector<std::string> environmentFor(const ChildCommand& command) {
@@ -81,16 +82,16 @@ ChildProcess::ChildProcess(const ChildCommand& command, bool ignoreInterrupt)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     guardian_ = forkGuardian({.arguments = argumentPointers.data(),
                               .environment = environmentPointers.data(),
-                              .lifeline = lifeline.reader.get(),
-                              .reports = reports.writer.get(),
-                              .output = output.writer.get(),
+                              .lifeline = lifeline.reader.number(),
+                              .reports = reports.writer.number(),
+                              .output = output.writer.number(),
                               .ownGroup = !sharesOurGroup_,
                               .ignoreInterrupt = ignoreInterrupt,
                               .spareAfterSuccess = command.usersOwn});
     lifeline_ = std::move(lifeline.writer);
     reports_ = std::move(reports.reader);
     output_ = std::move(output.reader);
-    reports.writer.reset();
+    reports.writer = FileDescriptor();
     while (child_ == 0 && !wait(second)) {
     }
 }
@@ -106,7 +107,7 @@ bool ChildProcess::wait(Nanos timeout, int wakeDescriptor) {
         return true;
     }
     std::array<pollfd, 3> events{
-        {{reports_.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}, {wakeDescriptor, POLLIN, 0}}};
+        {{reports_.number(), POLLIN, 0}, {output_.number(), POLLIN, 0}, {wakeDescriptor, POLLIN, 0}}};
     poll(events.data(), events.size(), static_cast<int>(timeout / millisecond));
     const bool ended = !readReports();
     readOutput();
@@ -120,7 +121,7 @@ bool ChildProcess::wait(Nanos timeout, int wakeDescriptor) {
 bool ChildProcess::readReports() {
     GuardianReport report;
     ssize_t size = 0;
-    while ((size = read(reports_.get(), &report, sizeof report)) == sizeof report) {
+    while ((size = read(reports_.number(), &report, sizeof report)) == sizeof report) {
         if (report.kind == GuardianReport::Started) {
             child_ = report.value;
         } else if (report.kind == GuardianReport::StartFailed) {
@@ -136,10 +137,10 @@ bool ChildProcess::readReports() {
 
 void ChildProcess::readOutput() {
     // One read empties a pipe, and a child that prints without pause cannot hold us here.
-    std::string chunk(output_.get() >= 0 ? keptOutputBytes : 0, '\0');
-    const ssize_t size = read(output_.get(), chunk.data(), chunk.size());
+    std::string chunk(output_.number() >= 0 ? keptOutputBytes : 0, '\0');
+    const ssize_t size = read(output_.number(), chunk.data(), chunk.size());
     if (size == 0) {
-        output_.reset();
+        output_ = FileDescriptor();
     } else if (size > 0) {
         end_.output.append(chunk, 0, static_cast<std::size_t>(size));
         end_.output.erase(0, end_.output.size() - std::min(end_.output.size(), keptOutputBytes));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/launch/child_command.h"
-#include "core/launch/descriptor.h"
+#include "core/launch/pipe.h"
 #include "core/run/time.h"
 
 namespace stepscope {
@@ -33,7 +33,7 @@ public:
     void signalChild(int signal) const;
     /// As a terminal would: to the child and those of its descendants that are in its process group.
     void signalGroup(int signal) const;
-    void killAll() { lifeline_.reset(); }
+    void killAll() { lifeline_ = FileDescriptor(); }
 
 private:
     bool readReports();
@@ -44,9 +44,9 @@ private:
     int guardian_ = 0;
     int child_ = 0;
     bool endReported_ = false;
-    Descriptor lifeline_;
-    Descriptor reports_;
-    Descriptor output_;
+    FileDescriptor lifeline_;
+    FileDescriptor reports_;
+    FileDescriptor output_;
     ChildEnd end_;
 };
 

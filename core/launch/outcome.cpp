@@ -14,7 +14,7 @@ constexpr int interruptedExitStatus = 128 + SIGINT;
 constexpr int killedExitStatus = 128 + SIGKILL;
 
 std::string lastPrintedLine(const std::string& output) {
-    const auto lines = splitAt(output, "\r\n");
+    const auto lines = fieldsOf(output, "\r\n");
     return lines.empty() ? "" : " Its last output: " + std::string(lines.back().substr(0, 500));
 }
 

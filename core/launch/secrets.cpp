@@ -1,9 +1,11 @@
 #include "core/launch/secrets.h"
 
 #include "core/launch/shell_words.h"
+#include "core/run/text.h"
 
 #include <algorithm>
 #include <array>
+#include <unistd.h>
 
 namespace stepscope {
 namespace {
@@ -64,7 +66,7 @@ std::vector<std::string> wordsOf(std::string_view name) {
     return words;
 }
 
-bool listed(std::string_view list, const std::string& word) {
+bool isAmong(std::string_view list, const std::string& word) {
     return list.find(" " + word + " ") != none;
 }
 
@@ -79,7 +81,7 @@ bool looksRandom(std::string_view value) {
 
 bool hasSecretEnding(const std::string& word) {
     for (std::size_t start = 0; start < std::min<std::size_t>(word.size(), 16); ++start) {
-        if (listed(secretEndings, word.substr(start))) {
+        if (isAmong(secretEndings, word.substr(start))) {
             return true;
         }
     }
@@ -89,18 +91,18 @@ bool hasSecretEnding(const std::string& word) {
 bool isSecret(std::string_view name, std::string_view value) {
     const std::vector<std::string> words = wordsOf(name);
     const std::vector<std::string> valueWords = wordsOf(value);
-    if (words.empty() || value.empty() || (valueWords.size() == 1 && listed(switchValues, valueWords[0]))) {
+    if (words.empty() || value.empty() || (valueWords.size() == 1 && isAmong(switchValues, valueWords[0]))) {
         return false;
     }
     const std::string& last = words.back();
     const std::string kind = words.size() > 1 ? words[words.size() - 2] : "";
     if (last == "key") {
-        return kind.empty() || listed(secretKeyKinds, kind) || looksRandom(value);
+        return kind.empty() || isAmong(secretKeyKinds, kind) || looksRandom(value);
     }
-    if (last == "token" && listed(vocabularyTokenKinds, kind)) {
+    if (last == "token" && isAmong(vocabularyTokenKinds, kind)) {
         return false;
     }
-    return hasSecretEnding(last) || listed(secretWords, last);
+    return hasSecretEnding(last) || isAmong(secretWords, last);
 }
 
 /// `password` in scheme://user:password@host, or a key in the user's place.
@@ -149,6 +151,24 @@ Range secretAt(std::string_view text, Range word) {
     return name == "Bearer" || isSecret(name, content.substr(0, 256)) ? value : Range{};
 }
 
+/// The shell has put `$WANDB_API_KEY` in place by the time that we see it, under whatever flag.
+std::string withoutEnvironmentSecrets(std::string text) {
+    constexpr std::size_t shortestSecret = 8;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const std::string_view variable = *entry;
+        const std::string_view name = variable.substr(0, variable.find('='));
+        const std::string_view value = variable.substr(std::min(name.size() + 1, variable.size()));
+        if (value.size() < shortestSecret || value.starts_with('/') || !contains(text, value) ||
+            !isSecret(name, value)) {
+            continue;
+        }
+        for (std::size_t at = 0; (at = text.find(value, at)) != none; at += maskedSecret.size()) {
+            text.replace(at, value.size(), maskedSecret);
+        }
+    }
+    return text;
+}
+
 bool isPlainName(std::string_view text) {
     return std::ranges::all_of(text, isNameCharacter);
 }
@@ -172,7 +192,7 @@ std::string maskSecrets(std::string_view text) {
         }
         position = std::max({position + 1, word.end, secret.end});
     }
-    return masked.append(text.substr(copied));
+    return masking::withoutEnvironmentSecrets(masked.append(text.substr(copied)));
 }
 
 std::vector<std::string> maskSecrets(const std::vector<std::string>& arguments) {

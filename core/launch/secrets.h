@@ -8,8 +8,8 @@ namespace stepscope {
 
 inline constexpr std::string_view maskedSecret = "***";
 
-/// Masks values of secret names (`api_key=...`, `--token ...`), passwords in URLs and well-known token
-/// shapes.
+/// Masks values of secret names (`api_key=...`, `--token ...`), passwords in URLs, well-known token
+/// shapes and the secrets in our environment.
 std::string maskSecrets(std::string_view text);
 
 /// The same for a command's arguments, where a flag's value may be the next argument.

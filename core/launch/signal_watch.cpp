@@ -20,8 +20,8 @@ void queueSignal(int number, siginfo_t* origin, void* /*context*/) {
 } // namespace
 
 SignalWatch::SignalWatch() {
-    fcntl(queue_.writer.get(), F_SETFL, O_NONBLOCK);
-    signalQueue = queue_.writer.get();
+    fcntl(queue_.writer.number(), F_SETFL, O_NONBLOCK);
+    signalQueue = queue_.writer.number();
     struct sigaction queueing {};
     queueing.sa_sigaction = queueSignal;
     queueing.sa_flags = SA_SIGINFO | SA_RESTART;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/launch/descriptor.h"
+#include "core/launch/pipe.h"
 
 #include <csignal>
 #include <map>
@@ -23,7 +23,7 @@ public:
     SignalWatch& operator=(const SignalWatch&) = delete;
 
     /// Readable while a signal is queued.
-    [[nodiscard]] int descriptor() const { return queue_.reader.get(); }
+    [[nodiscard]] int descriptor() const { return queue_.reader.number(); }
     [[nodiscard]] std::optional<CaughtSignal> next() const;
     /// As it is for a script's background jobs, which Ctrl-C must not reach.
     [[nodiscard]] bool interruptWasIgnored() const;

@@ -20,7 +20,7 @@ std::optional<double> coreQuota(const std::string& group) {
     if (limits.empty()) {
         limits = readSystemFile(group + "/cpu.cfs_quota_us") + readSystemFile(group + "/cpu.cfs_period_us");
     }
-    const auto words = splitAt(limits, " \n");
+    const auto words = fieldsOf(limits, " \n");
     const std::int64_t quota = words.size() == 2 ? leadingInteger(words[0]).value_or(0) : 0;
     const std::int64_t period = words.size() == 2 ? leadingInteger(words[1]).value_or(0) : 0;
     if (quota <= 0 || period <= 0) {
@@ -68,10 +68,10 @@ std::vector<std::string> Machine::groupFolders(std::string_view controller) cons
     const std::string table = readSystemFile(root_ + "/proc/self/cgroup");
     std::string mount = root_ + "/sys/fs/cgroup";
     std::string_view path;
-    for (const std::string_view line : splitAt(table, "\n")) {
+    for (const std::string_view line : fieldsOf(table, "\n")) {
         const std::size_t first = line.find(':');
         const std::size_t last = line.find(':', first + 1);
-        const auto controllers = splitAt(line.substr(first + 1, last - first - 1), ",");
+        const auto controllers = fieldsOf(line.substr(first + 1, last - first - 1), ",");
         if (std::ranges::count(controllers, controller) > 0) {
             mount.append("/").append(controller);
             path = line.substr(last + 1);
@@ -83,7 +83,7 @@ std::vector<std::string> Machine::groupFolders(std::string_view controller) cons
     }
     // A container may see its own group at the mount's root, under the host's name for it.
     std::vector<std::string> folders{mount};
-    for (const std::string_view name : splitAt(path, "/")) {
+    for (const std::string_view name : fieldsOf(path, "/")) {
         mount.append("/").append(name);
         if (access(mount.c_str(), F_OK) == 0) {
             folders.insert(folders.begin(), mount);
@@ -100,7 +100,7 @@ std::string Machine::cpuName() const {
 std::string Machine::fastPrecisions() const {
     const std::string table = readSystemFile(root_ + "/proc/cpuinfo");
     const std::string_view x86 = tableText(table, "flags");
-    const auto flags = splitAt(x86.empty() ? tableText(table, "Features") : x86, " ");
+    const auto flags = fieldsOf(x86.empty() ? tableText(table, "Features") : x86, " ");
     const auto has = [&](std::string_view flag) { return std::ranges::count(flags, flag) > 0; };
     const bool bf16 = has("amx_bf16") || has("avx512_bf16") || has("bf16");
     const bool fp16 = has("amx_fp16") || has("avx512_fp16") || has("asimdhp");
@@ -144,12 +144,12 @@ std::optional<std::int64_t> Machine::availableMemoryBytes() const {
 std::optional<Nanos> Machine::coreTime() const {
     const std::string table = readSystemFile(root_ + "/proc/stat");
     std::int64_t ticks = 0;
-    for (const std::string_view line : splitAt(table, "\n")) {
+    for (const std::string_view line : fieldsOf(table, "\n")) {
         const auto core = line.starts_with("cpu") ? leadingInteger(line.substr(3)) : std::nullopt;
         if (!core || !std::ranges::binary_search(cores_, *core)) {
             continue;
         }
-        const auto columns = splitAt(line, " ");
+        const auto columns = fieldsOf(line, " ");
         // User, nice, system, and the two kinds of interrupt.
         for (const std::size_t column : {1U, 2U, 3U, 6U, 7U}) {
             ticks += column < columns.size() ? leadingInteger(columns[column]).value_or(0) : 0;

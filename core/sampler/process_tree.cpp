@@ -29,7 +29,7 @@ std::optional<ProcessInfo> readProcess(int id) {
     const std::string stat = readSystemFile("/proc/" + std::to_string(id) + "/stat");
     // The name before it may hold spaces and parentheses.
     const std::size_t nameEnd = stat.rfind(')');
-    const auto fields = splitAt(std::string_view(stat).substr(nameEnd + 1), " ");
+    const auto fields = fieldsOf(std::string_view(stat).substr(nameEnd + 1), " ");
     if (nameEnd == std::string::npos || fields.size() < 22) {
         return std::nullopt;
     }

@@ -21,7 +21,7 @@ std::string readSystemFile(const std::string& path) {
     return content;
 }
 
-std::vector<std::string_view> splitAt(std::string_view text, std::string_view separators) {
+std::vector<std::string_view> fieldsOf(std::string_view text, std::string_view separators) {
     std::vector<std::string_view> pieces;
     for (std::size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
         const std::size_t end = text.find_first_of(separators, start);
@@ -40,7 +40,7 @@ std::optional<std::int64_t> leadingInteger(std::string_view text) {
 }
 
 std::string_view tableText(std::string_view table, std::string_view key) {
-    for (const std::string_view line : splitAt(table, "\n")) {
+    for (const std::string_view line : fieldsOf(table, "\n")) {
         const std::size_t value = line.find_first_not_of(" \t:", key.size());
         if (line.starts_with(key) && value != std::string_view::npos && value > key.size()) {
             return line.substr(value);

@@ -13,7 +13,7 @@ namespace stepscope {
 std::string readSystemFile(const std::string& path);
 
 /// The pieces between any of the separators. None is empty.
-std::vector<std::string_view> splitAt(std::string_view text, std::string_view separators);
+std::vector<std::string_view> fieldsOf(std::string_view text, std::string_view separators);
 
 std::optional<std::int64_t> leadingInteger(std::string_view text);
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/run/files.h"
+
+namespace stepscope {
+
+/// Both ends close on exec, and reading never blocks.
+struct Pipe {
+    FileDescriptor reader;
+    FileDescriptor writer;
+
+    /// Throws Error.
+    static Pipe open();
+};
+
+} // namespace stepscope
