@@ -22,6 +22,27 @@ fail() {
     exit 1
 }
 
+# Within a fine-tune, pip's progress goes into the launcher's journal, where the window and the terminal read it.
+show_progress() {
+    local line journal=("$STEPSCOPE_JOURNAL_DIR"/launcher-*.journal)
+    while IFS= read -r line; do
+        echo "$line"
+        if [[ $line =~ (Downloading|Using\ cached)\ ([A-Za-z0-9_]+)-.*\(([0-9.]+\ [MG]B)\) ]]; then
+            line="fetching ${BASH_REMATCH[2]} (${BASH_REMATCH[3]})"
+        elif [[ $line == "Installing collected"* ]]; then
+            line=unpacking
+        else
+            continue
+        fi
+        echo "{\"type\":\"stage\",\"text\":\"Installing PyTorch, once: $line\"}" >>"${journal[0]}"
+    done
+}
+
+install_requirements() {
+    "$environment/bin/python" -m pip install --no-compile --disable-pip-version-check "$@" \
+        --requirement "$requirements/$kind.txt" </dev/null
+}
+
 create_environment() {
     local free_gigabytes python=/usr/bin/python3
     free_gigabytes=$(df --output=avail --block-size=G "$cache" | tr -dc 0-9)
@@ -42,13 +63,15 @@ installed && exit 0
 
 unset PYTHONPATH PYTHONHOME PIP_USER PIP_TARGET PIP_PREFIX
 [[ -x $environment/bin/python && -x $environment/bin/pip ]] || create_environment
-place=()
-case $kind in
-peers) place=(--no-deps --upgrade --target "$cache/peers") ;;
-*) echo "Installing PyTorch and its companions in $environment (about 3 GB to download, once)." >&2 ;;
-esac
-"$environment/bin/python" -m pip install --no-compile --disable-pip-version-check "${place[@]}" \
-    --requirement "$requirements/$kind.txt" </dev/null >&2 ||
-    fail "Installing the Python packages failed; pip's message is above. Run the same command again to go on."
+if [[ $kind == peers ]]; then
+    install_requirements --no-deps --upgrade --target "$cache/peers" >&2
+elif [[ -n ${STEPSCOPE_JOURNAL_DIR:-} ]]; then
+    # The launcher shows the last line, which should be pip's reason.
+    install_requirements | show_progress >&2
+else
+    echo "Installing PyTorch and its companions in $environment (about 3 GB to download, once)." >&2
+    install_requirements >&2 ||
+        fail "Installing the Python packages failed; pip's message is above. Run the same command again to go on."
+fi
 fingerprint "$kind" >"$stamp-$kind"
 [[ $kind != development ]] || fingerprint runtime >"$stamp-runtime"

@@ -46,10 +46,19 @@ std::filesystem::path runtimePython() {
 std::filesystem::path requireRuntimePython() {
     std::filesystem::path python = runtimePython();
     if (access(python.c_str(), X_OK) != 0) {
-        throw Error("The PyTorch environment is missing: there is no " + python.string() +
-                    ". Run `./run setup` in Stepscope's folder to install it.");
+        throw Error("The PyTorch environment is missing: there is no " + python.string() + ". " +
+                    (runtimeInstaller() ? "The first fine-tune installs it."
+                                        : "`./run setup` in a checkout installs it."));
     }
     return python;
+}
+
+std::optional<ChildCommand> runtimeInstaller() {
+    const std::filesystem::path script = supportFolder() / "environment.sh";
+    if (access(script.c_str(), X_OK) != 0) {
+        return std::nullopt;
+    }
+    return ChildCommand{.label = "Installing PyTorch", .arguments = {script, "runtime"}};
 }
 
 std::filesystem::path pythonPackageFolder() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/launch/child_command.h"
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -15,6 +17,10 @@ std::filesystem::path runtimePython();
 
 /// The same, but throws Error, with the remedy, where it does not exist.
 std::filesystem::path requireRuntimePython();
+
+/// An installed Stepscope's command that makes its PyTorch environment, or finds it made. A build folder has
+/// none.
+std::optional<ChildCommand> runtimeInstaller();
 
 /// The folder that holds the `stepscope` Python package, for PYTHONPATH. Throws Error where it is missing.
 std::filesystem::path pythonPackageFolder();
