@@ -1,5 +1,6 @@
 #include "app/cli/commands.h"
-#include "core/launch/diagnosis.h"
+#include "core/launch/gpu_check.h"
+#include "core/run/files.h"
 #include "core/run/resources.h"
 #include "core/run/units.h"
 
@@ -10,32 +11,38 @@
 namespace stepscope::cli {
 namespace {
 
-std::string diagnosisJson(const Diagnosis& diagnosis) {
-    using Json = nlohmann::ordered_json;
+using DoctorJson = nlohmann::ordered_json;
+
+struct DoctorOptions {
+    bool json = false;
+    bool gpu = false;
+};
+
+DoctorJson diagnosisJson(const Diagnosis& diagnosis) {
+    using Json = DoctorJson;
     const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
     const auto bytes = [](std::optional<std::int64_t> value) { return value ? Json(*value) : Json(); };
     Json gpus = Json::array();
     for (const Device& gpu : diagnosis.gpus) {
         gpus.push_back({{"name", gpu.name}, {"uuid", gpu.uuid}, {"memory_bytes", bytes(gpu.memoryBytes)}});
     }
-    const Json json{{"version", productVersion()},
-                    {"runtime",
-                     {{"python", diagnosis.python.string()},
-                      {"python_version", text(diagnosis.pythonVersion)},
-                      {"torch", text(diagnosis.torchVersion)},
-                      {"cuda", text(diagnosis.torchCudaVersion)}}},
-                    {"worker", text(diagnosis.worker)},
-                    {"desktop", text(diagnosis.desktop)},
-                    {"library", diagnosis.library.string()},
-                    {"cpu",
-                     {{"name", diagnosis.cpuName},
-                      {"usable_cores", diagnosis.usableCores},
-                      {"fast_precisions", diagnosis.cpuFastPrecisions},
-                      {"memory_bytes", bytes(diagnosis.memoryBytes)}}},
-                    {"driver", text(diagnosis.driverVersion)},
-                    {"gpus", gpus},
-                    {"problems", diagnosis.problems}};
-    return json.dump(2, ' ', false, Json::error_handler_t::replace);
+    return {{"version", productVersion()},
+            {"runtime",
+             {{"python", diagnosis.python.string()},
+              {"python_version", text(diagnosis.pythonVersion)},
+              {"torch", text(diagnosis.torchVersion)},
+              {"cuda", text(diagnosis.torchCudaVersion)}}},
+            {"worker", text(diagnosis.worker)},
+            {"desktop", text(diagnosis.desktop)},
+            {"library", diagnosis.library.string()},
+            {"cpu",
+             {{"name", diagnosis.cpuName},
+              {"usable_cores", diagnosis.usableCores},
+              {"fast_precisions", diagnosis.cpuFastPrecisions},
+              {"memory_bytes", bytes(diagnosis.memoryBytes)}}},
+            {"driver", text(diagnosis.driverVersion)},
+            {"gpus", gpus},
+            {"problems", diagnosis.problems}};
 }
 
 void printDiagnosis(const Diagnosis& diagnosis) {
@@ -68,22 +75,60 @@ void printDiagnosis(const Diagnosis& diagnosis) {
     }
 }
 
+std::filesystem::path newEvidenceFolder() {
+    std::string folder = std::filesystem::temp_directory_path() / "stepscope-gpu-check-XXXXXX";
+    if (mkdtemp(folder.data()) == nullptr) {
+        failOn(folder, lastSystemError());
+    }
+    return folder;
+}
+
+/// Also prints each result as it comes.
+DoctorJson checkGpu(const Diagnosis& diagnosis, std::FILE* lines) {
+    if (const std::string obstacle = gpuCheckObstacle(diagnosis); !obstacle.empty()) {
+        fmt::print(lines, "skipped: {}\n", obstacle);
+        return {{"status", "skipped"}, {"reason", obstacle}};
+    }
+    const std::filesystem::path folder = newEvidenceFolder();
+    fmt::print(stderr, "Checking the GPU, which takes a few minutes. The runs go to {}\n", folder.string());
+    DoctorJson result{{"status", "passed"}, {"runs", folder.string()}, {"checks", DoctorJson::array()}};
+    runGpuCheck({.folder = folder}, [&](const CheckResult& check) {
+        const char* status = !check.passed ? "skipped" : (*check.passed ? "passed" : "failed");
+        fmt::print(lines, "{}: {}. {}\n", status, check.name, check.detail);
+        std::fflush(lines);
+        result["checks"].push_back({{"name", check.name}, {"status", status}, {"detail", check.detail}});
+        if (check.passed == false) {
+            result["status"] = "failed";
+        }
+    });
+    return result;
+}
+
+int runDoctor(const DoctorOptions& options) {
+    const Diagnosis diagnosis = diagnoseInstallation();
+    DoctorJson json = diagnosisJson(diagnosis);
+    if (!options.json) {
+        printDiagnosis(diagnosis);
+    }
+    if (options.gpu) {
+        json["gpu_check"] = checkGpu(diagnosis, options.json ? stderr : stdout);
+    }
+    if (options.json) {
+        fmt::print("{}\n", json.dump(2, ' ', false, DoctorJson::error_handler_t::replace));
+    }
+    return options.gpu && json["gpu_check"]["status"] == "failed" ? Failed : Done;
+}
+
 } // namespace
 
 Command doctorCommand() {
-    const auto asJson = std::make_shared<bool>(false);
+    const auto options = std::make_shared<DoctorOptions>();
     return {.name = "doctor",
             .help = "Check PyTorch, the GPUs and the library, and name what is wrong",
-            .options = {{"--json", "Print JSON", asJson.get()}},
-            .run = [asJson] {
-                const Diagnosis diagnosis = diagnoseInstallation();
-                if (*asJson) {
-                    fmt::print("{}\n", diagnosisJson(diagnosis));
-                } else {
-                    printDiagnosis(diagnosis);
-                }
-                return Done;
-            }};
+            .options = {{"--gpu", "Also check GPU measurements against known work (a few minutes)",
+                         &options->gpu},
+                        {"--json", "Print JSON", &options->json}},
+            .run = [options] { return runDoctor(*options); }};
 }
 
 } // namespace stepscope::cli

@@ -52,9 +52,10 @@ Command recordCommand() {
         .help = "Record your own training script, unchanged: record -- python train.py --its --flags",
         .options = {{"--steps", "End the script cleanly after this many steps", &options->steps},
                     {.names = "--kernels",
-                     .help = "window (the default) profiles a few steps' kernels; off times steps only",
+                     .help = "window (the default) profiles a few steps; cupti keeps every GPU kernel for "
+                             "ten minutes, and cupti-all for the whole run",
                      .target = &options->request.kernels,
-                     .choices = {"off", "window"}},
+                     .choices = {"off", "window", "cupti", "cupti-all"}},
                     {"--name", "The run's name", &options->name},
                     {"-o,--output", "Write the run file here instead of into the library", &options->output},
                     {"COMMAND", "After --: the command that starts the training", &options->request.command}},

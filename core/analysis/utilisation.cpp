@@ -32,6 +32,17 @@ UtilisationLine thinned(UtilisationLine line, std::size_t limit) {
     return result;
 }
 
+/// A step whose kernels were not all captured is unknown, not idle.
+SpanSet uncapturedSteps(const Run& run, int rank) {
+    std::vector<Span> spans;
+    for (const Step& step : stepsOfRank(run, rank)) {
+        if (!step.gpu && step.role != StepRole::Stub) {
+            spans.push_back({step.start, step.end()});
+        }
+    }
+    return unite(std::move(spans));
+}
+
 Utilisation fromKernels(const Run& run) {
     Utilisation view{.source = UtilisationSource::Kernels, .start = timeLimit, .end = -timeLimit};
     const auto steps =
@@ -46,10 +57,13 @@ Utilisation fromKernels(const Run& run) {
         UtilisationLine line{run.info.ranks > 1
                                  ? "Rank " + std::to_string(activity.rank) + (shared ? ", " + device : "")
                                  : device};
+        const SpanSet unknown = steps > 0 ? uncapturedSteps(run, activity.rank) : SpanSet();
         Nanos time = coverage.start;
         for (const std::uint8_t level : coverage.bins) {
             line.seconds.push_back(toSeconds(time + coverage.binWidth / 2));
-            line.percent.push_back(100.0 * level / Coverage::full);
+            const bool known =
+                lengthWithin(unknown, {time, time + coverage.binWidth}) <= coverage.binWidth / 2;
+            line.percent.push_back(known ? 100.0 * level / Coverage::full : NAN);
             time += coverage.binWidth;
         }
         view.start = std::min(view.start, coverage.start);

@@ -2,6 +2,7 @@
 
 #include "core/import/chrome_trace.h"
 #include "core/import/trace/trace_steps.h"
+#include "core/ingest/spool_trace.h"
 #include "core/run/error.h"
 
 namespace stepscope {
@@ -37,17 +38,32 @@ std::optional<Trace> readProcessTraces(Run& run, const std::vector<Journal*>& pr
         }
     };
     for (const Journal* journal : processes) {
+        const auto noteLoss = [&](const std::string& subject, std::string_view message) {
+            const std::size_t folder =
+                std::min(journal->path.parent_path().string().size() + 1, message.size());
+            run.addNote("unreadable_trace", subject + " is lost: " + std::string(message.substr(folder)));
+        };
+        try {
+            if (std::optional<Trace> collected = readCollectorSpool(run, *journal)) {
+                add(std::move(*collected));
+            }
+        } catch (const Error& error) {
+            noteLoss("The collector's capture", error.what());
+        }
         for (const Journal::TraceFile& file : journal->traces) {
             try {
                 Trace trace = readChromeTrace(file.path);
                 alignWithSteps(trace, run, *journal, file.firstStep);
+                if (all && all->hasDeviceWork() && !trace.hasDeviceWork()) {
+                    // Its steps would otherwise count as captured, and so as idle.
+                    trace.covered.clear();
+                    run.addNote(
+                        "window_without_kernels",
+                        "A window of the profiler has no GPU work, so its steps have no kernel figures.");
+                }
                 add(std::move(trace));
             } catch (const Error& error) {
-                const std::string_view message = error.what();
-                const std::size_t folder =
-                    std::min(file.path.parent_path().string().size() + 1, message.size());
-                run.addNote("unreadable_trace",
-                            "The profiler's window is lost: " + std::string(message.substr(folder)));
+                noteLoss("The profiler's window", error.what());
             }
         }
     }

@@ -63,7 +63,8 @@ void examineRuntime(Diagnosis& diagnosis) {
             diagnosis.python.string() + " lacks " + missing +
             ", which fine-tuning needs for anything but presets. Install it with pip.");
     }
-    if (!diagnosis.gpus.empty() && tableInteger(end.output, "probe.gpus") == 0) {
+    diagnosis.torchSeesGpu = tableInteger(end.output, "probe.gpus") > 0;
+    if (!diagnosis.gpus.empty() && !diagnosis.torchSeesGpu) {
         diagnosis.problems.push_back("There is a GPU, but the fine-tune's PyTorch cannot use it: " +
                                      whyTorchSeesNoGpu(diagnosis, tableText(end.output, "probe.warning")));
     }

@@ -12,6 +12,7 @@ struct Diagnosis {
     std::string pythonVersion;
     std::string torchVersion;
     std::string torchCudaVersion;
+    bool torchSeesGpu = false;
     std::string worker;
     std::string desktop;
     std::filesystem::path library;

@@ -1,9 +1,11 @@
 #include "core/launch/finetune_job.h"
 
+#include "core/launch/collector_setup.h"
 #include "core/launch/finetune/engine_command.h"
 #include "core/launch/finetune/preparation.h"
 #include "core/launch/finetune/spec_file.h"
 #include "core/launch/finetune/tuned_model.h"
+#include "core/launch/runtime.h"
 #include "core/launch/secrets.h"
 #include "core/run/error.h"
 #include "core/run/presets.h"
@@ -69,6 +71,11 @@ Outcome prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Supervis
         return outcome.message;
     };
     try {
+        if (const auto installer = runtimeInstaller()) {
+            if (const std::string failure = runStep("Looking for PyTorch", *installer); !failure.empty()) {
+                throw Error(failure);
+            }
+        }
         const PreparedJob job =
             prepareJob(spec, std::filesystem::absolute(recording.journalFolder()) / ".job", runStep);
         for (const std::string& note : job.notes) {
@@ -76,7 +83,8 @@ Outcome prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Supervis
         }
         recording.journal().write(
             JournalRecord("stage").add("time", monotonicNow()).add("text", "Starting PyTorch"));
-        Outcome outcome = supervisor.run(engineCommand(job));
+        Outcome outcome =
+            supervisor.run(withCollector(engineCommand(job), spec.kernels, recording.journal()));
         if (outcome.status == RunStatus::Failed && std::filesystem::exists(job.folder / "error.txt")) {
             outcome.message = maskSecrets(readSmallFile(job.folder / "error.txt"));
         }

@@ -1,5 +1,6 @@
 #include "core/launch/record_job.h"
 
+#include "core/launch/collector_setup.h"
 #include "core/launch/runtime.h"
 #include "core/launch/secrets.h"
 #include "core/launch/supervisor.h"
@@ -63,7 +64,7 @@ RecordResult recordScript(const RecordRequest& request, const Destination& desti
         recording.journal().fact("step_limit", *request.stepLimit);
     }
     Supervisor supervisor(recording);
-    const Outcome outcome = supervisor.run(command);
+    const Outcome outcome = supervisor.run(withCollector(command, request.kernels, recording.journal()));
     RecordResult result{.exitStatus = outcome.exitStatus};
     if (!outcome.started) {
         supervisor.discard();

@@ -194,7 +194,11 @@ const std::vector<FinetuneOption>& finetuneOptions() {
         {"--machines", "Machines that each run this command", &Spec::machines, {}, 1, 4096},
         {"--machine-rank", "Which of them this is, from 0", &Spec::machineRank, {}, 0, 4095},
         {"--rendezvous", "HOST:PORT of machine 0", &Spec::rendezvous},
-        {"--kernels", "Whether the last steps are profiled", &Spec::kernels, {"off", "window"}},
+        {"--kernels",
+         "Profile the last steps (window), and keep every GPU kernel for ten minutes (cupti) or the whole "
+         "run (cupti-all)",
+         &Spec::kernels,
+         {"off", "window", "cupti", "cupti-all"}},
     };
     return options;
 }

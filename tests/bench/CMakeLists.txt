@@ -11,3 +11,6 @@ foreach(file IN LISTS files)
   endif()
   add_dependencies(benchmarks ${name})
 endforeach()
+
+target_link_libraries(bench_collector PRIVATE cupti_standin_plain)
+add_dependencies(bench_collector stepscope_collector)

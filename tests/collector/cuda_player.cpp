@@ -78,10 +78,12 @@ private:
         }
     }
 
+    /// A dash as its end stands for now.
     void step() {
         const Nanos start = origin_ + number();
-        journal_.write(
-            JournalRecord("step").add("index", steps_++).add("start", start).add("end", origin_ + number()));
+        const std::string text = word();
+        const Nanos end = text == "-" ? monotonicNow() : origin_ + std::stoll(text);
+        journal_.write(JournalRecord("step").add("index", steps_++).add("start", start).add("end", end));
     }
 
     void shiftClock() {
@@ -129,6 +131,7 @@ private:
         {"drop", [this] { standinDropRecords(static_cast<unsigned>(number())); }},
         {"shift", [this] { shiftClock(); }},
         {"fail", standinFailFatally},
+        {"resume", standinResume},
         {"takeover", standinTakeOver},
         {"stop", stop},
         {"fork", forkChild},

@@ -2,7 +2,7 @@
 // functions. It aborts on each use that would crash, hang or mislead with the real one. $CUPTI_STANDIN may
 // be:
 //   taken, no_driver   subscribing fails      future    an unknown major version
-//   grown              longer kernel records  slow      reading a buffer takes long
+//   grown              longer kernel records  stalled   reading a buffer waits for standinResume
 //   hang               disabling never returns
 // With $CUPTI_STANDIN_REAL naming NVIDIA's library, that one walks the buffers and names the functions.
 #include "tests/standins/cupti_standin.h"
@@ -48,7 +48,7 @@ struct Library {
                      ? dlopen(std::getenv("CUPTI_STANDIN_REAL"), RTLD_LAZY)
                      : nullptr;
     std::size_t kernelSize = sizeof(KernelActivity) + (scenario == "grown" ? 24 : 0);
-    bool slow = scenario == "slow";
+    std::atomic<bool> stalled = scenario == "stalled";
     std::atomic<pid_t> driverProcess = 0;
     std::atomic<bool> refused = false, subscribed = false, systemThreadIds = false, forced = false,
                       takenOver = false;
@@ -257,6 +257,10 @@ void standinFailFatally() {
     cupti.refused = true;
 }
 
+void standinResume() {
+    cupti.stalled = false;
+}
+
 void standinTakeOver() {
     cupti.takenOver = true;
 }
@@ -403,8 +407,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t validBufferSizeBy
     if (real != nullptr) {
         return real(buffer, validBufferSizeBytes, record);
     }
-    if (*record == nullptr && cupti.slow) {
-        usleep(20'000);
+    while (cupti.stalled) {
+        usleep(1000);
     }
     std::uint8_t* next =
         *record == nullptr ? buffer : reinterpret_cast<std::uint8_t*>(*record) + sizeOf((*record)->kind);

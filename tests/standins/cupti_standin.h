@@ -23,6 +23,7 @@ void standinOtherRecord(unsigned kind);
 void standinDropRecords(unsigned count);
 void standinShiftClock(std::int64_t change);
 void standinFailFatally();
+void standinResume();
 /// As a newer Kineto does: takes the buffers away without any error.
 void standinTakeOver();
 /// Whether a profiler could start now.

@@ -1,5 +1,6 @@
 #include "core/finetune/training/profiler_window.h"
 
+#include "core/collector/handover.h"
 #include "core/finetune/worker.h"
 
 #include <torch/csrc/autograd/profiler_kineto.h>
@@ -34,6 +35,10 @@ void ProfilerWindow::start() {
         activities.insert(ActivityType::CUDA);
     }
     try {
+        device_.waitUntilIdle();
+        if (!stopCollector()) {
+            throw std::runtime_error("the collector could not give CUPTI back");
+        }
         kineto::prepareProfiler(config, activities);
         kineto::enableProfiler(config, activities);
         running_ = true;

@@ -10,6 +10,7 @@ from time import monotonic_ns
 from typing import Any
 
 from ..masking import describe_exception
+from .collector import Collector
 from .observations import Observations
 
 _WARMUP_STEPS = 3
@@ -28,6 +29,7 @@ class KernelWindow:
         self._profiler_module = torch.autograd.profiler
         self._observations = observations
         self._folder = folder
+        self._collector = Collector(torch)
         self._attempts_left = _MOST_ATTEMPTS if enabled else 0
         self._profiler: Any = None
         self._step_range: Any = None
@@ -63,6 +65,9 @@ class KernelWindow:
         if self._is_our_call:
             return
         self._step_was_profiled = True
+        if self._collector.is_capturing():
+            self._attempts_left = 0  # The collector's note says why kernels end here.
+        self._collector.stop("the script started a profiler of its own")
         self.cancel("No kernels were captured, because the script runs a profiler of its own.")
 
     def cancel(self, reason: str) -> None:
@@ -79,6 +84,7 @@ class KernelWindow:
             self._clean_steps = self._clean_ns = 0
 
     def finish(self, steps: int) -> None:
+        self._collector.stop()
         if self._profiler is not None:
             with self._giving_up_on_error():
                 self._stop(keep=steps > self._first_step)
@@ -92,7 +98,9 @@ class KernelWindow:
         if self._clean_steps < _FEWEST_CLEAN_STEPS:
             return False
         is_near_end = self.last_step is not None and index + _USUAL_LENGTH >= self.last_step
-        return is_near_end or index >= _USUAL_FIRST_STEP or self._clean_ns >= _ENOUGH_CLEAN_NS
+        has_waited = index >= _USUAL_FIRST_STEP or self._clean_ns >= _ENOUGH_CLEAN_NS
+        # The collector cannot resume after a profiler, so the window waits for it.
+        return is_near_end or (has_waited and not self._collector.is_capturing())
 
     def _start(self, index: int) -> None:
         mean_ns = self._clean_ns // self._clean_steps
@@ -100,6 +108,8 @@ class KernelWindow:
         self._attempts_left -= 1
         self._step_was_profiled = True
         self._first_step, self._end_step = index, index + length
+        if not self._collector.stop():
+            raise RuntimeError("the collector could not give CUPTI back")
         profile = self._profiler_module.profile
         options: dict[str, Any] = {"record_shapes": True, "use_kineto": True}
         if self.on_gpu:
