@@ -1,0 +1,262 @@
+#include "core/launch/outcome.h"
+#include "core/launch/progress.h"
+#include "core/launch/record_job.h"
+#include "core/launch/secrets.h"
+#include "core/launch/shell_words.h"
+#include "core/sampler/cpu_load.h"
+#include "core/sampler/gpu_monitor.h"
+#include "core/sampler/machine.h"
+#include "core/sampler/process_tree.h"
+#include "tests/support/files.h"
+
+#include <QTest>
+
+#include <csignal>
+#include <fstream>
+#include <random>
+#include <unistd.h>
+
+using namespace stepscope;
+using namespace std::string_literals;
+
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr std::int64_t gib = 1 << 30;
+
+GpuMonitor standIn(const char* scenario) {
+    qputenv("NVML_STANDIN", scenario);
+    const auto library = test::buildFolder() / "tests/standins/libnvidia-ml.so.1";
+    if (!std::filesystem::exists(library)) {
+        qFatal("The NVML stand-in is not built; ./check installs the nvml.h that it needs.");
+    }
+    return GpuMonitor(library);
+}
+
+ChildEnd shell(const std::string& script, Nanos timeout = 60 * second) {
+    return runToEnd({.arguments = {"sh", "-c", script}}, timeout);
+}
+
+std::string stepLine(int index, Nanos start, Nanos end) {
+    return R"({"type": "step", "index": )" + std::to_string(index) + R"(, "start": )" +
+           std::to_string(start) + R"(, "end": )" + std::to_string(end) + R"(, "loss": 0.5})" + "\n";
+}
+
+} // namespace
+
+class TestLaunch : public QObject {
+    Q_OBJECT
+
+private slots:
+    void masksSecretsInText_data() {
+        QTest::addColumn<QString>("text");
+        QTest::addColumn<QString>("masked");
+        const auto row = [](const char* text, const char* masked) { QTest::newRow(text) << text << masked; };
+        row("train.py --hub_token abc --lr 3", "train.py --hub_token *** --lr 3");
+        row("WANDB_API_KEY=0123 PGPASSWORD=x python", "WANDB_API_KEY=*** PGPASSWORD=*** python");
+        row(R"({"apiKey": "a b", "n": 1})", R"({"apiKey": "***", "n": 1})");
+        row("postgres://ann:p@ss@db/x", "postgres://ann:***@db/x");
+        row("https://store/f?sig=abc&v=2", "https://store/f?sig=***&v=2");
+        row("Authorization: Bearer abc", "Authorization: Bearer ***");
+        row("401 for hf_aaaabbbbccccddddeeeeffff", "401 for ***");
+        row("--service_key 0123456789abcdef0123", "--service_key ***");
+        for (const char* harmless :
+             {"--max_tokens 5 --tokenizer gpt2 --pad_token <pad>", "--text_key body",
+              "--use_auth_token --fp16", "--use_auth_token=True", "hf_cache_folder_for_big_models",
+              "https://host:8080/a@b", "ssh://git@host/x", "token", "--token"}) {
+            row(harmless, harmless);
+        }
+    }
+
+    void masksSecretsInText() {
+        QFETCH(const QString, text);
+        QFETCH(const QString, masked);
+        QCOMPARE(QString::fromStdString(maskSecrets(text.toStdString())), masked);
+    }
+
+    void masksWholeArguments() {
+        QCOMPARE(maskedCommandLine(
+                     {"t.py", "--password", "a b;c", "--db.secret=x&y", "two words", "--token", "--go"}),
+                 "t.py --password '***' '--db.secret=***' 'two words' --token --go"s);
+    }
+
+    void shellReadsBackAnyArguments() {
+        std::mt19937 random(1);
+        const std::string alphabet = "a '\"\\$`*;&|<>()~#!\n\t\xc3\xa9=-";
+        Words command{"printf", "%s/"};
+        std::string expected;
+        for (int count = 0; count < 300; ++count) {
+            std::string word(random() % 6, ' ');
+            std::ranges::generate(word, [&] { return alphabet[random() % alphabet.size()]; });
+            command.push_back(word);
+            expected += word + "/";
+        }
+        QCOMPARE(shell(shellJoin(command)).output, expected);
+    }
+
+    void namesARunAfterItsScript() {
+        QCOMPARE(defaultRecordName({"torchrun", "--nproc-per-node=2", "src/train.py", "x.py"}), "train"s);
+        QCOMPARE(defaultRecordName({"python", "-m", "pkg.main"}), "pkg.main"s);
+        QCOMPARE(defaultRecordName({"/usr/bin/python3", "-c", "print(1); a.py"}), "python3"s);
+    }
+
+    void childGetsItsEnvironmentAndLeavesItsStatus() {
+        qputenv("DROPPED", "x");
+        const ChildEnd end = runToEnd({.arguments = {"sh", "-c", "cat; echo $SET-$DROPPED >&2; exit 3"},
+                                       .environment = {{"SET", "a b"}},
+                                       .unsetEnvironment = {"DROPPED"}},
+                                      60 * second);
+        QCOMPARE(end.output, "a b-\n"s);
+        QCOMPARE(end.exitStatus, 3);
+    }
+
+    void keepsTheEndOfLongOutput() {
+        const std::string output = shell("seq 200000").output;
+        QVERIFY(output.ends_with("199999\n200000\n"));
+        QCOMPARE(output.size(), 65'536U);
+    }
+
+    void leavesNoDescendantBehind() {
+        QCOMPARE(shell("setsid sleep 600 & echo $!").exitStatus, 0);
+        QCOMPARE(shell("setsid sleep 600 & sleep 600", 200 * millisecond).signal, SIGKILL);
+        QCOMPARE(ProcessTree(getpid()).scan().size(), 1U);
+    }
+
+    void explainsHowAChildEnded() {
+        const ChildCommand worker{.label = "The worker", .arguments = {"no-such-program"}};
+        const Outcome missing = outcomeOf(worker, runToEnd(worker, 60 * second), {});
+        QCOMPARE(missing.message, "Cannot run no-such-program: No such file or directory."s);
+        QCOMPARE(missing.exitStatus, 127);
+        QVERIFY(!missing.started);
+
+        const ChildEnd killed = shell("kill -9 $$");
+        QCOMPARE(outcomeOf(worker, killed, {}).message, "The worker was killed (signal 9)."s);
+        QVERIFY(outcomeOf(worker, killed, {.outOfMemoryKill = true})
+                    .message.starts_with("The worker ran out of memory"));
+        QCOMPARE(outcomeOf(worker, killed, {.cancelSignal = SIGTERM}).status, RunStatus::Cancelled);
+        QCOMPARE(outcomeOf(worker, shell("echo one; echo token=abc; exit 4"), {}).message,
+                 "The worker exited with status 4. Its last output: token=***"s);
+        QCOMPARE(outcomeOf(worker, {}, {.outOfMemoryKill = true, .failureMessage = "x"}).status,
+                 RunStatus::Complete);
+    }
+
+    void followsProgressAcrossPartLines() {
+        const test::ScratchFolder folder;
+        ProgressReader reader(folder.path());
+        QCOMPARE(describe(reader.poll()), "Starting"s);
+        folder.write("launcher.journal", R"({"type":"fact","key":"planned_steps","value":100}
+{"type":"fact","key":"step_limit","value":10}
+{"type":"stage","time":5,"text":"Loading weights"}
+not JSON
+)");
+        QCOMPARE(describe(reader.poll()), "Loading weights"s);
+
+        std::ofstream journal(folder.path() / "worker.journal");
+        const std::string last = stepLine(2, 11 * second, 13 * second);
+        journal << stepLine(0, second, 10 * second) << std::flush;
+        QCOMPARE(reader.poll().secondsPerStep, 9.0);
+        journal << stepLine(1, 10 * second, 11 * second) << last.substr(0, 20) << std::flush;
+        QCOMPARE(reader.poll().stepsDone, 2);
+        journal << last.substr(20) << R"({"type":"end","status":"failed","message":"Boom"})" << std::endl;
+        const Progress expected{
+            .stepsDone = 3, .totalSteps = 10, .secondsPerStep = 1.5, .secondsLeft = 10.5, .loss = 0.5};
+        QCOMPARE(reader.poll(), expected);
+        QCOMPARE(reader.failureMessage(), "Boom"s);
+    }
+
+    void readsVersion2ControlGroups() {
+        const test::ScratchFolder root;
+        root.write("proc/self/cgroup", "0::/jobs/7\n");
+        root.write("proc/meminfo", "MemTotal:  67108864 kB\nMemAvailable: 33554432 kB\n");
+        root.write("proc/cpuinfo", "model\t: 1\nmodel name\t: Big Chip\nflags\t\t: avx2 amx_bf16\n");
+        root.write("proc/stat",
+                   "cpu  9 9 9 9 9 9 9\ncpu0 10 1 2 900 50 3 4\ncpu1 500 0 0 0 0 0 0\ncpu2 80 0 0 0 0 0 0\n");
+        root.write("sys/fs/cgroup/jobs/cpu.max", "150000 100000\n");
+        root.write("sys/fs/cgroup/jobs/7/cpu.max", "max 100000\n");
+        root.write("sys/fs/cgroup/jobs/7/cpu.stat", "usage_usec 2000\n");
+        root.write("sys/fs/cgroup/jobs/7/memory.max", "8000\n");
+        root.write("sys/fs/cgroup/jobs/7/memory.current", "7000\n");
+        root.write("sys/fs/cgroup/jobs/7/memory.stat", "inactive_file 1500\nactive_file 500\n");
+        root.write("sys/fs/cgroup/jobs/7/memory.events", "oom 5\noom_kill_disable 9\noom_kill 2\n");
+        const Machine machine(root.path(), {0, 2});
+        QCOMPARE(machine.cpuName(), "Big Chip"s);
+        QCOMPARE(machine.fastPrecisions(), "bf16"s);
+        QCOMPARE(machine.usableCores(), 1.5);
+        QCOMPARE(machine.memoryBytes(), 8000);
+        QCOMPARE(machine.availableMemoryBytes(), 3000);
+        QCOMPARE(machine.coreTime(), second);
+        QCOMPARE(machine.groupTime(), 2 * millisecond);
+        QCOMPARE(machine.outOfMemoryKills(), 2);
+    }
+
+    void readsVersion1ControlGroupsInAContainer() {
+        const test::ScratchFolder root;
+        root.write("proc/self/cgroup", "4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc\n0::/\n");
+        root.write("proc/meminfo", "MemTotal: 1024 kB\n");
+        root.write("proc/stat", "cpu0 0 0 0 0 0 0 0\n");
+        root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+        root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+        root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+        const Machine machine(root.path(), {0, 1, 2, 3});
+        QCOMPARE(machine.usableCores(), 2.0);
+        QCOMPARE(machine.memoryBytes(), 1024 * 1024);
+        QVERIFY(!machine.availableMemoryBytes());
+        QVERIFY(!machine.coreTime());
+    }
+
+    void countsOthersOnlyWhereTheyCompete() {
+        const CpuTotals start{0, 0, 0, 0};
+        const CpuSample desktop = cpuLoadBetween(start, {2 * second, 2 * second, 5 * second, 0}, 4, 4);
+        QCOMPARE(desktop.runCores, 1.0);
+        QCOMPARE(desktop.otherCores, 1.5);
+        QCOMPARE(cpuLoadBetween(start, {second, second, 40 * second, second}, 64, 2).otherCores, 0.0);
+        QCOMPARE(cpuLoadBetween(start, {second, second, 40 * second, 2 * second}, 64, 2).otherCores, 1.0);
+        QVERIFY(!cpuLoadBetween({}, {second, second}, 2, 2).otherCores);
+    }
+
+    void readsEveryGpu() {
+        GpuMonitor monitor = standIn("");
+        const Device second{
+            "cuda", "Stand-in A100", "GPU-aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee", {}, 40 * gib};
+        QCOMPARE(monitor.devices().size(), 2U);
+        QCOMPARE(monitor.devices()[1], second);
+        QCOMPARE(monitor.driverVersion(), "580.00"s);
+        QCOMPARE(monitor.read(0, {}), (GpuSample{0, 0, 0.0, 0, 9.0, 1410, 1215, 1, 0}));
+        QCOMPARE(monitor.read(1, {getpid()}), (GpuSample{0, 1, 87.0, 30 * gib, 249.5, 1410, 1215, 4, 1}));
+    }
+
+    void fallsBackOnAnOldDriver() {
+        const GpuSample sample = standIn("old_driver").read(1, {});
+        QCOMPARE(sample.memoryBytes, 30 * gib + gib / 2);
+        QCOMPARE(sample.throttleReasons, 4);
+    }
+
+    void unknownIsNeverZero() {
+        QCOMPARE(standIn("unsupported").read(1, {}), (GpuSample{0, 1, {}, 30 * gib, {}, 1410, 1215, 4, {}}));
+        QVERIFY(!standIn("container").read(1, {getpid()}).otherProcesses);
+        GpuMonitor lost = standIn("lost");
+        QCOMPARE(lost.read(1, {}), GpuSample{.device = 1});
+        QCOMPARE(lost.problem(), "NVML lost Stand-in A100 during the run."s);
+    }
+
+    void listsMigInstancesInsteadOfTheirGpu() {
+        GpuMonitor monitor = standIn("mig");
+        QCOMPARE(monitor.devices().size(), 3U);
+        QCOMPARE(monitor.devices()[2].uuid, "MIG-aaaaaaaa-0000-0000-0000-000000000002"s);
+        QCOMPARE(monitor.read(1, {}).memoryBytes, 7 * gib);
+        QVERIFY(!monitor.read(1, {}).utilisationPercent);
+    }
+
+    void saysWhyGpusAreMissing() {
+        QVERIFY(standIn("mismatch").problem().ends_with("Driver/library version mismatch."));
+        const GpuMonitor partly = standIn("forbidden");
+        QCOMPARE(partly.devices().size(), 1U);
+        QCOMPARE(partly.problem(), "NVML cannot read GPU 0: Insufficient Permissions."s);
+        const GpuMonitor noDriver("no-such-library.so");
+        QVERIFY(noDriver.devices().empty() && noDriver.problem().empty());
+    }
+};
+
+QTEST_APPLESS_MAIN(TestLaunch)
+#include "test_launch.moc"
