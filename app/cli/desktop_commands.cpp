@@ -1,0 +1,60 @@
+#include "app/cli/commands.h"
+#include "core/launch/runtime.h"
+#include "core/run/error.h"
+#include "core/run/files.h"
+
+#include <unistd.h>
+
+#include <memory>
+
+// `open` and `report` hand over to the desktop program, so that this one needs no Qt.
+namespace stepscope::cli {
+namespace {
+
+[[noreturn]] void becomeDesktop(std::vector<std::string> arguments, const std::vector<std::string>& runs) {
+    const auto program = siblingProgram("stepscope-desktop");
+    if (!program) {
+        throw Error("This build has no stepscope-desktop, which draws the window and the PDF. For a summary "
+                    "without it, use: stepscope export RUN --format markdown -o FILE");
+    }
+    arguments.insert(arguments.begin(), program->string());
+    arguments.emplace_back("--");
+    arguments.insert(arguments.end(), runs.begin(), runs.end());
+    std::vector<char*> pointers;
+    pointers.reserve(arguments.size() + 1);
+    for (std::string& argument : arguments) {
+        pointers.push_back(argument.data());
+    }
+    pointers.push_back(nullptr);
+    execv(pointers.front(), pointers.data());
+    failOn(*program, "does not start: " + lastSystemError());
+}
+
+} // namespace
+
+Command openCommand() {
+    const auto runs = std::make_shared<std::vector<std::string>>();
+    return {.name = "open",
+            .help = "Open the window, with these runs side by side",
+            .options = {{"RUN", "Runs, or traces to import; the first is the baseline", runs.get()}},
+            .run = [runs]() -> int { becomeDesktop({}, *runs); }};
+}
+
+Command reportCommand() {
+    struct ReportOptions {
+        std::vector<std::string> runs;
+        std::string output;
+        std::string paper = "a4";
+    };
+    const auto options = std::make_shared<ReportOptions>();
+    return {.name = "report",
+            .help = "Write a PDF report on up to eight runs; it needs no display",
+            .options = {{"RUN", "The runs; the first is the baseline", &options->runs, true},
+                        {"-o,--output", "The PDF file to write", &options->output, true},
+                        {"--paper", "The page size (default: a4)", &options->paper, false, {"a4", "letter"}}},
+            .run = [options]() -> int {
+                becomeDesktop({"--report=" + options->output, "--paper=" + options->paper}, options->runs);
+            }};
+}
+
+} // namespace stepscope::cli

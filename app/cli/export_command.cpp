@@ -1,0 +1,48 @@
+#include "app/cli/commands.h"
+#include "core/export/export_runs.h"
+#include "core/run/error.h"
+
+#include <memory>
+
+namespace stepscope::cli {
+namespace {
+
+struct ExportOptions {
+    std::vector<std::string> runs;
+    std::string format;
+    std::string table;
+    std::string output;
+};
+
+ExportFormat exportFormatOf(const ExportOptions& options) {
+    if (options.format == "csv") {
+        return options.table == "kernels" ? ExportFormat::KernelsCsv : ExportFormat::StepsCsv;
+    }
+    if (!options.table.empty()) {
+        throw UsageError("--table goes with --format csv only.");
+    }
+    return options.format == "chrome" ? ExportFormat::Chrome : ExportFormat::Markdown;
+}
+
+} // namespace
+
+Command exportCommand() {
+    const auto options = std::make_shared<ExportOptions>();
+    return {
+        .name = "export",
+        .help = "Write a run as CSV, as a Chrome trace, or as a Markdown summary",
+        .options = {{"RUN", "A run; for Markdown, several are compared with the first", &options->runs, true},
+                    {"--format", "What to write", &options->format, true, {"csv", "chrome", "markdown"}},
+                    {"--table",
+                     "For CSV: steps (the default) or kernels",
+                     &options->table,
+                     false,
+                     {"steps", "kernels"}},
+                    {"-o,--output", "The file to write, or - for standard output", &options->output, true}},
+        .run = [options] {
+            exportRuns(Library::standard(), options->runs, exportFormatOf(*options), options->output);
+            return Done;
+        }};
+}
+
+} // namespace stepscope::cli

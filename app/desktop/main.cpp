@@ -1,0 +1,106 @@
+#include "core/export/output_file.h"
+#include "core/library/open_run.h"
+#include "core/run/error.h"
+#include "core/run/resources.h"
+#include "core/run/text.h"
+#include "ui/pages/main_window.h"
+#include "ui/report/report.h"
+
+#include <QApplication>
+#include <QCommandLineParser>
+#include <QLoggingCategory>
+#include <QThreadPool>
+
+#include <cstdio>
+
+namespace {
+
+using namespace stepscope;
+
+/// Qt wants its arguments for as long as it lives. It gets none of ours, so a run's name is never its flag.
+struct QtArguments {
+    int count = 1;
+    std::array<char*, 2> values{};
+};
+
+void writeReportOf(const QStringList& references, const QString& output, const QString& paper,
+                   QtArguments& qt) {
+    if (references.isEmpty() || std::cmp_greater(references.size(), ui::Workspace::mostRuns)) {
+        throw UsageError("A report takes one to eight runs.");
+    }
+    if (output.isEmpty() || (paper != "a4" && paper != "letter")) {
+        throw UsageError("A report needs a file name, and a4 or letter for its paper.");
+    }
+    std::vector<ui::ShownRun> runs;
+    for (const QString& reference : references) {
+        refuseToOverwrite({reference.toStdString()}, ui::toPath(output));
+        runs.push_back({.loaded = ui::loadedRun({}, openRun(Library::standard(), reference.toStdString())),
+                        .colour = static_cast<int>(runs.size())});
+    }
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    qunsetenv("QT_QPA_PLATFORMTHEME");
+    // Qt warns of things that do not matter here, such as a server's lack of a runtime folder.
+    QLoggingCategory::setFilterRules("*.warning=false");
+    const QApplication application(qt.count, qt.values.data());
+    ui::writeReport(ui::RunSet(std::move(runs)), ui::toPath(output),
+                    paper == "a4" ? ui::Paper::A4 : ui::Paper::Letter);
+}
+
+int showWindow(const QStringList& references, QtArguments& qt) {
+    if (std::ranges::all_of(std::array{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"},
+                            qEnvironmentVariableIsEmpty)) {
+        throw Error("There is no display for the window. These commands need none: finetune, record, import, "
+                    "list, show, compare, report, export, estimate and doctor.");
+    }
+    const Library library = Library::standard();
+    for (const QString& reference : references) {
+        if (!std::filesystem::exists(ui::toPath(reference)) && !library.find(reference.toStdString())) {
+            throw Error(reference.toStdString() + " is neither a file nor a run in the library.");
+        }
+    }
+    const QApplication application(qt.count, qt.values.data());
+    QApplication::setOrganizationName("stepscope");
+    QApplication::setApplicationName("stepscope");
+    QApplication::setDesktopFileName("stepscope");
+    int status = 0;
+    {
+        ui::MainWindow window(library, references);
+        window.show();
+        status = QApplication::exec();
+    }
+    QThreadPool::globalInstance()->waitForDone();
+    return status;
+}
+
+int runDesktop(const QStringList& arguments, QtArguments& qt) {
+    QCommandLineParser parser;
+    parser.addOptions(
+        {{"report", "", "FILE"}, {"paper", "", "SIZE", "a4"}, {"version", ""}, {{"h", "help"}, ""}});
+    if (!parser.parse(arguments)) {
+        throw UsageError(parser.errorText().toStdString());
+    }
+    if (parser.isSet("help") || parser.isSet("version")) {
+        std::printf("stepscope-desktop %s\n", std::string(productVersion()).c_str());
+        std::puts(parser.isSet("help")
+                      ? "Usage: stepscope-desktop [--report FILE.pdf [--paper a4|letter]] [RUN...]"
+                      : "");
+        return 0;
+    }
+    if (parser.isSet("report")) {
+        writeReportOf(parser.positionalArguments(), parser.value("report"), parser.value("paper"), qt);
+        return 0;
+    }
+    return showWindow(parser.positionalArguments(), qt);
+}
+
+} // namespace
+
+int main(int count, char** values) {
+    QtArguments qt{.values = {values[0], nullptr}};
+    try {
+        return runDesktop(QStringList(values, values + count), qt);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "stepscope: %s\n", printable(error.what()).c_str());
+        return dynamic_cast<const UsageError*>(&error) != nullptr ? 2 : 1;
+    }
+}

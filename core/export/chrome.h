@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/run/run.h"
+
+#include <iosfwd>
+
+namespace stepscope {
+
+/// A trace in the PyTorch profiler's dialect, which Perfetto opens and `import` reads back with the same
+/// kernels. Ranks become processes of one trace.
+void writeChromeTrace(const Capture& capture, std::ostream& out);
+
+} // namespace stepscope

@@ -1,0 +1,6 @@
+add_library(stepscope_window_driver STATIC window_driver.cpp)
+target_link_libraries(stepscope_window_driver PUBLIC stepscope_ui stepscope_test_support)
+stepscope_add_tests(stepscope_window_driver)
+
+add_executable(ui_screenshot EXCLUDE_FROM_ALL screenshot.cpp)
+target_link_libraries(ui_screenshot PRIVATE stepscope_window_driver)

@@ -1,0 +1,237 @@
+#include "core/launch/runtime.h"
+#include "core/launch/shell_words.h"
+#include "core/run/error.h"
+#include "core/store/run_file.h"
+#include "tests/ui/window_driver.h"
+#include "ui/charts/chart_views.h"
+#include "ui/models/command_words.h"
+
+#include <QMessageBox>
+#include <QRandomGenerator>
+#include <QTest>
+
+using namespace stepscope;
+using namespace stepscope::test;
+using namespace stepscope::ui;
+
+#define SKIP_WITHOUT_WORKER()                                                                                \
+    if (!siblingProgram("stepscope-worker"))                                                                 \
+    QSKIP("This build has no worker.")
+
+namespace {
+
+constexpr int jobPatience = 300'000;
+
+void startFinetune(const WindowDriver& app, const QMap<QString, QString>& fields) {
+    app.click("New run");
+    app.enter("--device", "cpu");
+    for (const auto& [field, value] : fields.asKeyValueRange()) {
+        app.enter(field, value);
+    }
+    app.click("Start");
+}
+
+void answerQuestion(const QString& button) {
+    QTimer::singleShot(0, [button] {
+        const auto buttons = qobject_cast<QMessageBox*>(QApplication::activeModalWidget())->buttons();
+        (*std::ranges::find(buttons, button, &QAbstractButton::text))->click();
+    });
+}
+
+std::size_t stepsOnShow(const WindowDriver& app) {
+    const RunSet& set = app.window().workspace().runs();
+    return set.runs.empty() ? 0 : set.runs.back().whole().steps.size();
+}
+
+} // namespace
+
+class JobsTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void twoFinetunesAreComparedAfterARestartAndExported() {
+        SKIP_WITHOUT_WORKER();
+        WindowDriver app;
+        app.restart();
+        for (const QString precision : {"fp32", "bf16"}) {
+            startFinetune(app, {{"--precision", precision},
+                                {"--steps", "14"},
+                                {"--seq-len", "32"},
+                                {"Run name", "tiny " + precision}});
+            app.waitForJobs();
+            QVERIFY(!app.shows("New run dialog"));
+        }
+        app.trigger("Untick all");
+        app.restart();
+        app.clickRun("tiny fp32", true);
+        app.clickRun("tiny bf16", true);
+
+        const RunSet& set = app.window().workspace().runs();
+        QCOMPARE(set.runs[1].whole().observedText("precision"), "bf16");
+        const QString headline = qt(set.comparisons.at(0).headline);
+        QVERIFY(app.text("Verdict").startsWith(headline));
+        QCOMPARE(
+            app.find<SeriesView>("Step time (s/it) by phase of tiny bf16").series().stack[0].values.size(),
+            14U);
+        QVERIFY(app.shows("CPU utilisation of tiny fp32"));
+        VERIFY_CONTAINS(app.text("Time by category"), "Matrix multiply");
+
+        WindowDriver::answerWith(app.folder() / "report");
+        app.click("Export PDF");
+        VERIFY_CONTAINS(pdfText(app.folder() / "report.pdf", 1), headline);
+        VERIFY_CONTAINS(pdfText(app.folder() / "report.pdf"), "Precision fp32 bf16");
+
+        app.trigger("Re-run with changes…");
+        VERIFY_CONTAINS(app.text("Command line"), "--seq-len 32 --steps 14 --precision bf16");
+    }
+
+    void aRunningJobIsShownLiveAndCancelKeepsItsSteps() {
+        SKIP_WITHOUT_WORKER();
+        WindowDriver app;
+        app.restart();
+        startFinetune(app, {{"--steps", "1000000"}});
+        QTRY_VERIFY_WITH_TIMEOUT(app.text("Job progress").contains(" left"), jobPatience);
+        QTRY_VERIFY_WITH_TIMEOUT(stepsOnShow(app) > 0, jobPatience);
+        const std::size_t earlier = stepsOnShow(app);
+        QTRY_VERIFY_WITH_TIMEOUT(stepsOnShow(app) > earlier, jobPatience);
+        VERIFY_CONTAINS(app.text("Verdict"), "still running");
+
+        answerQuestion("Keep running");
+        QVERIFY(!app.window().close() && app.window().jobs().busy());
+        app.click("Cancel");
+        app.waitForJobs();
+        QTRY_VERIFY_WITH_TIMEOUT(app.text("Verdict").contains(": cancelled"), jobPatience);
+        QVERIFY(stepsOnShow(app) > earlier);
+    }
+
+    void aBadRequestBringsTheFormBackWithTheCause() {
+        SKIP_WITHOUT_WORKER();
+        WindowDriver app;
+        app.restart();
+        startFinetune(app, {{"--model", "/no/such/model"}});
+        app.waitForJobs();
+        VERIFY_CONTAINS(app.text("New run problem"), "/no/such/model");
+        QCOMPARE(app.text("--model"), "/no/such/model");
+        QVERIFY(app.library().list().empty());
+        app.enter("--device", "gpu");
+        VERIFY_CONTAINS(app.text("New run problem"), "--device");
+        QVERIFY(!app.find<QWidget>("Start").isEnabled());
+    }
+
+    void aSpecificationIsSavedAndLoaded() {
+        WindowDriver app;
+        app.restart();
+        app.click("New run");
+        app.click("More options");
+        app.enter("--lora-rank", "4");
+        WindowDriver::answerWith(app.folder() / "spec.json");
+        app.click("Save");
+        app.restart();
+        app.click("New run");
+        WindowDriver::answerWith(app.folder() / "spec.json");
+        app.click("Load");
+        QCOMPARE(app.text("--lora-rank"), "4");
+        QCOMPARE(app.text("Command line"), "stepscope finetune --model distilbert-tiny --lora-rank 4");
+    }
+
+    void aScriptIsRecordedWithItsOutputInViewAndClosingAsksFirst() {
+        WindowDriver app;
+        writeWholeFile(app.folder() / "my train.py", R"(
+import os, sys, time, torch
+print("10%\r100% " + os.environ["GREETING"] + " " + sys.argv[1])
+model = torch.nn.Linear(8, 8)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+while True:
+    model(torch.ones(4, 8)).sum().backward()
+    optimizer.step()
+    time.sleep(0.02)
+)",
+                       IfExists::Refuse);
+        app.restart();
+        app.goTo(MainWindow::Record);
+        app.enter("Training command", "python train.py | tee log");
+        app.click("Start recording");
+        VERIFY_CONTAINS(app.text("Record problem"), "without a shell");
+
+        app.enter("Training command",
+                  "GREETING=hello " + qt(shellJoin({runtimePython().string()})) + " 'my train.py' \"a <b>\"");
+        app.enter("Working folder", qt(app.folder().string()));
+        app.enter("Recording name", "mine");
+        app.click("Start recording");
+        QTRY_VERIFY_WITH_TIMEOUT(stepsOnShow(app) >= 5, jobPatience);
+        QVERIFY(app.text("Job output").startsWith("100% hello a <b>"));
+        answerQuestion("End it and close");
+        app.restart();
+        const RunHeader saved = readRunHeader(app.library().find("mine").value());
+        QVERIFY(saved.info.status == RunStatus::Cancelled && saved.stepCount >= 5);
+    }
+
+    void aSweepIsQueuedRankedAndCompared() {
+        SKIP_WITHOUT_WORKER();
+        WindowDriver app;
+        app.restart();
+        app.goTo(MainWindow::Sweep);
+        app.enter("Options to vary", "bacth=2,4");
+        VERIFY_CONTAINS(app.text("Sweep problem"), "--batch");
+        for (const auto& [field, value] :
+             {std::pair{"Options to vary", "batch=2,4"}, {"Repeats", "1"}, {"--steps", "8"}}) {
+            app.enter(field, value);
+        }
+        app.click("Start sweep");
+        QCOMPARE(app.rows("Sweep table").size(), 2);
+        QVERIFY(!app.window().jobs().waitingNames().isEmpty());
+        app.waitForJobs();
+        QCOMPARE(app.rows("Sweep table").filter("| 1 of 1 |").size(), 2);
+        QVERIFY(app.text("Sweep ranking").startsWith(app.rows("Sweep table").front().section(" | ", 0, 0)));
+        app.click("Compare these runs");
+        const RunSet& set = app.window().workspace().runs();
+        QCOMPARE(set.runs.at(0).whole().observedText("batch_size") +
+                     set.runs.at(1).whole().observedText("batch_size"),
+                 "24");
+    }
+
+    void aFixIsTriedAndJudged() {
+        SKIP_WITHOUT_WORKER();
+        WindowDriver app;
+        app.restart();
+        startFinetune(app, {{"--steps", "12"}, {"--seq-len", "256"}, {"Run name", "padded"}});
+        app.waitForJobs();
+        app.follow("Findings", "fix:");
+        QVERIFY(!app.window().jobs().busy());
+        app.click("Start");
+        app.waitForJobs();
+        QCOMPARE(app.window().workspace().runs().runs.at(1).name(), "padded-fixed");
+        VERIFY_CONTAINS(app.text("Verdict"), "Tried fix:");
+    }
+
+    void theDemoOpensCompared() {
+        SKIP_WITHOUT_WORKER();
+        WindowDriver app;
+        app.restart();
+        app.click("Run the demo");
+        app.waitForJobs();
+        const RunSet& set = app.window().workspace().runs();
+        QCOMPARE(set.runs.size(), 2U);
+        QVERIFY(set.runs[1].whole().info.status == RunStatus::Complete);
+        QVERIFY(!set.comparisons[0].settingsChanged.empty());
+        QVERIFY(app.text("Verdict").startsWith(qt(set.comparisons[0].headline)));
+    }
+
+    void splittingUndoesShellQuoting() {
+        const std::string alphabet = "a '\"\\$~/|=\n";
+        QRandomGenerator random(1);
+        for (int trial = 0; trial < 300; ++trial) {
+            std::vector<std::string> words(1 + random.bounded(3U));
+            for (std::string& word : words) {
+                word.resize(random.bounded(6U));
+                std::ranges::generate(
+                    word, [&] { return alphabet[random.bounded(static_cast<quint32>(alphabet.size()))]; });
+            }
+            QCOMPARE(splitCommand(qt(shellJoin(words))), toWords(words));
+        }
+        QVERIFY_THROWS_EXCEPTION(UsageError, splitCommand("python 'train.py"));
+    }
+};
+
+QTEST_MAIN(JobsTest)
+#include "test_jobs.moc"

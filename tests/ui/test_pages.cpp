@@ -1,0 +1,259 @@
+#include "tests/ui/window_driver.h"
+#include "ui/charts/chart_views.h"
+#include "ui/charts/timeline_view.h"
+#include "ui/models/ticks.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QHeaderView>
+#include <QRandomGenerator>
+#include <QTableView>
+#include <QTest>
+
+using namespace stepscope;
+using namespace stepscope::test;
+using namespace stepscope::ui;
+
+namespace {
+
+std::vector<Capture> slowAndFast() {
+    return {StagedRun{.name = "slow"}.capture(),
+            StagedRun{.name = "fast", .dataWait = 10 * millisecond, .precision = "bf16"}.capture()};
+}
+
+void dragAcross(PanZoomWidget& widget, Range range, Qt::KeyboardModifiers keys) {
+    const int y = widget.dataArea().center().y();
+    const QPoint to(qRound(widget.pixelAt(range.high)), y);
+    QTest::mousePress(&widget, Qt::LeftButton, keys, {qRound(widget.pixelAt(range.low)), y});
+    QTest::mouseMove(&widget, to);
+    QTest::mouseRelease(&widget, Qt::LeftButton, keys, to);
+    WindowDriver::settle();
+}
+
+bool near(double value, double expected) {
+    return std::abs(value - expected) <= 0.01 * std::abs(expected) + 1e-9;
+}
+
+} // namespace
+
+class PagesTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void overviewLeadsWithTheVerdictAndSharesAxes() {
+        WindowDriver app;
+        app.showRuns(slowAndFast());
+        QVERIFY(app.text("Verdict").startsWith("fast is 2.00x faster than slow."));
+        QCOMPARE(app.text("Step time"), "100 ms");
+        QCOMPARE(app.text("Samples/s"), "320");
+        QCOMPARE(app.text("Tokens/s"), "not measured");
+        VERIFY_CONTAINS(app.find<QWidget>("Tokens/s").toolTip(), "does not hold token counts");
+        VERIFY_CONTAINS(app.text("Time by category"), "Matrix multiply 9.00 ms 9.00 ms");
+        VERIFY_CONTAINS(app.text("Findings"), "Fix:");
+
+        const SeriesData& slow = app.find<SeriesView>("Step time (s/it) by phase of slow").series();
+        const SeriesData& fast = app.find<SeriesView>("Step time (s/it) by phase of fast").series();
+        QCOMPARE(slow.readout(5), "Step 5: 100 ms");
+        QCOMPARE(fast.readout(5), "Step 5: 50.0 ms");
+        QCOMPARE(fast.y.high, slow.y.high);
+        VERIFY_CONTAINS(slow.details(1), "Warm-up step");
+        VERIFY_CONTAINS(slow.details(21), "Profiled step");
+        const SeriesData& sawtooth = app.find<SeriesView>("GPU utilisation (from kernels) of slow").series();
+        QCOMPARE(sawtooth.readout(0.03), "Step 20: 0%");
+        VERIFY_CONTAINS(sawtooth.details(0.03), "Waiting for data");
+        QVERIFY(app.window().minimumSizeHint().width() <= 1280 &&
+                app.window().minimumSizeHint().height() <= 720);
+    }
+
+    void chartsSwitchMetricAxisAndGpus() {
+        WindowDriver app;
+        app.showRuns({StagedRun{.name = "pair", .ranks = 2}.capture()});
+        VERIFY_CONTAINS(app.text("Gap and expected speed"), "Exposed communication 0 100 ms 60.0 ms 36.0 ms");
+        app.enter("Step chart shows", "samples/s");
+        QCOMPARE(app.find<SeriesView>("Samples/s of pair").series().readout(5), "Step 5: 640");
+        app.enter("Horizontal axis", "Time axis");
+        QCOMPARE(app.find<SeriesView>("Samples/s of pair").series().readout(0.55), "Step 5: 640");
+        app.enter("Step chart shows", "tokens/s");
+        VERIFY_CONTAINS(app.text("Real tokens/s of pair"), "Not measured");
+
+        app.enter("Utilisation covers", "Whole run");
+        QVERIFY(near(
+            app.find<SeriesView>("GPU utilisation (from NVML), mean of 2 of pair").series().lines[0].y[3],
+            36.5));
+        app.enter("GPUs shown", "All GPUs");
+        QCOMPARE(app.find<SeriesView>("GPU utilisation (from NVML), each of 2 of pair").series().lines.size(),
+                 2U);
+        app.enter("GPUs shown", "GPU 1");
+        QCOMPARE(app.find<SeriesView>("GPU utilisation (from NVML), GPU 1 of pair").series().readout(1.05),
+                 "Step 10: 37%");
+        for (const char* extra : {"Memory", "Power", "Loss"}) {
+            app.window().findChild<QCheckBox*>(extra)->click();
+        }
+        WindowDriver::settle();
+        QCOMPARE(app.find<SeriesView>("Loss of pair").series().readout(0.35), "Step 3: 1.00");
+        QCOMPARE(app.find<SeriesView>("GPU power, GPU 1 of pair").series().readout(1.05), "Step 10: 200 W");
+        QVERIFY(app.shows("Memory of pair"));
+    }
+
+    void zoomCrosshairAndEvidenceAreLinked() {
+        WindowDriver app;
+        app.showRuns(slowAndFast());
+        auto& sawtooth = app.find<SeriesView>("GPU utilisation (from kernels) of slow");
+        auto& otherSteps = app.find<SeriesView>("Step time (s/it) by phase of fast");
+        sawtooth.requestView({0.1, 0.3});
+        QCOMPARE(app.find<SeriesView>("GPU utilisation (from kernels) of fast").view().low, 0.1);
+        QVERIFY(near(otherSteps.view().low, 20.5) && near(otherSteps.view().high, 22.5));
+        dragAcross(sawtooth, {0.25, 0.15}, {});
+        QVERIFY(near(otherSteps.view().low, 21.5));
+        QTest::keyClick(&sawtooth, Qt::Key_0);
+        QCOMPARE(otherSteps.view().low, -0.5);
+
+        QTest::mouseMove(app.window().windowHandle(),
+                         otherSteps.mapTo(&app.window(), QPoint(qRound(otherSteps.pixelAt(22)),
+                                                                otherSteps.dataArea().center().y())));
+        QVERIFY(sawtooth.series().readout(sawtooth.crosshair().value()).startsWith("Step 22"));
+
+        app.follow("Verdict", "evidence:0");
+        QVERIFY(sawtooth.hasFocus() || app.find<SeriesView>("Step time (s/it) by phase of slow").hasFocus());
+    }
+
+    void aSelectedRangeRecomputesFiguresAndTables() {
+        Capture capture = StagedRun{.name = "run"}.capture();
+        for (Step& step : capture.run.steps) {
+            step.samples = step.index < 10 ? 16 : 64;
+        }
+        WindowDriver app;
+        app.showRuns({capture});
+        dragAcross(app.find<SeriesView>("Step time (s/it) by phase of run"), {3.6, 8.4}, Qt::ShiftModifier);
+        QCOMPARE(app.text("Samples/s"), "160");
+        VERIFY_CONTAINS(app.text("Selection text"), "5 steps");
+        app.goTo(MainWindow::Kernels);
+        VERIFY_CONTAINS(app.text("Empty state"), "holds no captured kernels");
+        app.click("Clear selection");
+        QCOMPARE(app.rows("Kernel table").size(), 4);
+    }
+
+    void kernelTableGroupsSortsFiltersAndCopies() {
+        WindowDriver app;
+        app.showRuns(slowAndFast());
+        app.goTo(MainWindow::Kernels);
+        QCOMPARE(app.rows("Kernel table").size(), 5);
+        app.enter("Filter kernels", "GEMM");
+        auto& table = app.find<QTableView>("Kernel table");
+        table.sortByColumn(8, Qt::AscendingOrder);
+        const QStringList rows = app.rows("Kernel table");
+        QCOMPARE(rows.size(), 2);
+        VERIFY_CONTAINS(rows[0], "Matrix multiply | fp32 | no | 9.00 ms | 2 | not run |  | -9.00 ms (gone)");
+        VERIFY_CONTAINS(rows[1], "Matrix multiply | bf16 | yes | not run |  | 9.00 ms | 2 | +9.00 ms (new)");
+        table.selectRow(1);
+        app.click("Copy rows");
+        QCOMPARE(QApplication::clipboard()->text().section('\n', 1),
+                 QString(rows[1]).replace(" | ", "\t") + '\n');
+
+        app.enter("Filter kernels", "aten::mm");
+        app.enter("Group kernels", "By operator");
+        VERIFY_CONTAINS(app.rows("Kernel table").join(""),
+                        "aten::mm | Matrix multiply | bf16, fp32 | 50.0% | 9.00 ms | 2 | 9.00 ms | 2");
+        app.enter("Filter kernels", "");
+        app.enter("Group kernels", "By category");
+        QCOMPARE(app.rows("Kernel table").size(), 4);
+    }
+
+    void settingsMarkMismatchesAndHideWhatIsAlike() {
+        std::vector<Capture> runs = slowAndFast();
+        runs[0].run.settings["precision"].requested = "fp16";
+        WindowDriver app;
+        app.showRuns(runs);
+        app.follow("Verdict", "evidence:0/0");
+        QVERIFY(app.rows("Settings table").contains("Batch size |  | 32 |  | 32"));
+        QVERIFY(app.find<QTableView>("Settings table").currentIndex().data().toString() == "Precision");
+        app.click("Differences only");
+        QCOMPARE(app.rows("Settings table"),
+                 QStringList({"Precision | fp16 | ≠ fp32 | bf16 | bf16", "Loader workers |  | 0 |  | 4"}));
+    }
+
+    void timelineFindsAKernelAndItsOperator() {
+        WindowDriver app;
+        app.showRuns(slowAndFast());
+        app.goTo(MainWindow::Timeline);
+        auto& view = app.find<TimelineView>("Timeline tracks");
+        // Both runs count from the start of their first captured step.
+        QCOMPARE(view.runs()[0].origin, second + 2000 * millisecond);
+        QCOMPARE(view.runs()[1].origin, second + 1000 * millisecond);
+        const double whole = widthOf(view.view());
+        QTest::keyClick(&view, Qt::Key_W);
+        QVERIFY(near(widthOf(view.view()), 0.75 * whole));
+        const double before = view.view().low;
+        QTest::keyClick(&view, Qt::Key_A);
+        QVERIFY(view.view().low < before);
+
+        app.enter("Search names", "S16816");
+        QTest::keyClick(&app.find<QWidget>("Search names"), Qt::Key_Return);
+        WindowDriver::settle();
+        QCOMPARE(view.picked().value().run, 1U);
+        VERIFY_CONTAINS(app.text("Details"), "4.50 ms · Matrix multiply · launched in step 20");
+        VERIFY_CONTAINS(app.text("Details"), "Launched by aten::mm");
+        app.follow("Details", "launcher");
+        VERIFY_CONTAINS(app.text("Details"), "inputs fp32[32,768]");
+    }
+
+    void timelineShowsOverlappingKernels() {
+        Capture capture = StagedRun{}.capture();
+        std::vector<Interval>& kernels = capture.timeline.tracks.back().intervals;
+        kernels[0].duration *= 3;
+        const TrackInterval covered{capture.timeline.tracks.size() - 1, kernels[1]};
+        WindowDriver app;
+        app.showRuns({capture});
+        app.goTo(MainWindow::Timeline);
+        auto& view = app.find<TimelineView>("Timeline tracks");
+        const QPoint place = view.boxOf(0, covered).center().toPoint();
+        QCOMPARE(view.grab().toImage().pixelColor(place), Theme::current().of(KernelCategory::Elementwise));
+        QTest::mouseClick(&view, Qt::LeftButton, {}, place);
+        QCOMPARE(view.picked().value().item.interval, covered.interval);
+    }
+
+    void runsWithLittleInThemSayWhatIsMissing() {
+        Capture empty;
+        empty.run.info = {.name = "<b>empty</b>", .status = RunStatus::Failed, .statusMessage = "No <data>"};
+        WindowDriver app;
+        app.showRuns({StagedRun{.capturedSteps = 0}.capture(), empty});
+        VERIFY_CONTAINS(app.text("Verdict"), "<b>empty</b>: failed. No <data>");
+        VERIFY_CONTAINS(app.text("Utilisation of <b>empty</b>"), "Not measured");
+        app.goTo(MainWindow::Timeline);
+        VERIFY_CONTAINS(app.text("Details"), "only steps and phases");
+        app.goTo(MainWindow::Kernels);
+        VERIFY_CONTAINS(app.text("Empty state"), "--kernels window");
+    }
+
+    void estimateFollowsTheForm() {
+        WindowDriver app;
+        app.restart();
+        app.goTo(MainWindow::Estimate);
+        const ExpectedSpeed expected = estimateSpeed({.model = "bert", .batch = 32, .steps = 10'000},
+                                                     app.text("Device to estimate for").toStdString());
+        QCOMPARE(app.text("Floor"), formatValue(expected.floor, Unit::Seconds));
+        app.enter("--batch", "64");
+        QTRY_COMPARE(app.text("Floor"), formatValue(2 * expected.floor, Unit::Seconds));
+        app.enter("--model", "/no/such/folder");
+        QTRY_VERIFY(app.shows("Estimate problem"));
+        VERIFY_CONTAINS(app.text("Estimate problem"), "/no/such/folder");
+    }
+
+    void axesRoundTripAndTicksAreReadable() {
+        const Run run = StagedRun{}.capture().run;
+        QRandomGenerator random(1);
+        for (const AxisKind kind : {AxisKind::Time, AxisKind::Steps}) {
+            const RunAxis axis(kind, run.steps, second);
+            for (int trial = 0; trial < 500; ++trial) {
+                const Nanos time = random.bounded(qint64{5 * second});
+                QVERIFY(std::abs(axis.toTime(axis.toX(time)) - time) <= 1);
+            }
+        }
+        QCOMPARE(ticksFor({0, 0.1748}, Unit::Seconds, 4)[1].label, "50 ms");
+        QCOMPARE(ticksFor({0, 36'000}, Unit::Seconds, 5)[1].label, "2 h");
+        QCOMPARE(stepTicksFor({99'990.5, 100'001}, 2)[0].label, "step 99,995");
+    }
+};
+
+QTEST_MAIN(PagesTest)
+#include "test_pages.moc"

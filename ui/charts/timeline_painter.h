@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ui/charts/timeline_rows.h"
+#include "ui/models/run_axis.h"
+#include "ui/models/theme.h"
+
+#include <QHash>
+#include <QPainter>
+#include <QStaticText>
+
+namespace stepscope::ui {
+
+/// Draws rows of the timeline. Each lane is composed as one line of pixels and then stretched, so a frame
+/// costs the same whether ten intervals are in view or ten thousand.
+class TimelinePainter {
+public:
+    /// Fills in what the row shows of `view`, and draws it in `area`.
+    void paintRow(QPainter& painter, const PlacedRun& run, TimelineRow& row, const QRect& area, Range view);
+    /// Call when the runs change.
+    void forgetLabels() { labels_.clear(); }
+
+    static QColor colourOf(const RunTimeline& timeline, TrackKind kind, std::uint32_t name);
+
+private:
+    struct Frame;
+
+    static void paintCoverage(const Frame& frame, const Coverage& coverage);
+    void paintIntervals(const Frame& frame);
+    void paintLabel(const Frame& frame, const Interval& interval, const QRectF& box, QRgb background);
+
+    QHash<std::pair<quint64, int>, QStaticText> labels_;
+};
+
+} // namespace stepscope::ui

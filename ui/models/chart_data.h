@@ -1,0 +1,85 @@
+#pragma once
+
+#include "ui/models/run_axis.h"
+#include "ui/models/run_set.h"
+#include "ui/models/theme.h"
+
+// What charts show, apart from how they are drawn.
+namespace stepscope::ui {
+
+enum class Unit { Seconds, Percent, Bytes, Watts, Plain };
+
+QString formatValue(double value, Unit unit);
+
+struct LegendEntry {
+    QString label;
+    QColor colour;
+};
+
+struct Line {
+    LegendEntry key;
+    std::vector<double> x;
+    std::vector<double> y; ///< NaN where a sample is missing.
+    bool filled = false;
+};
+
+struct StackLayer {
+    LegendEntry key;
+    std::vector<float> values; ///< One a bar.
+};
+
+/// A coloured stretch behind the data.
+struct Band {
+    Range x;
+    LegendEntry key;
+};
+
+/// One run's chart over time or steps.
+struct SeriesData {
+    QString title;
+    QString whyEmpty; ///< Set where the run did not measure this.
+    std::shared_ptr<const LoadedRun> run;
+    RunAxis axis;
+    Unit unit = Unit::Plain;
+    Range extent{0, 1}; ///< Like y and the legend, shared by all runs of a row.
+    Range y{0, 0};
+    std::vector<LegendEntry> legend;
+
+    std::vector<Line> lines;
+    std::vector<double> stepEdges; ///< One more than there are steps.
+    std::vector<StackLayer> stack; ///< Bars between the edges. Without any, the edges show as boundaries.
+    std::vector<Band> dips;        ///< By start, like marks.
+    std::vector<Band> marks;       ///< Warm-up and profiled steps.
+
+    /// The main value under the crosshair; empty where there is none.
+    [[nodiscard]] QString readout(double x) const;
+    /// All that is known at x, as rich text.
+    [[nodiscard]] QString details(double x) const;
+};
+
+/// One kind of chart for every run, on shared axes.
+using ChartRow = std::vector<std::shared_ptr<const SeriesData>>;
+
+enum class Metric { StepTime, Samples, Tokens };
+enum class AxisChoice { Natural, Time, Steps }; ///< Natural: samples over time, and steps by step.
+
+struct ChartOptions {
+    static constexpr int averageGpus = -2;
+    static constexpr int allGpus = -1;
+
+    Metric metric = Metric::StepTime;
+    AxisChoice axis = AxisChoice::Natural;
+    int gpu = averageGpus; ///< Else an index into Utilisation::lines.
+    bool wholeRun = false; ///< Prefer sampled utilisation to the captured window's.
+    bool memory = false;
+    bool power = false;
+    bool loss = false;
+};
+
+/// Utilisation, then steps, then whatever else is switched on.
+std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options, const Theme& theme);
+
+/// The view of utilisation that the options ask for; null where the run has none.
+const Utilisation* chosenUtilisation(const LoadedRun& run, const ChartOptions& options);
+
+} // namespace stepscope::ui

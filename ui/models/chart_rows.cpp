@@ -1,0 +1,362 @@
+#include "core/run/steps.h"
+#include "ui/models/chart_data.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace stepscope::ui {
+namespace {
+
+constexpr double missingSample = std::numeric_limits<double>::quiet_NaN();
+
+/// Builds the charts of one run.
+class SeriesBuilder {
+public:
+    SeriesBuilder(const ShownRun& shown, const ChartOptions& options, const Theme& theme,
+                  bool stepAxesPossible)
+        : shown_(shown), run_(shown.whole()), steps_(firstRankSteps(run_)), options_(options), theme_(theme),
+          stepAxesPossible_(stepAxesPossible) {}
+
+    [[nodiscard]] SeriesData utilisation() const {
+        const Utilisation* view = chosenUtilisation(*shown_.loaded, options_);
+        if (view == nullptr || view->lines.empty()) {
+            return unmeasured("Utilisation", "the run has no GPU kernels and no NVML or CPU samples");
+        }
+        const bool window = view->source == UtilisationSource::Kernels;
+        SeriesData data = frame(qt(labelOf(view->source)), Unit::Percent, AxisKind::Time,
+                                window || steps_.empty() ? view->start : runStart());
+        data.y = {0, 100};
+        if (window || steps_.empty()) {
+            data.extent = {data.axis.toX(view->start), data.axis.toX(view->end)};
+        }
+        for (const UtilisationLine& source : view->lines) {
+            Line& line = data.lines.emplace_back(Line{{qt(source.label), colour()}, {}, source.percent});
+            for (const double seconds : source.seconds) {
+                line.x.push_back(data.axis.toX(std::llround(seconds * 1e9)));
+            }
+        }
+        applyGpuChoice(data);
+        if (window) {
+            data.marks.clear();
+        }
+        if (view == &shown_.loaded->utilisation.front()) {
+            addDips(data);
+        }
+        return data;
+    }
+
+    [[nodiscard]] SeriesData stepBars() const {
+        if (options_.metric != Metric::StepTime) {
+            const Summary& summary = shown_.loaded->analysis.summary;
+            return options_.metric == Metric::Samples
+                       ? throughput("Samples/s", &Step::samples, summary.samplesPerStep)
+                       : throughput("Real tokens/s", &Step::tokens, summary.tokensPerStep);
+        }
+        const QString title = "Step time (s/it) by phase";
+        if (steps_.empty()) {
+            return unmeasured(title, "the recording times no single step");
+        }
+        SeriesData data = frame(title, Unit::Seconds, AxisKind::Steps, runStart());
+        for (const Phase phase : allOf<Phase>()) {
+            if (std::ranges::any_of(steps_, [phase](const Step& step) { return step.host[phase] > 0; })) {
+                StackLayer& layer =
+                    data.stack.emplace_back(StackLayer{{qt(labelOf(phase)), theme_.of(phase)}, {}});
+                layer.values.reserve(steps_.size());
+                for (const Step& step : steps_) {
+                    layer.values.push_back(static_cast<float>(toSeconds(step.host[phase])));
+                }
+            }
+        }
+        fitBars(data);
+        return data;
+    }
+
+    [[nodiscard]] SeriesData memory() const {
+        SeriesData data = byStep("Memory", Unit::Bytes, [](const Step& step) {
+            return step.memoryBytes ? static_cast<double>(*step.memoryBytes) : missingSample;
+        });
+        if (data.whyEmpty.isEmpty()) {
+            return data;
+        }
+        return byGpuSample("Memory", Unit::Bytes, [](const GpuSample& sample) {
+            return sample.memoryBytes ? static_cast<double>(*sample.memoryBytes) : missingSample;
+        });
+    }
+
+    [[nodiscard]] SeriesData power() const {
+        return byGpuSample("GPU power", Unit::Watts,
+                           [](const GpuSample& sample) { return sample.powerWatts.value_or(missingSample); });
+    }
+
+    [[nodiscard]] SeriesData loss() const {
+        return byStep("Loss", Unit::Plain,
+                      [](const Step& step) { return step.loss.value_or(missingSample); });
+    }
+
+private:
+    [[nodiscard]] QColor colour() const { return theme_.run(shown_.colour); }
+    [[nodiscard]] Nanos runStart() const { return steps_.empty() ? 0 : steps_.front().start; }
+
+    [[nodiscard]] SeriesData unmeasured(const QString& title, const QString& reason) const {
+        return {.title = title, .whyEmpty = "Not measured: " + reason + ".", .run = shown_.loaded};
+    }
+
+    /// The axis, the step boundaries and the marks, with no values yet.
+    [[nodiscard]] SeriesData frame(const QString& title, Unit unit, AxisKind natural, Nanos origin) const {
+        AxisKind kind = options_.axis == AxisChoice::Steps ? AxisKind::Steps : natural;
+        if (options_.axis == AxisChoice::Time || (natural == AxisKind::Time && !stepAxesPossible_)) {
+            kind = AxisKind::Time;
+        }
+        SeriesData data{.title = title, .run = shown_.loaded, .axis = {kind, steps_, origin}, .unit = unit};
+        if (steps_.empty()) {
+            return data;
+        }
+        for (const Step& step : steps_) {
+            data.stepEdges.push_back(kind == AxisKind::Steps ? step.index - 0.5 : data.axis.toX(step.start));
+        }
+        data.stepEdges.push_back(kind == AxisKind::Steps ? steps_.back().index + 0.5
+                                                         : data.axis.toX(steps_.back().end()));
+        data.extent = {data.stepEdges.front(), data.stepEdges.back()};
+        addMarks(data);
+        return data;
+    }
+
+    void addMarks(SeriesData& data) const {
+        for (std::size_t index = 0; index < steps_.size(); ++index) {
+            const StepRole role = steps_[index].role;
+            if (role == StepRole::Clean) {
+                continue;
+            }
+            if (index == 0 || steps_[index - 1].role != role) {
+                const QColor shade =
+                    theme_.tint(role == StepRole::Profiled ? theme_.accent : theme_.muted, 0.1);
+                data.marks.push_back({{data.stepEdges[index], 0}, {qt(labelOf(role)), shade}});
+            }
+            data.marks.back().x.high = data.stepEdges[index + 1];
+        }
+    }
+
+    void addDips(SeriesData& data) const {
+        const auto only = static_cast<std::size_t>(std::max(options_.gpu, 0));
+        const GpuActivity* chosen =
+            options_.gpu >= 0 && only < run_.gpuActivity.size() ? &run_.gpuActivity[only] : nullptr;
+        for (const GpuGap& gap : run_.gpuGaps) {
+            if (chosen == nullptr || (gap.rank == chosen->rank && gap.device == chosen->device)) {
+                data.dips.push_back({{data.axis.toX(gap.start), data.axis.toX(gap.start + gap.duration)},
+                                     {qt(labelOf(gap.cause)), theme_.tint(theme_.of(gap.cause), 0.55)}});
+            }
+        }
+        std::ranges::sort(data.dips, {}, [](const Band& band) { return band.x.low; });
+    }
+
+    /// The first line's points, each averaged with the other lines' latest values.
+    static Line meanLine(const std::vector<Line>& lines) {
+        Line mean = lines.front();
+        for (std::size_t point = 0; point < mean.x.size(); ++point) {
+            double total = 0;
+            int count = 0;
+            for (const Line& line : lines) {
+                const auto next = std::ranges::upper_bound(line.x, mean.x[point]) - line.x.begin();
+                if (next > 0 && std::isfinite(line.y[static_cast<std::size_t>(next - 1)])) {
+                    total += line.y[static_cast<std::size_t>(next - 1)];
+                    ++count;
+                }
+            }
+            mean.y[point] = count > 0 ? total / count : missingSample;
+        }
+        return mean;
+    }
+
+    void applyGpuChoice(SeriesData& data) const {
+        const auto count = static_cast<int>(data.lines.size());
+        if (count > 1 && options_.gpu == ChartOptions::allGpus) {
+            for (int index = 0; index < count; ++index) {
+                // Shades of the run's own colour, which no other run has.
+                data.lines[static_cast<std::size_t>(index)].key.colour =
+                    theme_.tint(colour(), 1 - 0.6 * index / (count - 1));
+            }
+            data.title += QString(", each of %1").arg(count);
+            return;
+        }
+        if (count > 1) {
+            const bool one = options_.gpu >= 0 && options_.gpu < count;
+            Line line = one ? data.lines[static_cast<std::size_t>(options_.gpu)] : meanLine(data.lines);
+            data.title += one ? ", " + line.key.label : QString(", mean of %1").arg(count);
+            data.lines = {std::move(line)};
+        }
+        data.lines.front().filled = true;
+    }
+
+    /// A first step can take a hundred times the rest, so warm-up does not set the scale.
+    void fitBars(SeriesData& data) const {
+        const bool onlyWarmup =
+            std::ranges::all_of(steps_, [](const Step& step) { return step.role == StepRole::Warmup; });
+        for (std::size_t index = 0; index < steps_.size(); ++index) {
+            double total = 0;
+            for (const StackLayer& layer : data.stack) {
+                total += layer.values[index];
+            }
+            if (onlyWarmup || steps_[index].role != StepRole::Warmup) {
+                data.y.high = std::max(data.y.high, total);
+            }
+        }
+    }
+
+    [[nodiscard]] SeriesData throughput(const QString& title, std::optional<std::int64_t> Step::*count,
+                                        std::optional<double> usual) const {
+        if (steps_.empty() || !usual) {
+            return unmeasured(title, "the recording does not hold these counts");
+        }
+        std::vector<std::optional<double>> totals(steps_.size());
+        for (const Step& step : run_.steps) {
+            const auto index = static_cast<std::size_t>(step.index - steps_.front().index);
+            if (const auto& value = step.*count; value && index < totals.size()) {
+                totals[index] = totals[index].value_or(0) + static_cast<double>(*value);
+            }
+        }
+        SeriesData data = frame(title, Unit::Plain, AxisKind::Steps, runStart());
+        StackLayer& layer = data.stack.emplace_back(StackLayer{{{}, colour()}, {}});
+        for (std::size_t index = 0; index < steps_.size(); ++index) {
+            const Step& step = steps_[index];
+            const bool real = step.role != StepRole::Stub && step.duration > 0;
+            layer.values.push_back(
+                real ? static_cast<float>(totals[index].value_or(*usual) / toSeconds(step.duration)) : 0);
+        }
+        fitBars(data);
+        return data;
+    }
+
+    static void fitLines(SeriesData& data) {
+        for (const Line& line : data.lines) {
+            for (const double value : line.y) {
+                if (std::isfinite(value)) {
+                    data.y = {std::min(data.y.low, value), std::max(data.y.high, value)};
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] SeriesData byStep(const QString& title, Unit unit, double (*valueOf)(const Step&)) const {
+        SeriesData data = frame(title, unit, AxisKind::Steps, runStart());
+        Line line{{{}, colour()}, {}, {}};
+        for (std::size_t index = 0; index < steps_.size(); ++index) {
+            if (const double value = valueOf(steps_[index]); !std::isnan(value)) {
+                line.x.push_back((data.stepEdges[index] + data.stepEdges[index + 1]) / 2);
+                line.y.push_back(value);
+            }
+        }
+        if (line.x.empty()) {
+            return unmeasured(title, "the steps do not hold it");
+        }
+        data.lines.push_back(std::move(line));
+        fitLines(data);
+        return data;
+    }
+
+    [[nodiscard]] SeriesData byGpuSample(const QString& title, Unit unit,
+                                         double (*valueOf)(const GpuSample&)) const {
+        // Memory shares a row with runs that have it by step.
+        SeriesData data =
+            frame(title, unit, unit == Unit::Bytes ? AxisKind::Steps : AxisKind::Time, runStart());
+        const bool anyUsed = std::ranges::any_of(
+            run_.devices, [](const Device& device) { return device.used && device.kind != "cpu"; });
+        std::map<int, Line> lines;
+        for (const GpuSample& sample : run_.gpuSamples) {
+            const auto device = static_cast<std::size_t>(sample.device);
+            const bool used = !anyUsed || (device < run_.devices.size() && run_.devices[device].used);
+            if (const double value = valueOf(sample); used && !std::isnan(value)) {
+                lines[sample.device].x.push_back(data.axis.toX(sample.time));
+                lines[sample.device].y.push_back(value);
+            }
+        }
+        if (lines.empty()) {
+            return unmeasured(title, "the run has no NVML samples of it");
+        }
+        for (auto& [device, line] : lines) {
+            line.key = {QString("GPU %1").arg(data.lines.size()), colour()};
+            data.lines.push_back(std::move(line));
+        }
+        if (steps_.empty()) {
+            data.extent = {data.lines.front().x.front(), data.lines.front().x.back()};
+        }
+        applyGpuChoice(data);
+        fitLines(data);
+        return data;
+    }
+
+    const ShownRun& shown_;
+    const Run& run_;
+    std::span<const Step> steps_;
+    const ChartOptions& options_;
+    const Theme& theme_;
+    bool stepAxesPossible_;
+};
+
+void addToLegend(std::vector<LegendEntry>& legend, const LegendEntry& key) {
+    if (!key.label.isEmpty() && std::ranges::find(legend, key.label, &LegendEntry::label) == legend.end()) {
+        legend.push_back(key);
+    }
+}
+
+ChartRow onSharedAxes(std::vector<SeriesData> charts) {
+    std::optional<Range> extent;
+    Range y;
+    std::vector<LegendEntry> legend;
+    for (const SeriesData& data : charts) {
+        if (data.whyEmpty.isEmpty()) {
+            const Range others = extent.value_or(data.extent);
+            extent = {std::min(others.low, data.extent.low), std::max(others.high, data.extent.high)};
+            y = {std::min(y.low, data.y.low), std::max(y.high, data.y.high)};
+        }
+        for (const StackLayer& layer : data.stack) {
+            addToLegend(legend, layer.key);
+        }
+        for (const Band& dip : data.dips) {
+            addToLegend(legend, dip.key);
+        }
+    }
+    ChartRow row;
+    for (SeriesData& data : charts) {
+        data.extent = extent && widthOf(*extent) > 0 ? *extent : Range{0, 1};
+        data.y = widthOf(y) > 0 ? y : Range{0, 1};
+        data.legend = legend;
+        row.push_back(std::make_shared<SeriesData>(std::move(data)));
+    }
+    return row;
+}
+
+} // namespace
+
+const Utilisation* chosenUtilisation(const LoadedRun& run, const ChartOptions& options) {
+    const auto& views = run.utilisation;
+    if (views.empty()) {
+        return nullptr;
+    }
+    const bool skipWindow =
+        options.wholeRun && views.size() > 1 && views[0].source == UtilisationSource::Kernels;
+    return &views[skipWindow ? 1 : 0];
+}
+
+std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options, const Theme& theme) {
+    const bool allHaveSteps =
+        std::ranges::none_of(set.runs, [](const ShownRun& run) { return run.whole().steps.empty(); });
+    std::vector<ChartRow> rows;
+    for (const auto& [wanted, build] : {std::pair{true, &SeriesBuilder::utilisation},
+                                        {true, &SeriesBuilder::stepBars},
+                                        {options.memory, &SeriesBuilder::memory},
+                                        {options.power, &SeriesBuilder::power},
+                                        {options.loss, &SeriesBuilder::loss}}) {
+        if (!wanted) {
+            continue;
+        }
+        std::vector<SeriesData> charts;
+        for (const ShownRun& run : set.runs) {
+            charts.push_back(std::invoke(build, SeriesBuilder(run, options, theme, allHaveSteps)));
+        }
+        rows.push_back(onSharedAxes(std::move(charts)));
+    }
+    return rows;
+}
+
+} // namespace stepscope::ui

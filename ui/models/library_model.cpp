@@ -1,0 +1,295 @@
+#include "ui/models/library_model.h"
+
+#include "core/run/error.h"
+#include "core/run/units.h"
+#include "core/store/run_file.h"
+
+#include <QCollator>
+#include <QDateTime>
+#include <QUuid>
+
+namespace stepscope::ui {
+namespace {
+
+LibraryEntry outsideEntry(const std::filesystem::path& path) {
+    LibraryEntry entry;
+    entry.path = path;
+    try {
+        RunHeader header = readRunHeader(path);
+        entry.info = header.info;
+        entry.stepCount = header.stepCount;
+        entry.meanStepSeconds = header.meanStepSeconds;
+        entry.device = header.device;
+        entry.labels = header.labels;
+    } catch (const Error& error) {
+        entry.info.name = path.stem().string();
+        entry.problem = error.what();
+    }
+    return entry;
+}
+
+QString tagsOf(const LibraryEntry& entry) {
+    QStringList tags;
+    for (const std::string& tag : entry.labels.tags) {
+        tags << qt(tag);
+    }
+    return tags.join(", ");
+}
+
+QString detailOf(const LibraryEntry& entry) {
+    if (!entry.problem.empty()) {
+        return "Does not open";
+    }
+    QStringList parts;
+    if (entry.info.status != RunStatus::Complete) {
+        parts << qt(labelOf(entry.info.status));
+    }
+    if (entry.meanStepSeconds) {
+        parts << qt(formatNumber(*entry.meanStepSeconds)) + " s/it";
+    } else if (entry.info.status != RunStatus::Running) {
+        parts << "No steps";
+    }
+    parts << qt(entry.device);
+    parts.removeAll("");
+    return parts.join(" · ");
+}
+
+QString tooltipOf(const LibraryEntry& entry) {
+    QStringList lines{qt(entry.info.name), qt(entry.problem)};
+    if (entry.problem.empty()) {
+        lines << qt(labelOf(entry.info.kind)) + ", " + qt(formatCount(entry.stepCount, "step"));
+    }
+    if (entry.info.startedUnix > 0) {
+        lines << QDateTime::fromSecsSinceEpoch(entry.info.startedUnix / second).toString("yyyy-MM-dd hh:mm");
+    }
+    lines << qt(entry.info.statusMessage) << qt(entry.labels.notes) << qt(entry.path.string());
+    lines.removeAll("");
+    return plainTooltip(lines.join('\n'));
+}
+
+bool matchesAll(const LibraryEntry& entry, const QStringList& words) {
+    if (words.isEmpty()) {
+        return true;
+    }
+    const QString text =
+        QStringList{qt(entry.info.name), tagsOf(entry), qt(entry.labels.notes), detailOf(entry)}.join('\n');
+    return std::ranges::all_of(words,
+                               [&](const QString& word) { return text.contains(word, Qt::CaseInsensitive); });
+}
+
+void sortEntries(std::vector<LibraryEntry>& entries, LibraryOrder order) {
+    if (order == LibraryOrder::StepTime) {
+        std::ranges::stable_sort(
+            entries, {}, [](const LibraryEntry& entry) { return entry.meanStepSeconds.value_or(HUGE_VAL); });
+    } else if (order == LibraryOrder::Name) {
+        QCollator collator{QLocale(QLocale::English)};
+        collator.setNumericMode(true);
+        std::ranges::stable_sort(entries, collator,
+                                 [](const LibraryEntry& entry) { return qt(entry.info.name); });
+    }
+}
+
+} // namespace
+
+LibraryModel::LibraryModel(Workspace& workspace) : workspace_(workspace) {
+    settle_.setSingleShot(true);
+    settle_.setInterval(200);
+    connect(&settle_, &QTimer::timeout, this, &LibraryModel::refresh);
+    connect(&watcher_, &QFileSystemWatcher::directoryChanged, &settle_, qOverload<>(&QTimer::start));
+    // A recorder that is killed changes no file, and a folder that does not exist cannot be watched.
+    connect(&poll_, &QTimer::timeout, this, [this] {
+        const auto running = [](const LibraryEntry& entry) {
+            return entry.info.status == RunStatus::Running;
+        };
+        if (!lister_.busy() && (watcher_.directories().isEmpty() || std::ranges::any_of(entries_, running))) {
+            refresh();
+        }
+    });
+    poll_.start(3000);
+    connect(&workspace, &Workspace::ticksChanged, this, &LibraryModel::followTicks);
+    std::error_code ignored;
+    std::filesystem::create_directories(workspace.library().folder(), ignored);
+    refresh();
+}
+
+LibraryModel::~LibraryModel() {
+    std::error_code ignored;
+    for (const Removed& run : removed_) {
+        std::filesystem::remove(run.parked, ignored);
+        std::filesystem::remove(run.parked.parent_path(), ignored);
+    }
+}
+
+int LibraryModel::rowCount(const QModelIndex& parent) const {
+    return parent.isValid() ? 0 : static_cast<int>(rows_.size());
+}
+
+QVariant LibraryModel::data(const QModelIndex& index, int role) const {
+    if (!index.isValid()) {
+        return {};
+    }
+    const LibraryEntry& run = entry(index.row());
+    const auto colour = workspace_.colourOf(run.path);
+    switch (role) {
+    case Qt::DisplayRole:
+    case Qt::EditRole: return qt(run.info.name);
+    case Qt::CheckStateRole: return colour ? Qt::Checked : Qt::Unchecked;
+    case Qt::ToolTipRole: return tooltipOf(run);
+    case Qt::AccessibleDescriptionRole:
+    case DetailRole: return detailOf(run);
+    case TagsRole: return tagsOf(run);
+    case ColourRole: return colour ? *colour : QVariant();
+    case BaselineRole: return workspace_.ticked().size() > 1 && workspace_.ticked().front() == run.path;
+    default: return {};
+    }
+}
+
+bool LibraryModel::setData(const QModelIndex& index, const QVariant& value, int role) {
+    if (!index.isValid()) {
+        return false;
+    }
+    const LibraryEntry run = entry(index.row());
+    if (role == Qt::CheckStateRole) {
+        workspace_.setTicked(run.path, value.toInt() == Qt::Checked);
+        return true;
+    }
+    const std::string name = value.toString().simplified().toStdString();
+    if (role != Qt::EditRole || name.empty() || name == run.info.name) {
+        return false;
+    }
+    return attempt([&] {
+        if (std::ranges::any_of(entries_,
+                                [&](const LibraryEntry& other) { return other.info.name == name; })) {
+            throw Error("The library already has a run called " + name + ".");
+        }
+        renameRun(run.path, name);
+    });
+}
+
+Qt::ItemFlags LibraryModel::flags(const QModelIndex& index) const {
+    if (!index.isValid()) {
+        return {};
+    }
+    const LibraryEntry& run = entry(index.row());
+    const bool settled = run.problem.empty() && run.info.status != RunStatus::Running;
+    return QAbstractListModel::flags(index) | Qt::ItemIsUserCheckable |
+           (settled ? Qt::ItemIsEditable : Qt::NoItemFlags);
+}
+
+void LibraryModel::setFilter(const QString& words) {
+    filter_ = words.split(' ', Qt::SkipEmptyParts);
+    arrange();
+}
+
+void LibraryModel::setOrder(LibraryOrder order) {
+    order_ = order;
+    arrange();
+}
+
+void LibraryModel::refresh() {
+    if (const auto& folder = workspace_.library().folder(); QFileInfo::exists(qt(folder.string()))) {
+        watcher_.addPath(qt(folder.string()));
+    }
+    const auto work = [this, library = workspace_.library(),
+                       outside = outside_](Task&) -> Background::Delivery {
+        std::vector<LibraryEntry> entries = library.list();
+        for (const auto& path : outside) {
+            entries.insert(entries.begin(), outsideEntry(path));
+        }
+        return [this, entries = std::move(entries)] {
+            entries_ = entries;
+            listed_ = true;
+            arrange();
+        };
+    };
+    lister_.start({}, work, [this](const QString& message) { emit workspace_.problem(message); });
+}
+
+void LibraryModel::arrange() {
+    std::vector<LibraryEntry> rows;
+    std::ranges::copy_if(entries_, std::back_inserter(rows),
+                         [this](const LibraryEntry& entry) { return matchesAll(entry, filter_); });
+    sortEntries(rows, order_);
+    // The same runs keep their rows, so that a refresh disturbs neither the selection nor a rename.
+    if (!rows.empty() && std::ranges::equal(rows, rows_, {}, &LibraryEntry::path, &LibraryEntry::path)) {
+        rows_ = std::move(rows);
+        emit dataChanged(index(0), index(rowCount() - 1));
+        return;
+    }
+    beginResetModel();
+    rows_ = std::move(rows);
+    endResetModel();
+}
+
+void LibraryModel::followTicks() {
+    bool unlisted = false;
+    for (const auto& path : workspace_.ticked()) {
+        if (path.parent_path() != workspace_.library().folder() && std::ranges::count(outside_, path) == 0) {
+            outside_.push_back(path);
+        }
+        unlisted = unlisted || std::ranges::count(entries_, path, &LibraryEntry::path) == 0;
+    }
+    if (!rows_.empty()) {
+        emit dataChanged(index(0), index(rowCount() - 1));
+    }
+    if (unlisted) {
+        refresh();
+    }
+}
+
+bool LibraryModel::attempt(const std::function<void()>& change) {
+    try {
+        change();
+    } catch (const std::runtime_error& error) {
+        emit workspace_.problem(error.what());
+        return false;
+    }
+    refresh();
+    workspace_.followChanges();
+    return true;
+}
+
+void LibraryModel::setLabels(const std::filesystem::path& path, const Labels& labels) {
+    attempt([&] { writeLabels(path, labels); });
+}
+
+bool LibraryModel::remove(int row) {
+    const LibraryEntry run = entry(row);
+    const bool outside = std::erase(outside_, run.path) > 0;
+    const bool removed = attempt([&] {
+        const bool ticked = workspace_.colourOf(run.path).has_value();
+        if (!outside) {
+            if (run.info.status == RunStatus::Running) {
+                throw Error(run.info.name + " is still running. Cancel it before you delete it.");
+            }
+            const auto folder = workspace_.library().folder() / ".deleted";
+            const auto parked =
+                folder / (QUuid::createUuid().toString(QUuid::Id128).toStdString() + ".stepscope");
+            std::filesystem::create_directories(folder);
+            std::filesystem::rename(run.path, parked);
+            removed_.push_back({run.path, parked, ticked});
+        }
+        workspace_.setTicked(run.path, false);
+    });
+    return removed && !outside;
+}
+
+void LibraryModel::undoRemove() {
+    if (removed_.empty()) {
+        return;
+    }
+    attempt([this] {
+        Removed run = removed_.back();
+        if (std::filesystem::exists(run.home)) {
+            const Library& library = workspace_.library();
+            const Destination place = library.destination({}, {}, run.home.stem().string());
+            renameRun(run.parked, place.name);
+            run.home = place.path;
+        }
+        std::filesystem::rename(run.parked, run.home);
+        removed_.pop_back();
+        workspace_.setTicked(run.home, run.wasTicked);
+    });
+}
+
+} // namespace stepscope::ui

@@ -1,0 +1,47 @@
+#include "ui/models/run_set.h"
+
+#include "core/analysis/slice.h"
+
+#include <algorithm>
+
+namespace stepscope::ui {
+
+std::shared_ptr<const LoadedRun> loadedRun(std::filesystem::path path, Run run) {
+    auto utilisation = utilisationViews(run);
+    return std::make_shared<LoadedRun>(
+        LoadedRun{std::move(path), analyse(std::move(run)), std::move(utilisation)});
+}
+
+RunSet::RunSet(std::vector<ShownRun> shown) : runs(std::move(shown)) {
+    for (ShownRun& run : runs) {
+        if (run.selection) {
+            run.ofSelection = std::make_shared<Analysis>(
+                analyse(slice(run.whole(), run.selection->start, run.selection->end)));
+        }
+    }
+    for (std::size_t index = 1; index < runs.size(); ++index) {
+        comparisons.push_back(compare(runs.front().analysis(), runs[index].analysis()));
+    }
+}
+
+Analyses RunSet::analyses() const {
+    Analyses all;
+    for (const ShownRun& run : runs) {
+        all.push_back(&run.analysis());
+    }
+    return all;
+}
+
+std::vector<std::filesystem::path> RunSet::paths() const {
+    std::vector<std::filesystem::path> all;
+    for (const ShownRun& run : runs) {
+        all.push_back(run.loaded->path);
+    }
+    return all;
+}
+
+bool RunSet::hasSelection() const {
+    return std::ranges::any_of(runs, [](const ShownRun& run) { return run.selection.has_value(); });
+}
+
+} // namespace stepscope::ui

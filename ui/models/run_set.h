@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/analysis/utilisation.h"
+#include "core/export/tables.h"
+#include "ui/models/text.h"
+
+#include <memory>
+
+namespace stepscope::ui {
+
+struct LoadedRun {
+    std::filesystem::path path;
+    Analysis analysis;
+    std::vector<Utilisation> utilisation;
+};
+
+std::shared_ptr<const LoadedRun> loadedRun(std::filesystem::path path, Run run);
+
+struct ShownRun {
+    std::shared_ptr<const LoadedRun> loaded;
+    int colour = 0; ///< See Theme::run.
+    std::optional<Span> selection;
+    std::shared_ptr<const Analysis> ofSelection;
+
+    /// Charts show the whole run, whatever is selected.
+    [[nodiscard]] const Run& whole() const { return loaded->analysis.run; }
+    /// Figures, findings and tables show the selected range, if there is one.
+    [[nodiscard]] const Analysis& analysis() const { return ofSelection ? *ofSelection : loaded->analysis; }
+    [[nodiscard]] QString name() const { return qt(whole().info.name); }
+};
+
+/// The runs on show, as the window and the report see them. The first is the baseline.
+struct RunSet {
+    std::vector<ShownRun> runs;
+    std::vector<Comparison> comparisons; ///< One for each run after the first.
+
+    RunSet() = default;
+    /// Analyses the selections and compares the runs.
+    explicit RunSet(std::vector<ShownRun> shown);
+
+    [[nodiscard]] Analyses analyses() const;
+    [[nodiscard]] std::vector<std::filesystem::path> paths() const;
+    [[nodiscard]] bool hasSelection() const;
+};
+
+} // namespace stepscope::ui

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/analysis/launchers.h"
+#include "ui/models/run_set.h"
+#include "ui/models/table_model.h"
+#include "ui/models/theme.h"
+
+namespace stepscope::ui {
+
+enum class KernelGrouping { Kernel, Category, Operator };
+
+/// `byOperator` holds each run's rows from kernelsByOperator, and is read for that grouping only.
+Table kernelTable(const RunSet& set, KernelGrouping grouping,
+                  const std::vector<std::vector<KernelRow>>& byOperator, const Theme& theme);
+
+/// Requested beside observed for each run, then the environment.
+Table settingTable(const RunSet& set, bool differencesOnly, const Theme& theme);
+
+/// A column's title under its run's name, which is left out where there is one run.
+TableColumn runColumn(const RunSet& set, std::size_t run, const QString& title, const QString& definition,
+                      bool numeric, const Theme& theme);
+
+} // namespace stepscope::ui

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "core/analysis/launchers.h"
+#include "ui/models/background.h"
+#include "ui/models/run_set.h"
+
+namespace stepscope::ui {
+
+/// One run's intervals, ready to draw. It may be made on one thread and then used on another.
+class RunTimeline {
+public:
+    explicit RunTimeline(std::shared_ptr<const LoadedRun> loaded);
+
+    [[nodiscard]] const std::shared_ptr<const LoadedRun>& loaded() const { return loaded_; }
+    [[nodiscard]] const Run& run() const { return loaded_->analysis.run; }
+    [[nodiscard]] TimelineReader& reader() { return reader_; }
+    [[nodiscard]] const std::vector<TrackInfo>& tracks() const { return reader_.tracks(); }
+    [[nodiscard]] std::vector<int> ranks() const;
+
+    /// How many intervals overlap on the track, as far as its start shows.
+    [[nodiscard]] int depth(std::size_t track) const { return depths_[track]; }
+    [[nodiscard]] Span extent() const { return extent_; }
+    /// Where kernels or operators were captured; the first steps where none were.
+    [[nodiscard]] Span window() const { return window_; }
+    /// The start of the window's first step, or of one `stepsOn` later: zero on the shared axis.
+    [[nodiscard]] Nanos origin(int stepsOn) const;
+
+    [[nodiscard]] const std::string& name(std::uint32_t index) const { return reader_.names()[index]; }
+    [[nodiscard]] std::optional<KernelCategory> category(std::uint32_t name) const {
+        return categories_[name];
+    }
+    [[nodiscard]] QString shortName(TrackKind kind, std::uint32_t name) const;
+    /// For each name, whether it holds the text, in any letter case.
+    [[nodiscard]] std::vector<bool> namesWith(const QString& text) const;
+
+private:
+    void measureTracks();
+
+    std::shared_ptr<const LoadedRun> loaded_;
+    TimelineReader reader_;
+    std::vector<int> depths_;
+    std::vector<std::optional<KernelCategory>> categories_;
+    Span extent_;
+    Span window_;
+};
+
+/// The topmost free lane for each interval, so that nested and overlapping ones all show.
+std::vector<int> lanesOf(const std::vector<Interval>& intervals);
+
+/// The first interval with a wanted name that starts after `after` on any of the tracks.
+std::optional<TrackInterval> findNext(TimelineReader& reader, const std::vector<std::size_t>& tracks,
+                                      const std::vector<bool>& wanted, Nanos after, Task& task);
+
+} // namespace stepscope::ui

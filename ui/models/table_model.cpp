@@ -1,0 +1,79 @@
+#include "ui/models/table_model.h"
+
+#include "ui/models/text.h"
+
+#include <cmath>
+
+namespace stepscope::ui {
+namespace {
+
+QVariant alignmentOf(const TableColumn& column) {
+    return (Qt::AlignVCenter | (column.numeric ? Qt::AlignRight : Qt::AlignLeft)).toInt();
+}
+
+QVariant colourIfSet(const QColor& colour) {
+    return colour.isValid() ? colour : QVariant();
+}
+
+QVariant tooltipIfSet(const QString& text) {
+    constexpr qsizetype longest = 900;
+    return text.isEmpty() ? QVariant() : plainTooltip(shortened(text, longest));
+}
+
+} // namespace
+
+bool TableModel::setTable(Table table) {
+    if (table == table_) {
+        return false;
+    }
+    beginResetModel();
+    table_ = std::move(table);
+    endResetModel();
+    return true;
+}
+
+int TableModel::rowCount(const QModelIndex& parent) const {
+    return parent.isValid() ? 0 : static_cast<int>(table_.rows.size());
+}
+
+int TableModel::columnCount(const QModelIndex& parent) const {
+    return parent.isValid() ? 0 : static_cast<int>(table_.columns.size());
+}
+
+QVariant TableModel::data(const QModelIndex& index, int role) const {
+    if (!index.isValid()) {
+        return {};
+    }
+    const TableColumn& column = table_.columns[static_cast<std::size_t>(index.column())];
+    const Cell& cell =
+        table_.rows[static_cast<std::size_t>(index.row())][static_cast<std::size_t>(index.column())];
+    switch (role) {
+    case Qt::DisplayRole: return cell.text;
+    case Qt::ToolTipRole: return tooltipIfSet(cell.tooltip);
+    case Qt::TextAlignmentRole: return alignmentOf(column);
+    case Qt::ForegroundRole: return colourIfSet(cell.colour);
+    case Qt::BackgroundRole: return colourIfSet(cell.background);
+    case SortRole: return column.numeric ? QVariant(cell.number.value_or(-HUGE_VAL)) : cell.text.toLower();
+    case SearchRole: return column.numeric ? QString() : cell.text + '\n' + cell.tooltip;
+    case BarRole: return cell.bar;
+    case BarColourRole: return column.colour;
+    default: return {};
+    }
+}
+
+QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const {
+    if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) {
+        return {};
+    }
+    const TableColumn& column = table_.columns[static_cast<std::size_t>(section)];
+    switch (role) {
+    case Qt::DisplayRole: return column.title;
+    case Qt::ToolTipRole: return tooltipIfSet(column.tooltip);
+    case Qt::TextAlignmentRole: return alignmentOf(column);
+    case BarColourRole: return colourIfSet(column.colour);
+    case GroupRole: return column.group;
+    default: return {};
+    }
+}
+
+} // namespace stepscope::ui

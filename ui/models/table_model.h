@@ -1,0 +1,59 @@
+#pragma once
+
+#include <QAbstractTableModel>
+#include <QColor>
+
+#include <optional>
+#include <vector>
+
+namespace stepscope::ui {
+
+struct Cell {
+    QString text;
+    std::optional<double> number; ///< What the column sorts by, where it holds figures.
+    QString tooltip;              ///< Plain text. A filter searches it too.
+    QColor colour;
+    QColor background;
+    double bar = 0; ///< From 0 to 1: a bar under the text, in the column's colour.
+
+    bool operator==(const Cell&) const = default;
+};
+
+struct TableColumn {
+    QString title;
+    QString tooltip;
+    bool numeric = false;
+    QColor colour; ///< That of the run that the column belongs to.
+    QString group; ///< A title above those of all its neighbours that have the same.
+
+    bool operator==(const TableColumn&) const = default;
+};
+
+struct Table {
+    std::vector<TableColumn> columns;
+    std::vector<std::vector<Cell>> rows;
+
+    bool operator==(const Table&) const = default;
+};
+
+/// Shows a finished Table.
+class TableModel : public QAbstractTableModel {
+public:
+    enum Role { SortRole = Qt::UserRole, SearchRole, BarRole, BarColourRole, GroupRole };
+
+    using QAbstractTableModel::QAbstractTableModel;
+
+    /// Whether anything changed.
+    bool setTable(Table table);
+    [[nodiscard]] const Table& table() const { return table_; }
+
+    [[nodiscard]] int rowCount(const QModelIndex& parent = {}) const override;
+    [[nodiscard]] int columnCount(const QModelIndex& parent = {}) const override;
+    [[nodiscard]] QVariant data(const QModelIndex& index, int role) const override;
+    [[nodiscard]] QVariant headerData(int section, Qt::Orientation orientation, int role) const override;
+
+private:
+    Table table_;
+};
+
+} // namespace stepscope::ui

@@ -1,0 +1,191 @@
+#include "ui/models/theme.h"
+
+#include <QApplication>
+#include <QPalette>
+#include <QStyle>
+#include <QToolTip>
+
+namespace stepscope::ui {
+namespace {
+
+bool darkThemeInUse = false;
+
+enum Hue : QRgb {
+    Rose = 0xcc6677,
+    Sand = 0xddcc77,
+    Cyan = 0x88ccee,
+    Indigo = 0x5a50a8,
+    Teal = 0x44aa99,
+    Olive = 0x999933,
+    Wine = 0x882255,
+    Purple = 0xaa4499,
+    Green = 0x117733,
+    Brown = 0x8c6d46,
+    Peach = 0xee8866,
+    Steel = 0x6699cc,
+    Grey = 0xaab0b8
+};
+
+QColor hueIn(const Theme& theme, Hue hue) {
+    const QColor colour(static_cast<QRgb>(hue));
+    if (!theme.dark) {
+        return colour;
+    }
+    if (hue == Grey) {
+        return colour.darker(160);
+    }
+    return colour.lightness() < 128 ? colour.lighter(135) : colour;
+}
+
+QPalette paletteOf(const Theme& theme) {
+    QPalette palette(theme.surface, theme.window);
+    for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::ToolTipText,
+                            QPalette::HighlightedText}) {
+        palette.setColor(role, theme.text);
+        palette.setColor(QPalette::Disabled, role, theme.tint(theme.muted, 0.65));
+    }
+    palette.setColor(QPalette::Base, theme.surface);
+    palette.setColor(QPalette::AlternateBase, theme.tint(theme.muted, 0.05));
+    palette.setColor(QPalette::ToolTipBase, theme.surface);
+    palette.setColor(QPalette::PlaceholderText, theme.muted);
+    palette.setColor(QPalette::Highlight, theme.tint(theme.accent, 0.25));
+    palette.setColor(QPalette::Link, theme.accent);
+    return palette;
+}
+
+constexpr const char* styleTemplate = R"(
+QFrame[role="card"] { background: @surface; border: 1px solid @border; border-radius: 8px; }
+QFrame[role="bar"] { background: @surface; border: 0; border-bottom: 1px solid @border; }
+QFrame[role="side"], QMenuBar { background: @surface; }
+QFrame[role="notice"] { background: @wash; border: 0; }
+QLabel[role="muted"] { color: @muted; }
+QLabel[role="warning"] { color: @warning; }
+QLabel[role="error"] { color: @bad; }
+QTextBrowser { background: transparent; border: 0; }
+QListView#library { border: 0; outline: 0; }
+QSplitter::handle { background: @border; }
+QPushButton { background: @surface; border: 1px solid @border; border-radius: 6px; padding: 5px 12px; outline: 0; }
+QPushButton:hover, QPushButton:checked { background: @wash; }
+QPushButton:focus, QLineEdit:focus { border-color: @accent; }
+QPushButton[role="primary"]:enabled { background: @accent; border-color: @accent; color: @surface; }
+QPushButton[role="primary"]:focus, QPushButton[role="primary"]:hover { border-color: @text; }
+QLineEdit { background: @surface; border: 1px solid @border; border-radius: 5px; padding: 4px 6px; }
+QAbstractSpinBox QLineEdit, QComboBox QLineEdit { border: 0; padding: 0; }
+QCheckBox::indicator:unchecked { width: 12px; height: 12px; background: @surface; border: 1px solid @muted; border-radius: 2px; }
+QTabBar::tab { color: @muted; padding: 11px 12px; border: 0; border-bottom: 2px solid transparent; }
+QTabBar::tab:hover { color: @text; }
+QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
+QTableView, QPlainTextEdit { border: 1px solid @border; }
+QHeaderView { background: @surface; }
+QHeaderView::section { background: @surface; color: @muted; border: 0; border-bottom: 1px solid @border; padding: 5px 6px; }
+QProgressBar { background: @grid; border: 0; border-radius: 3px; max-height: 6px; }
+QProgressBar::chunk { background: @accent; border-radius: 3px; }
+QScrollBar { background: transparent; }
+QScrollBar:vertical { width: 12px; }
+QScrollBar:horizontal { height: 12px; }
+QScrollBar::handle { background: @handle; border-radius: 3px; margin: 3px; min-width: 24px; min-height: 24px; }
+QScrollBar::handle:vertical { min-width: 0; }
+QScrollBar::handle:horizontal { min-height: 0; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
+QToolTip { background: @surface; color: @text; border: 1px solid @handle; padding: 4px; }
+)";
+
+QString styleSheetOf(const Theme& theme) {
+    QString sheet = styleTemplate;
+    for (const auto& [name, colour] : {std::pair{"@surface", theme.surface},
+                                       {"@border", theme.border},
+                                       {"@grid", theme.grid},
+                                       {"@text", theme.text},
+                                       {"@muted", theme.muted},
+                                       {"@accent", theme.accent},
+                                       {"@bad", theme.bad},
+                                       {"@warning", theme.of(Severity::Warning)},
+                                       {"@handle", theme.tint(theme.muted, 0.5)},
+                                       {"@wash", theme.tint(theme.accent, 0.12)}}) {
+        sheet.replace(name, colour.name());
+    }
+    return sheet;
+}
+
+} // namespace
+
+const Theme& Theme::light() {
+    static const Theme theme{false,    0xf3f5f7, 0xffffff, 0xd8dde3, 0xe9ecf0,
+                             0x1b2129, 0x5c6673, 0x0b6bb3, 0x00705a, 0xb8400b};
+    return theme;
+}
+
+const Theme& Theme::night() {
+    static const Theme theme{true,     0x14171c, 0x1d2128, 0x363c47, 0x2b303a,
+                             0xe6e9ee, 0x9ba5b3, 0x62b2f0, 0x4fd1ad, 0xff9a66};
+    return theme;
+}
+
+const Theme& Theme::current() {
+    return darkThemeInUse ? night() : light();
+}
+
+QColor Theme::run(int slot) const {
+    static constexpr std::array<QRgb, runColours> onLight{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7,
+                                                          0x56b4e9, 0xd55e00, 0xb8ad1a, 0x3a3f47};
+    static constexpr std::array<QRgb, runColours> onDark{0x3d96d6, 0xe69f00, 0x1fb98c, 0xd98cb6,
+                                                         0x9bd7fa, 0xf0752a, 0xf0e442, 0xc4c9d1};
+    return (dark ? onDark : onLight)[static_cast<std::size_t>(slot % runColours)];
+}
+
+QColor Theme::of(Phase phase) const {
+    static constexpr EnumArray<Phase, Hue> hues{
+        {Rose, Sand, Cyan, Indigo, Teal, Olive, Wine, Purple, Green, Brown, Grey}};
+    return hueIn(*this, hues[phase]);
+}
+
+QColor Theme::of(IdleCause cause) const {
+    static constexpr EnumArray<IdleCause, Hue> hues{
+        {Rose, Sand, Teal, Green, Indigo, Olive, Wine, Purple, Grey}};
+    return hueIn(*this, hues[cause]);
+}
+
+QColor Theme::of(KernelCategory category) const {
+    static constexpr EnumArray<KernelCategory, Hue> hues{
+        {Indigo, Steel, Purple, Olive, Green, Cyan, Teal, Brown, Peach, Wine, Sand, Rose, Grey}};
+    return hueIn(*this, hues[category]);
+}
+
+QColor Theme::of(Severity severity) const {
+    switch (severity) {
+    case Severity::Critical: return bad;
+    case Severity::Warning: return dark ? 0xf0c050 : 0x8a5c00;
+    case Severity::Hint: break;
+    }
+    return muted;
+}
+
+QColor Theme::tint(const QColor& colour, double strength) const {
+    const auto mix = [strength](int from, int to) { return qRound(from + (to - from) * strength); };
+    return {mix(surface.red(), colour.red()), mix(surface.green(), colour.green()),
+            mix(surface.blue(), colour.blue())};
+}
+
+void applyTheme(ThemeChoice choice) {
+    // Read before our own palette replaces the desktop's.
+    static const bool desktopIsDark = QApplication::palette().window().color().lightness() < 128;
+    [[maybe_unused]] static const QStyle* const style = QApplication::setStyle("Fusion");
+    darkThemeInUse = choice == ThemeChoice::Dark || (choice == ThemeChoice::System && desktopIsDark);
+    QApplication::setFont(uiFont(13));
+    QApplication::setPalette(paletteOf(Theme::current()));
+    QToolTip::setPalette(QApplication::palette());
+    qApp->setStyleSheet(styleSheetOf(Theme::current()));
+}
+
+QFont uiFont(int pixels, bool bold) {
+    QFont font(QStringList{"Inter", "Noto Sans", "DejaVu Sans"});
+    font.setPixelSize(pixels);
+    font.setWeight(bold ? QFont::DemiBold : QFont::Normal);
+    font.setHintingPreference(QFont::PreferNoHinting);
+    // Inter's contextual glyphs have no characters of their own, so they would not copy out of a PDF.
+    font.setStyleStrategy(QFont::PreferNoShaping);
+    return font;
+}
+
+} // namespace stepscope::ui

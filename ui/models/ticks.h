@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ui/models/chart_data.h"
+
+namespace stepscope::ui {
+
+struct Tick {
+    double value = 0;
+    QString label;
+};
+
+/// About `count` round values within the range, all labelled in one unit that people read.
+std::vector<Tick> ticksFor(Range range, Unit unit, int count);
+
+/// The same for whole step numbers.
+std::vector<Tick> stepTicksFor(Range range, int count);
+
+} // namespace stepscope::ui

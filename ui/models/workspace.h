@@ -1,0 +1,70 @@
+#pragma once
+
+#include "core/library/library.h"
+#include "ui/models/background.h"
+#include "ui/models/run_set.h"
+
+#include <QObject>
+#include <QTimer>
+
+namespace stepscope::ui {
+
+using Paths = std::vector<std::filesystem::path>;
+
+/// The ticked runs. It loads and analyses them in the background, and follows those that change.
+class Workspace : public QObject {
+    Q_OBJECT
+
+public:
+    static constexpr std::size_t mostRuns = 8;
+
+    explicit Workspace(Library library);
+
+    [[nodiscard]] const Library& library() const { return library_; }
+    /// The baseline first. runs() catches up with this when loading ends.
+    [[nodiscard]] const Paths& ticked() const { return ticked_; }
+    [[nodiscard]] const RunSet& runs() const { return *runs_; }
+    [[nodiscard]] std::shared_ptr<const RunSet> sharedRuns() const { return runs_; }
+    /// Empty for a run that is not ticked.
+    [[nodiscard]] std::optional<int> colourOf(const std::filesystem::path& path) const;
+    [[nodiscard]] bool busy() const { return loader_.busy() || opener_.busy(); }
+
+    void show(const Paths& paths);
+    void setTicked(const std::filesystem::path& path, bool ticked);
+    void setBaseline(const std::filesystem::path& path);
+    /// One stretch for each of runs(); an empty one leaves that run whole. None clears the selection.
+    void select(const std::vector<Span>& spans);
+    /// Shows run files and names in the library, and imports anything else first.
+    void open(const QStringList& references);
+    /// Imports text, such as a console log from the clipboard.
+    void openText(const QString& text);
+    /// Adds an nvidia-smi log to a run.
+    void attach(const std::filesystem::path& run, const QString& log);
+    /// Reloads runs that are still going or whose file has changed. A timer calls it too.
+    void followChanges(bool evenIfBusy = true);
+
+signals:
+    void ticksChanged();
+    void runsChanged();
+    void problem(const QString& message);
+
+private:
+    using FileTime = std::filesystem::file_time_type;
+    struct Loading;
+
+    void assignColours();
+    void load(const QString& title);
+    void finishLoading(const Loading& loading);
+
+    Library library_;
+    Paths ticked_;
+    std::map<std::filesystem::path, int> colours_; ///< Kept after unticking, so that a run gets its own back.
+    std::map<std::filesystem::path, Span> selections_;
+    std::map<std::filesystem::path, FileTime> fresh_; ///< The runs on show that need no reloading.
+    std::shared_ptr<const RunSet> runs_ = std::make_shared<RunSet>();
+    Background loader_;
+    Background opener_;
+    QTimer follower_;
+};
+
+} // namespace stepscope::ui

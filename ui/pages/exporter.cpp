@@ -1,0 +1,108 @@
+#include "ui/pages/exporter.h"
+
+#include "core/export/markdown.h"
+#include "ui/report/report.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QDesktopServices>
+#include <QSettings>
+#include <QUrl>
+
+namespace stepscope::ui {
+namespace {
+
+QString comparisonName(const RunSet& set) {
+    return set.runs.front().name() + (set.runs.size() > 1 ? "-vs-" + set.runs[1].name() : "");
+}
+
+std::pair<QString, QString> endingAndSuffixOf(ExportFormat format) {
+    switch (format) {
+    case ExportFormat::StepsCsv: return {"-steps", "csv"};
+    case ExportFormat::KernelsCsv: return {"-kernels", "csv"};
+    case ExportFormat::Chrome: return {"-trace", "json"};
+    case ExportFormat::Markdown: break;
+    }
+    return {"", "md"};
+}
+
+} // namespace
+
+void Exporter::addActionsTo(QMenu& menu) {
+    QList<QAction*> actions;
+    actions << menu.addAction("Export PDF…", Qt::CTRL | Qt::Key_P, [this] { exportPdf(); });
+    letter_ = menu.addAction("Use Letter paper", [](bool on) { QSettings().setValue("letterPaper", on); });
+    letter_->setCheckable(true);
+    letter_->setChecked(QSettings().value("letterPaper").toBool());
+    actions << menu.addAction("Copy Markdown summary", Qt::CTRL | Qt::SHIFT | Qt::Key_C,
+                              [this] { copyMarkdown(); });
+    actions << menu.addAction("Export Markdown summary…", [this] {
+        exportFile(workspace_.runs().paths(), comparisonName(workspace_.runs()), ExportFormat::Markdown);
+    });
+    for (const auto& [title, format] : {std::pair{"Export steps as CSV", ExportFormat::StepsCsv},
+                                        {"Export kernels as CSV", ExportFormat::KernelsCsv},
+                                        {"Export Chrome trace", ExportFormat::Chrome}}) {
+        QMenu* ofRuns = menu.addMenu(title);
+        ofRuns->setObjectName(title);
+        actions << ofRuns->menuAction();
+        QObject::connect(ofRuns, &QMenu::aboutToShow, ofRuns, [this, ofRuns, chosen = format] {
+            ofRuns->clear();
+            for (const ShownRun& run : workspace_.runs().runs) {
+                ofRuns->addAction(shortened(run.name(), 60).replace('&', "&&") + "…",
+                                  [this, chosen, path = run.loaded->path, name = run.name()] {
+                                      exportFile({path}, name, chosen);
+                                  });
+            }
+        });
+    }
+    const auto enable = [this, actions] {
+        for (QAction* action : actions) {
+            action->setEnabled(!workspace_.runs().runs.empty());
+        }
+    };
+    QObject::connect(&workspace_, &Workspace::runsChanged, &menu, enable);
+    enable();
+}
+
+void Exporter::exportPdf() {
+    const QString path =
+        askSavePath(notices_.window(), "Export PDF", comparisonName(workspace_.runs()), "pdf");
+    if (path.isEmpty() || workspace_.runs().runs.empty()) {
+        return;
+    }
+    try {
+        writeReport(workspace_.runs(), toPath(path), letter_->isChecked() ? Paper::Letter : Paper::A4);
+        announce(path);
+    } catch (const std::runtime_error& error) {
+        notices_.warn(error.what());
+    }
+}
+
+void Exporter::exportFile(const Paths& runs, const QString& name, ExportFormat format) {
+    const auto [ending, suffix] = endingAndSuffixOf(format);
+    const QString path = askSavePath(notices_.window(), "Export", name + ending, suffix);
+    if (path.isEmpty()) {
+        return;
+    }
+    const std::vector<std::string> references(runs.begin(), runs.end());
+    const auto work = [this, library = workspace_.library(), references, format,
+                       path](Task& task) -> Background::Delivery {
+        exportRuns(library, references, format, toPath(path), [&task] { task.report(-1); });
+        return [this, path] { announce(path); };
+    };
+    std::erase_if(writers_, [](const auto& writer) { return !writer->busy(); });
+    writers_.push_back(std::make_unique<Background>());
+    writers_.back()->start("Exporting " + name, work,
+                           [this](const QString& message) { notices_.warn(message); });
+}
+
+void Exporter::copyMarkdown() {
+    QApplication::clipboard()->setText(qt(markdownSummary(workspace_.runs().analyses())));
+    notices_.tell("Copied a summary for a forum post, without paths or secrets.");
+}
+
+void Exporter::announce(const QString& path) {
+    notices_.tell("Saved " + path, "Open", [path] { QDesktopServices::openUrl(QUrl::fromLocalFile(path)); });
+}
+
+} // namespace stepscope::ui

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/export/export_runs.h"
+#include "ui/models/workspace.h"
+#include "ui/widgets/notice_bar.h"
+
+#include <QMenu>
+
+namespace stepscope::ui {
+
+/// The window's exports: it asks where to, writes, and says how it went.
+class Exporter {
+public:
+    Exporter(Workspace& workspace, NoticeBar& notices) : workspace_(workspace), notices_(notices) {}
+
+    /// They are enabled while a run is on show.
+    void addActionsTo(QMenu& menu);
+    void exportPdf();
+
+private:
+    void exportFile(const Paths& runs, const QString& name, ExportFormat format);
+    void copyMarkdown();
+    void announce(const QString& path);
+
+    Workspace& workspace_;
+    NoticeBar& notices_;
+    std::vector<std::unique_ptr<Background>> writers_;
+    QAction* letter_ = nullptr;
+};
+
+} // namespace stepscope::ui

@@ -1,0 +1,296 @@
+#include "ui/pages/main_window.h"
+
+#include "core/launch/finetune/try_fix.h"
+#include "core/launch/finetune_job.h"
+#include "core/run/error.h"
+#include "core/run/steps.h"
+#include "core/run/units.h"
+
+#include "ui/pages/estimate_page.h"
+#include "ui/pages/job_panel.h"
+#include "ui/pages/kernels_page.h"
+#include "ui/pages/library_panel.h"
+#include "ui/pages/new_run_dialog.h"
+#include "ui/pages/overview_page.h"
+#include "ui/pages/record_page.h"
+#include "ui/pages/settings_page.h"
+#include "ui/pages/sweep_page.h"
+#include "ui/pages/timeline_page.h"
+#include "ui/pages/welcome_page.h"
+
+#include <QCloseEvent>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QSettings>
+
+namespace stepscope::ui {
+namespace {
+
+QStringList droppedFiles(const QDropEvent& event) {
+    QStringList files;
+    for (const QUrl& url : event.mimeData()->urls()) {
+        if (url.isLocalFile()) {
+            files << url.toLocalFile();
+        }
+    }
+    return files;
+}
+
+QString describeSelection(const RunSet& set) {
+    const ShownRun& run =
+        *std::ranges::find_if(set.runs, [](const ShownRun& other) { return other.selection.has_value(); });
+    const auto steps = static_cast<std::int64_t>(firstRankSteps(run.analysis().run).size());
+    return QString("Figures, findings and tables cover the selected range: %1 and %2 of %3.")
+        .arg(qt(formatDuration(toSeconds(run.selection->length()))), qt(formatCount(steps, "step")),
+             run.name());
+}
+
+} // namespace
+
+MainWindow::MainWindow(const Library& library, const QStringList& references)
+    : workspace_(library), jobs_(workspace_.library()) {
+    // Loading starts first, so that it runs while the widgets are made.
+    restore(references);
+    applyTheme(static_cast<ThemeChoice>(QSettings().value("theme").toInt()));
+    setWindowTitle("Stepscope");
+    setWindowIcon(QIcon(":/icons/stepscope.svg"));
+    setAcceptDrops(true);
+    addPages();
+    layOut();
+    addMenus();
+    followJobs();
+    connect(&workspace_, &Workspace::problem, notices_, &NoticeBar::warn);
+    connect(&workspace_, &Workspace::ticksChanged, this, &MainWindow::refreshPage);
+    connect(&workspace_, &Workspace::runsChanged, this, &MainWindow::refreshSelectionBar);
+    refreshPage();
+}
+
+MainWindow::~MainWindow() {
+    // The widgets refer to the workspace and the queue, so they must go first.
+    delete newRun_;
+    delete takeCentralWidget();
+}
+
+void MainWindow::addPages() {
+    auto* overview = new OverviewPage(workspace_);
+    auto* settings = new SettingsPage(workspace_);
+    auto* sweep = new SweepPage(jobs_, workspace_.library());
+    record_ = new RecordPage(jobs_);
+    for (const auto& [title, page] : {std::pair<const char*, QWidget*>{"Overview", overview},
+                                      {"Timeline", new TimelinePage(workspace_)},
+                                      {"Kernels", new KernelsPage(workspace_)},
+                                      {"Settings", settings},
+                                      {"Record a script", record_},
+                                      {"Sweep", sweep},
+                                      {"Estimate", new EstimatePage}}) {
+        nameWidget(page, QString(title) + " page");
+        tabs_->addTab(title);
+        pages_->addWidget(page);
+    }
+    welcome_ = makeWelcomePage([this] { runDemo(); }, [this] { showPage(Record); }, [this] { openFiles(); });
+    pages_->addWidget(welcome_);
+    overview->onFocusElsewhere = [this, settings](const Focus& focus) {
+        showPage(focus.view == Focus::View::Settings ? Settings : Kernels);
+        settings->showSetting(focus.setting);
+    };
+    overview->onTryFix = [this](const ShownRun& run, const Finding& finding) {
+        if (const auto fix = proposeFix(run.whole(), finding)) {
+            // The run file may be a stranger's, so what it asks for is shown before it starts.
+            workspace_.show({run.loaded->path});
+            newRun(fix->spec, qt(workspace_.library().unusedName(run.whole().info.name + "-fixed")));
+        }
+    };
+    sweep->onCompare = [this](const Paths& runs) {
+        workspace_.show(runs);
+        showPage(Overview);
+    };
+    nameWidget(tabs_, "Pages");
+    tabs_->setDrawBase(false);
+    tabs_->setExpanding(false);
+    connect(tabs_, &QTabBar::currentChanged, this, &MainWindow::refreshPage);
+}
+
+void MainWindow::layOut() {
+    library_ = new LibraryPanel(workspace_);
+    library_->onRerun = [this](const LibraryEntry& entry) { rerun(entry); };
+    library_->onDeleted = [this](const QString& name) {
+        notices_->tell("Deleted " + name + ". It can be restored until this window closes.", "Undo",
+                       [this] { library_->undoDelete(); });
+    };
+    QPushButton* pdf = makeButton("Export PDF", [this] { exporter_.exportPdf(); });
+    pdf->setEnabled(false);
+    connect(&workspace_, &Workspace::runsChanged, pdf,
+            [this, pdf] { pdf->setEnabled(!workspace_.runs().runs.empty()); });
+    QFrame* top = makeFrame(rowOf({tabs_, Stretch{}, pdf,
+                                   makeButton(
+                                       "New run", [this] { newRun(); }, "primary")}),
+                            "bar", {4, 0, 12, 0});
+    QBoxLayout* column = columnOf({top, notices_, selectionBar_, pages_, new ActivityBar}, 0);
+    column->setStretchFactor(pages_, 1);
+    jobSplit_->addWidget(makeFrame(column, "", {}));
+    jobSplit_->addWidget(new JobPanel(jobs_));
+    sideSplit_->addWidget(library_);
+    sideSplit_->addWidget(jobSplit_);
+    setCentralWidget(sideSplit_);
+
+    const QSettings settings;
+    resize(1280, 800);
+    restoreGeometry(settings.value("geometry").toByteArray());
+    jobSplit_->setSizes({600, 130});
+    sideSplit_->setSizes({250, 1030});
+    jobSplit_->setStretchFactor(0, 1);
+    sideSplit_->setStretchFactor(1, 1);
+    jobSplit_->restoreState(settings.value("jobSplit").toByteArray());
+    sideSplit_->restoreState(settings.value("sideSplit").toByteArray());
+    for (QSplitter* split : {jobSplit_, sideSplit_}) {
+        split->setHandleWidth(1);
+        split->setChildrenCollapsible(false);
+    }
+}
+
+void MainWindow::followJobs() {
+    connect(&jobs_, &JobQueue::runAppeared, this, [this](const std::filesystem::path& runFile) {
+        Paths paths = workspace_.ticked();
+        paths.resize(std::min(paths.size(), Workspace::mostRuns - 1));
+        paths.push_back(runFile);
+        workspace_.show(paths);
+        if (tabs_->currentIndex() >= Record) {
+            showPage(Overview);
+        }
+    });
+    connect(&jobs_, &JobQueue::started, notices_, &QWidget::hide);
+    connect(&jobs_, &JobQueue::finished, this, [this](const JobResult& result) {
+        workspace_.followChanges();
+        library_->model().refresh();
+        const bool failed = result.status == RunStatus::Failed || result.status == RunStatus::Interrupted;
+        if (failed && (newRun_ == nullptr || !newRun_->follows(result.id))) {
+            notices_->warn(result.name + " failed. " + result.message);
+        }
+    });
+}
+
+void MainWindow::restore(const QStringList& references) {
+    if (!references.isEmpty()) {
+        workspace_.open(references);
+        return;
+    }
+    const QSettings settings;
+    if (settings.value("library").toString() == qt(workspace_.library().folder().string())) {
+        Paths paths;
+        for (const QString& path : settings.value("ticked").toStringList()) {
+            paths.push_back(toPath(path));
+        }
+        workspace_.show(paths);
+        QTimer::singleShot(0, this,
+                           [this, page = settings.value("page").toInt()] { tabs_->setCurrentIndex(page); });
+    }
+}
+
+void MainWindow::remember() const {
+    QStringList ticked;
+    for (const auto& path : workspace_.ticked()) {
+        ticked << qt(path.string());
+    }
+    QSettings settings;
+    settings.setValue("library", qt(workspace_.library().folder().string()));
+    settings.setValue("ticked", ticked);
+    settings.setValue("page", tabs_->currentIndex());
+    settings.setValue("geometry", saveGeometry());
+    settings.setValue("sideSplit", sideSplit_->saveState());
+    if (jobSplit_->widget(1)->isVisible()) {
+        settings.setValue("jobSplit", jobSplit_->saveState());
+    }
+}
+
+void MainWindow::showPage(Page page) {
+    tabs_->setCurrentIndex(page);
+    pages_->currentWidget()->setFocus();
+}
+
+void MainWindow::refreshPage() {
+    const bool welcome = tabs_->currentIndex() == Overview && workspace_.ticked().empty();
+    pages_->setCurrentWidget(welcome ? welcome_ : pages_->widget(tabs_->currentIndex()));
+}
+
+void MainWindow::refreshSelectionBar() {
+    if (workspace_.runs().hasSelection()) {
+        selectionBar_->tell(describeSelection(workspace_.runs()), "Clear selection",
+                            [this] { workspace_.select({}); });
+    } else {
+        selectionBar_->hide();
+    }
+}
+
+void MainWindow::newRun(const std::optional<FinetuneSpec>& spec, const QString& name) {
+    if (newRun_ == nullptr) {
+        newRun_ = new NewRunDialog(jobs_, this);
+    }
+    newRun_->present(spec, name);
+}
+
+void MainWindow::rerun(const LibraryEntry& entry) {
+    if (entry.info.kind == RunKind::Record) {
+        record_->setCommand(qt(entry.info.source));
+        showPage(Record);
+        return;
+    }
+    const auto work = [this, entry, library = workspace_.library()](Task&) -> Background::Delivery {
+        const auto spec = specOfRun(openRun(library, entry.path.string()));
+        if (!spec) {
+            throw Error("This version cannot read the options of " + entry.info.name + ".");
+        }
+        return [this, spec] { newRun(spec); };
+    };
+    specReader_.start("Reading the run", work, [this](const QString& message) { notices_->warn(message); });
+}
+
+void MainWindow::runDemo() {
+    if (jobs_.busy()) {
+        return;
+    }
+    for (const auto& [name, padding] : {std::pair{"demo-padded", "max"}, {"demo-bucketed", "bucket"}}) {
+        JobRequest request = finetuneRequest({.model = "distilbert-tiny",
+                                              .padding = padding,
+                                              .batch = 16,
+                                              .sequenceLength = 256,
+                                              .steps = 40});
+        request.defaultName = name;
+        jobs_.add(request);
+    }
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    if (jobs_.busy()) {
+        QMessageBox question(QMessageBox::Question, "A job is running",
+                             jobs_.currentName() +
+                                 " is still running. Closing ends it; its steps so far are kept.",
+                             QMessageBox::NoButton, this);
+        question.setTextFormat(Qt::PlainText);
+        const QPushButton* end = question.addButton("End it and close", QMessageBox::DestructiveRole);
+        question.setDefaultButton(question.addButton("Keep running", QMessageBox::RejectRole));
+        question.exec();
+        if (question.clickedButton() != end) {
+            event->ignore();
+            return;
+        }
+        jobs_.cancelAll();
+    }
+    remember();
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+    if (!droppedFiles(*event).isEmpty()) {
+        event->setDropAction(Qt::CopyAction);
+        event->accept();
+    }
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+    // A move would have the file manager delete the original.
+    event->setDropAction(Qt::CopyAction);
+    event->accept();
+    workspace_.open(droppedFiles(*event));
+    showPage(Overview);
+}
+
+} // namespace stepscope::ui

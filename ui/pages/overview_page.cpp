@@ -1,0 +1,236 @@
+#include "ui/pages/overview_page.h"
+
+#include "ui/models/prose.h"
+
+#include <QScrollBar>
+
+namespace stepscope::ui {
+namespace {
+
+constexpr int cardSpacing = 10;
+
+QString sectionTitle(const QString& text, int spaceAbove) {
+    return Prose::paragraph("<b>" + text + "</b>", spaceAbove, 14);
+}
+
+QString runTitle(const RunSet& set, const ShownRun& run, const Prose& prose) {
+    return set.runs.size() > 1 ? Prose::paragraph(prose.runName(run), 12) : "";
+}
+
+QString findingsText(const RunSet& set, const Prose& prose) {
+    QString text = sectionTitle("Findings, largest saving first", 0);
+    for (std::size_t run = 0; run < set.runs.size(); ++run) {
+        text += runTitle(set, set.runs[run], prose) + prose.findings(set, run).join("");
+    }
+    return text;
+}
+
+QString reasonsText(const RunSet& set, const Prose& prose) {
+    QString gaps;
+    for (std::size_t run = 1; run < set.runs.size(); ++run) {
+        const Comparison& comparison = set.comparisons[run - 1];
+        if (set.runs.size() > 2) {
+            gaps +=
+                runTitle(set, set.runs[run], prose) + Prose::paragraph(prose.sentence(comparison.summary()));
+        }
+        gaps += prose.table(gapTable(comparison));
+    }
+    QString devices;
+    QString speeds;
+    QString caveats;
+    for (const ShownRun& run : set.runs) {
+        const SpeedJudgement& expected = run.analysis().expected;
+        const Summary& summary = run.analysis().summary;
+        const QString ofDevices =
+            (summary.sawtooth ? Prose::paragraph(html(describeSawtooth(*summary.sawtooth))) : "") +
+            prose.table(rankTable(summary)) + prose.table(deviceTable(summary));
+        devices += ofDevices.isEmpty() ? "" : runTitle(set, run, prose) + ofDevices;
+        speeds += runTitle(set, run, prose);
+        speeds += expected.speed ? prose.expectedSpeed(*expected.speed).join("") +
+                                       prose.table(alternativesTable(*expected.speed))
+                                 : Prose::paragraph(prose.muted(prose.sentence(expected.whyUnknown)));
+        if (const QStringList lines = prose.caveats(run.analysis()); !lines.isEmpty()) {
+            caveats += runTitle(set, run, prose) + lines.join("");
+        }
+    }
+    QString text;
+    for (const auto& [title, body] : {std::pair{"Where the difference comes from", gaps},
+                                      {"Ranks and devices", devices},
+                                      {"Is this speed to be expected?", speeds},
+                                      {"What was not measured", caveats}}) {
+        if (!body.isEmpty()) {
+            text += sectionTitle(title, text.isEmpty() ? 0 : 20) + body;
+        }
+    }
+    return text;
+}
+
+QLayout* equalCards(QWidget* left, QWidget* right) {
+    QBoxLayout* row = rowOf({}, cardSpacing);
+    for (QWidget* content : {left, right}) {
+        row->addWidget(makeFrame(columnOf({content, Stretch{}}, 0)), 1);
+    }
+    return row;
+}
+
+} // namespace
+
+OverviewPage::OverviewPage(Workspace& workspace) : RunPage(workspace) {
+    links_.onSelect = [&workspace](const std::vector<Span>& spans) { workspace.select(spans); };
+    for (RichText* text : {verdict_, findings_}) {
+        connect(text, &RichText::anchorClicked, this, &OverviewPage::followLink);
+    }
+    cardGrid_->setSpacing(cardSpacing);
+    scroller_ = makeScrolling(columnOf({makeFrame(columnOf({verdict_, ranking_}), "card", {16, 12, 16, 12}),
+                                        makeChartTools(), cardGrid_, equalCards(categories_, topKernels_),
+                                        equalCards(findings_, reasons_), Stretch{}},
+                                       cardSpacing));
+    scroller_->setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    setContent(scroller_);
+}
+
+QLayout* OverviewPage::makeChartTools() {
+    const auto redraw = [this] { refreshCharts(); };
+    metric_ = makeChoice("Step chart shows", {"s/it", "samples/s", "tokens/s"}, redraw);
+    axis_ = makeChoice("Horizontal axis", {"Time and step axes", "Time axis", "Step axis"}, [this] {
+        links_.resetViews();
+        refreshCharts();
+    });
+    gpu_ = makeChoice("GPUs shown", {}, redraw);
+    source_ = makeChoice("Utilisation covers", {"Captured steps", "Whole run"}, [this] {
+        links_.resetViews();
+        refreshCharts();
+    });
+    memory_ = makeSwitch("Memory", redraw);
+    power_ = makeSwitch("Power", redraw);
+    loss_ = makeSwitch("Loss", redraw);
+    QLabel* hint = makeLabel("Ctrl+wheel zooms · Shift+drag selects", "muted");
+    hint->setFont(uiFont(11));
+    hint->setMinimumWidth(1);
+    hint->setToolTip(
+        "Drag to pan, and double-click to see everything again. Right-click a chart to save it.");
+    return rowOf({metric_, axis_, gpu_, source_, memory_, power_, loss_, Stretch{}, hint}, cardSpacing);
+}
+
+ChartOptions OverviewPage::chartOptions() const {
+    return {.metric = static_cast<Metric>(metric_->currentIndex()),
+            .axis = static_cast<AxisChoice>(axis_->currentIndex()),
+            .gpu = std::max(gpu_->currentIndex(), 0) + ChartOptions::averageGpus,
+            .wholeRun = source_->currentIndex() == 1,
+            .memory = memory_->isChecked(),
+            .power = power_->isChecked(),
+            .loss = loss_->isChecked()};
+}
+
+void OverviewPage::offerChartChoices() {
+    QStringList gpus;
+    bool bothSources = false;
+    for (const ShownRun& run : set().runs) {
+        const Utilisation* view = chosenUtilisation(*run.loaded, chartOptions());
+        for (auto line = static_cast<std::size_t>(gpus.size()); view != nullptr && line < view->lines.size();
+             ++line) {
+            gpus << qt(view->lines[line].label);
+        }
+        bothSources = bothSources || chosenUtilisation(*run.loaded, {}) !=
+                                         chosenUtilisation(*run.loaded, {.wholeRun = true});
+    }
+    setChoices(gpu_, QStringList{"Mean of GPUs", "All GPUs"} + gpus);
+    gpu_->setVisible(gpus.size() > 1);
+    source_->setVisible(bothSources);
+}
+
+void OverviewPage::refresh() {
+    refreshCharts();
+    if (!set().runs.empty()) {
+        refreshText();
+    }
+}
+
+void OverviewPage::refreshCharts() {
+    offerChartChoices();
+    const std::vector<ChartRow> rows = chartRows(set(), chartOptions(), Theme::current());
+    if (cardPaths_ != set().paths() || chartsInCard_ != rows.size()) {
+        links_.clear();
+        qDeleteAll(std::exchange(cards_, {}));
+        cardPaths_ = set().paths();
+        chartsInCard_ = rows.size();
+        while (cards_.size() < cardPaths_.size()) {
+            cards_.push_back(new RunCard(links_, cards_.size(), chartsInCard_));
+        }
+        cardColumns_ = 0;
+        placeCards();
+    }
+    for (RunCard* card : cards_) {
+        card->showRun(set(), rows);
+    }
+    links_.showSelections(set());
+}
+
+void OverviewPage::placeCards() {
+    constexpr int narrowestCard = 450;
+    const auto count = static_cast<int>(cards_.size());
+    const int fitting = std::clamp(width() / narrowestCard, 1, std::max(count, 1));
+    // Four runs make two rows of two, not one of three and one of one.
+    const int rows = std::max((count + fitting - 1) / fitting, 1);
+    const int columns = (count + rows - 1) / rows;
+    if (std::exchange(cardColumns_, columns) == columns) {
+        return;
+    }
+    for (int index = 0; index < count; ++index) {
+        RunCard* card = cards_[static_cast<std::size_t>(index)];
+        cardGrid_->removeWidget(card);
+        cardGrid_->addWidget(card, index / columns, index % columns);
+    }
+    for (int column = 0; column < cardGrid_->columnCount(); ++column) {
+        cardGrid_->setColumnStretch(column, column < columns ? 1 : 0);
+    }
+}
+
+void OverviewPage::resizeEvent(QResizeEvent* /*event*/) {
+    placeCards();
+}
+
+void OverviewPage::refreshText() {
+    const Theme& theme = Theme::current();
+    const Prose prose(theme, Prose::Medium::Window);
+    verdict_->setContent((prose.verdict(set()) + prose.leadingFindings(set(), 3)).join(""));
+    findings_->setContent(findingsText(set(), prose));
+    reasons_->setContent(reasonsText(set(), prose));
+    ranking_->setVisible(set().runs.size() > 2);
+    ranking_->setData(rankingBars(set(), theme));
+    categories_->setData(categoryBars(set(), theme));
+    topKernels_->setData(topKernelBars(set(), theme));
+    topKernels_->parentWidget()->setVisible(topKernels_->chart().data().whyEmpty.isEmpty());
+}
+
+void OverviewPage::followLink(const QUrl& link) {
+    const std::size_t run = link.path().section('/', 0, 0).toUInt();
+    // Following the link may replace the runs.
+    const ShownRun shown = set().runs.at(run);
+    const Finding& finding = shown.analysis().findings.at(link.path().section('/', 1).toUInt());
+    if (link.scheme() == "fix") {
+        onTryFix(shown, finding);
+    } else {
+        showEvidence(run, finding.focus);
+    }
+}
+
+void OverviewPage::showEvidence(std::size_t run, const Focus& focus) {
+    if (focus.view == Focus::View::Kernels || focus.view == Focus::View::Settings) {
+        onFocusElsewhere(focus);
+        return;
+    }
+    const bool steps = focus.view == Focus::View::Steps;
+    (steps ? metric_ : source_)->setCurrentIndex(0);
+    SeriesView* chart = links_.at(steps ? 1 : 0, run);
+    links_.resetViews();
+    if (focus.time) {
+        links_.showSpan(steps ? 1 : 0, run, *focus.time);
+        links_.setCrosshair(*chart, chart->series().axis.toX(focus.time->start + focus.time->length() / 2));
+    }
+    scroller_->ensureWidgetVisible(cards_[run], 0, cardSpacing);
+    scroller_->ensureWidgetVisible(chart, 0, cardSpacing);
+    chart->setFocus();
+}
+
+} // namespace stepscope::ui

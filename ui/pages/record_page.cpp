@@ -1,0 +1,121 @@
+#include "ui/pages/record_page.h"
+
+#include "core/launch/record_job.h"
+#include "core/launch/secrets.h"
+#include "core/launch/shell_words.h"
+#include "core/run/error.h"
+#include "ui/models/command_words.h"
+#include "ui/models/text.h"
+#include "ui/pages/spec_form.h"
+
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QRegularExpression>
+#include <QSettings>
+
+namespace stepscope::ui {
+namespace {
+
+std::vector<std::string> commandToRecord(const QString& line) {
+    QStringList words = splitCommand(line);
+    if (words.isEmpty()) {
+        throw UsageError("Type the command that starts your training, such as: python train.py");
+    }
+    if (line.contains(qt(maskedSecret))) {
+        throw UsageError(
+            "A secret in this command was masked when it was stored. Type it again in place of ***.");
+    }
+    static const QRegularExpression assignment(R"(^\w+=)");
+    if (words.front().contains(assignment)) {
+        words.prepend("env");
+    }
+    std::vector<std::string> command;
+    for (const QString& word : words) {
+        command.push_back(word.toStdString());
+    }
+    return command;
+}
+
+} // namespace
+
+RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
+    const QSettings settings;
+    command_->setText(settings.value("recordCommand").toString());
+    folder_->setText(settings.value("recordFolder", QDir::currentPath()).toString());
+    nameWidget(steps_, "Step limit");
+    steps_->setRange(0, std::numeric_limits<int>::max());
+    steps_->setSpecialValueText("the whole job");
+    steps_->setSuffix(" steps");
+    steps_->setToolTip("Ends the script cleanly after this many steps. About 50 give an answer.");
+    kernels_->setChecked(true);
+    problem_->setObjectName("Record problem");
+    connect(command_, &QLineEdit::returnPressed, this, &RecordPage::start);
+    setFocusProxy(command_);
+
+    auto* form = new QFormLayout;
+    form->addRow("Command", rowOf({command_, makeButton("Script…", [this] { chooseScript(); })}, 6));
+    form->addRow("Folder", withBrowse(folder_, folder_, "Choose the working folder", true));
+    form->addRow("Stop after", rowOf({steps_, kernels_, Stretch{}}, 16));
+    form->addRow("Name", name_);
+    QFrame* here =
+        makeFrame(columnOf({makeHeading("Record your own training script", 18),
+                            makeParagraph("It runs unchanged, in your own Python environment, and nothing is "
+                                          "installed there. Name that "
+                                          "environment's interpreter, such as .venv/bin/python, or use "
+                                          "torchrun or accelerate launch."),
+                            form, problem_,
+                            rowOf({Stretch{}, makeButton(
+                                                  "Start recording", [this] { start(); }, "primary")})},
+                           10),
+                  "card", {20, 16, 20, 16});
+    QFrame* elsewhere = makeFrame(
+        columnOf({makeHeading("Training on another machine?"),
+                  makeParagraph("Record there, then drop the one file that it leaves on this window."),
+                  makeParagraph("On a server:  stepscope record -o run.stepscope -- python train.py", ""),
+                  makeParagraph("In a notebook:  with stepscope.record(\"name\"): trainer.train()", "")}),
+        "card", {20, 16, 20, 16});
+    for (QFrame* card : {here, elsewhere}) {
+        card->setMaximumWidth(860);
+    }
+    fillWith(this, makeScrolling(columnOf({here, elsewhere, Stretch{}}, 10)));
+}
+
+void RecordPage::setCommand(const QString& command) {
+    command_->setText(command);
+}
+
+void RecordPage::chooseScript() {
+    const QFileInfo script(
+        QFileDialog::getOpenFileName(this, "Choose the script", folder_->text(), "Python (*.py)"));
+    if (script.exists()) {
+        const bool ownEnvironment = script.dir().exists(".venv/bin/python");
+        folder_->setText(script.path());
+        command_->setText(qt(
+            shellJoin({ownEnvironment ? ".venv/bin/python" : "python3", script.fileName().toStdString()})));
+    }
+}
+
+void RecordPage::start() {
+    try {
+        const std::vector<std::string> command = commandToRecord(command_->text());
+        const QString folder = folder_->text().trimmed();
+        if (!QFileInfo(folder).isDir()) {
+            throw UsageError("There is no folder " + folder.toStdString() + ".");
+        }
+        QStringList arguments{"--kernels", kernels_->isChecked() ? "window" : "off"};
+        if (steps_->value() > 0) {
+            arguments << "--steps" << QString::number(steps_->value());
+        }
+        jobs_.add({"record", arguments << "--" << toWords(command), name_->text().trimmed(),
+                   qt(defaultRecordName(command)), folder});
+        QSettings settings;
+        settings.setValue("recordCommand", qt(maskedCommandLine(command)));
+        settings.setValue("recordFolder", folder);
+        problem_->clear();
+        name_->clear();
+    } catch (const Error& error) {
+        problem_->setText(error.what());
+    }
+}
+
+} // namespace stepscope::ui

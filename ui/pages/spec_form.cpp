@@ -1,0 +1,201 @@
+#include "ui/pages/spec_form.h"
+
+#include "core/run/presets.h"
+#include "ui/models/command_words.h"
+#include "ui/models/text.h"
+
+#include <QFileDialog>
+#include <QGridLayout>
+#include <QSpinBox>
+
+namespace stepscope::ui {
+namespace {
+
+constexpr int labelWidth = 124;
+constexpr const char* unsetChoice = "automatic";
+
+QString flagLabel(const std::string& flag) {
+    static const std::map<std::string, QString> special{
+        {"--batch", "Batch size"},         {"--seq-len", "Sequence length"},
+        {"--target-len", "Target length"}, {"--memory-limit", "Memory limit (GB)"},
+        {"--grad-accum", "Accumulation"},  {"--grad-checkpointing", "Checkpointing"}};
+    if (const auto found = special.find(flag); found != special.end()) {
+        return found->second;
+    }
+    QString words = qt(flag).mid(2).replace('-', ' ');
+    return words.replace(0, 1, words[0].toUpper()).replace("Lora", "LoRA");
+}
+
+QString editorText(const QWidget* editor) {
+    if (const auto* box = qobject_cast<const QCheckBox*>(editor)) {
+        return box->isChecked() ? "on" : "off";
+    }
+    if (const auto* number = qobject_cast<const QSpinBox*>(editor)) {
+        return QString::number(number->value());
+    }
+    const auto* choice = qobject_cast<const QComboBox*>(editor);
+    const QString text =
+        (choice != nullptr ? choice->currentText() : qobject_cast<const QLineEdit*>(editor)->text())
+            .trimmed();
+    if (choice != nullptr && text == unsetChoice) {
+        return {};
+    }
+    return text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text;
+}
+
+void setEditorText(QWidget* editor, const QString& text) {
+    if (auto* box = qobject_cast<QCheckBox*>(editor)) {
+        box->setChecked(text == "on" || text == "true");
+    } else if (auto* number = qobject_cast<QSpinBox*>(editor)) {
+        number->setValue(text.toInt());
+    } else if (auto* choice = qobject_cast<QComboBox*>(editor)) {
+        choice->setCurrentText(text.isEmpty() && !choice->isEditable() ? unsetChoice : text);
+    } else {
+        qobject_cast<QLineEdit*>(editor)->setText(text);
+    }
+}
+
+} // namespace
+
+QLayout* labelled(const QString& label, QWidget* field) {
+    QLabel* text = makeLabel(label);
+    text->setFixedWidth(labelWidth);
+    return rowOf({text, field}, 10);
+}
+
+QLayout* withBrowse(QWidget* editor, QLineEdit* field, const QString& title, bool folder) {
+    QPushButton* browse = makeButton(folder ? "Folder…" : "File…", [field, title, folder] {
+        const QString path = folder ? QFileDialog::getExistingDirectory(field, title, field->text())
+                                    : QFileDialog::getOpenFileName(field, title, field->text());
+        if (!path.isEmpty()) {
+            field->setText(path);
+        }
+    });
+    nameWidget(browse, title);
+    QBoxLayout* row = rowOf({editor, browse}, 6);
+    row->setStretch(0, 1);
+    return row;
+}
+
+SpecForm::SpecForm(const QStringList& flags, const QStringList& models, Handler onChange) {
+    auto* grid = new QGridLayout(this);
+    grid->setContentsMargins({});
+    grid->setHorizontalSpacing(10);
+
+    for (const int column : {0, 2}) {
+        grid->setColumnMinimumWidth(column, labelWidth);
+        grid->setColumnStretch(column + 1, 1);
+    }
+    int place = 0;
+    for (const QString& flag : flags) {
+        const auto option = std::ranges::find(finetuneOptions(), flag.toStdString(), &FinetuneOption::flag);
+        if (option == finetuneOptions().end()) {
+            continue;
+        }
+        QWidget* editor = makeEditor(*option, models);
+        editor->setObjectName(flag);
+        editor->setAccessibleName(flagLabel(option->flag));
+        editor->setToolTip(plainTooltip(flag + ": " + qt(option->help)));
+        editor->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+        editors_.emplace_back(&*option, editor);
+        const bool wide = flag == "--model" || flag == "--data";
+        place += wide ? place % 2 : 0;
+        QLabel* label = makeLabel(editor->accessibleName());
+        label->setToolTip(editor->toolTip());
+        grid->addWidget(label, place / 2, place % 2 * 2);
+        if (wide) {
+            auto* field =
+                flag == "--model" ? editor->findChild<QLineEdit*>() : qobject_cast<QLineEdit*>(editor);
+            field->setPlaceholderText(qt(option->help));
+            grid->addLayout(withBrowse(editor, field, "Choose the " + flag.mid(2), flag == "--model"),
+                            place / 2, 1, 1, 3);
+        } else {
+            grid->addWidget(editor, place / 2, place % 2 * 2 + 1);
+        }
+        place += wide ? 2 : 1;
+    }
+    write({});
+    onChange_ = std::move(onChange);
+}
+
+QWidget* SpecForm::makeEditor(const FinetuneOption& option, const QStringList& models) {
+    const auto changed = [this] {
+        if (onChange_) {
+            onChange_();
+        }
+    };
+    if (std::holds_alternative<bool FinetuneSpec::*>(option.member)) {
+        return makeSwitch({}, changed);
+    }
+    if (std::holds_alternative<std::int64_t FinetuneSpec::*>(option.member) &&
+        std::in_range<int>(option.maximum)) {
+        auto* number = new QSpinBox;
+        number->setRange(static_cast<int>(option.minimum), static_cast<int>(option.maximum));
+        connect(number, &QSpinBox::valueChanged, this, changed);
+        return number;
+    }
+    if (option.flag == "--model" || option.flag == "--device") {
+        QComboBox* choice =
+            makeChoice({}, option.flag == "--model" ? models : QStringList{"auto", "cpu", "cuda"}, changed);
+        choice->setEditable(true);
+        choice->setCompleter(nullptr);
+        return choice;
+    }
+    if (option.choices.empty()) {
+        return makeField({}, {}, changed);
+    }
+    const bool canBeUnset = optionText({}, option.flag).empty();
+    return makeChoice({}, (canBeUnset ? QStringList{unsetChoice} : QStringList{}) + toWords(option.choices),
+                      changed);
+}
+
+void SpecForm::write(const FinetuneSpec& spec) {
+    for (const auto& [option, editor] : editors_) {
+        setEditorText(editor, qt(optionText(spec, option->flag)));
+    }
+}
+
+void SpecForm::readInto(FinetuneSpec& spec) const {
+    for (const auto& [option, editor] : editors_) {
+        setOption(spec, option->flag, editorText(editor).toStdString());
+    }
+}
+
+SpecEditor::SpecEditor(const Handler& onChange) {
+    const QStringList mainFlags{"--model", "--data",      "--batch",  "--seq-len",
+                                "--steps", "--precision", "--device", "--padding"};
+    QStringList otherFlags;
+    for (const FinetuneOption& option : finetuneOptions()) {
+        if (!mainFlags.contains(qt(option.flag))) {
+            otherFlags << qt(option.flag);
+        }
+    }
+    main_ = new SpecForm(mainFlags, toWords(trainablePresetNames()) << "distilbert/distilbert-base-uncased",
+                         onChange);
+    more_ = new SpecForm(otherFlags, {}, onChange);
+    QScrollArea* moreArea = makeScrolling(columnOf({more_}));
+    moreArea->widget()->layout()->setContentsMargins(0, 0, 4, 0);
+    moreArea->setFixedHeight(190);
+    showMore_ =
+        makeSwitch("More options", [this, moreArea] { moreArea->setVisible(showMore_->isChecked()); });
+    setLayout(columnOf({main_, showMore_, moreArea}));
+    moreArea->hide();
+}
+
+void SpecEditor::write(const FinetuneSpec& spec) {
+    main_->write(spec);
+    more_->write(spec);
+    FinetuneSpec plain;
+    main_->readInto(plain);
+    // An option that is out of sight must not take effect unseen.
+    showMore_->setChecked(showMore_->isChecked() || plain != spec);
+}
+
+FinetuneSpec SpecEditor::spec() const {
+    FinetuneSpec result;
+    main_->readInto(result);
+    more_->readInto(result);
+    return result;
+}
+
+} // namespace stepscope::ui

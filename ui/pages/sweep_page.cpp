@@ -1,0 +1,195 @@
+#include "ui/pages/sweep_page.h"
+
+#include "core/launch/finetune_job.h"
+#include "core/launch/shell_words.h"
+#include "core/run/error.h"
+#include "core/run/units.h"
+#include "ui/models/command_words.h"
+
+#include <QEvent>
+#include <QHeaderView>
+
+namespace stepscope::ui {
+namespace {
+
+QString rateTitle(const SweepResults& results) {
+    QString basis = qt(labelOf(results.basis));
+    return basis.replace(0, 1, basis[0].toUpper()) + "s/s";
+}
+
+Cell sweepVerdictCell(const SweepRow& row, const Theme& theme) {
+    if (row.status == VariantStatus::OutOfMemory || row.status == VariantStatus::Failed) {
+        return {.text = qt(labelOf(row.status)), .tooltip = qt(row.message), .colour = theme.bad};
+    }
+    if (!row.rate || row.isBaseline) {
+        return {.text = row.isBaseline ? "Baseline" : "Not run yet", .colour = theme.muted};
+    }
+    const std::array colours{theme.good, theme.bad, theme.muted};
+    return {.text = qt(labelOf(row.verdict)), .colour = colours.at(static_cast<std::size_t>(row.verdict))};
+}
+
+Table sweepTable(const SweepResults& results, std::int64_t repeats, const Theme& theme) {
+    Table table{
+        {{"Variant"},
+         {"Runs", "Complete runs, of the repeats asked for", true},
+         {"Step time", "The geometric mean over the repeats", true},
+         {rateTitle(results), "What the variants are ranked by", true},
+         {"Memory", "The peak", true},
+         {"Speed-up", "Against the baseline, with its 95% interval from the scatter between repeats", true},
+         {"Verdict"}},
+        {}};
+    for (const SweepRow& row : results.rows) {
+        QString speedup = row.speedup && !row.isBaseline ? qt(formatNumber(*row.speedup)) + "x" : "";
+        if (row.speedupCi && !row.isBaseline) {
+            speedup += " (" +
+                       qt(formatNumber(row.speedupCi->low) + " to " + formatNumber(row.speedupCi->high)) +
+                       ")";
+        }
+        const QString found =
+            row.variant.largestBatch && row.rate ? QString(" (%1)").arg(row.variant.spec.batch) : "";
+        table.rows.push_back(
+            {{.text = qt(row.variant.label) + found, .tooltip = qt(finetuneCommandLine(row.variant.spec))},
+             {QString("%1 of %2").arg(row.rates.size()).arg(repeats)},
+             {row.secondsPerStep ? qt(formatDuration(*row.secondsPerStep)) : ""},
+             {row.rate ? qt(formatNumber(*row.rate)) : ""},
+             {row.peakMemoryBytes ? qt(formatBytes(static_cast<double>(*row.peakMemoryBytes))) : ""},
+             {speedup},
+             sweepVerdictCell(row, theme)});
+    }
+    return table;
+}
+
+BarData sweepBars(const SweepResults& results, const Theme& theme) {
+    BarData bars{.title = rateTitle(results) + ", fastest first", .unit = Unit::Plain};
+    for (const SweepRow& row : results.rows) {
+        const QString text =
+            row.rate ? qt(formatNumber(*row.rate)) : sweepVerdictCell(row, theme).text.toLower();
+        bars.groups.push_back({qt(row.variant.label),
+                               {{row.rate.value_or(0), text, row.isBaseline ? theme.muted : theme.accent}}});
+    }
+    return bars;
+}
+
+} // namespace
+
+SweepPage::SweepPage(JobQueue& jobs, Library library)
+    : jobs_(jobs), library_(std::move(library)), base_(new SpecEditor([this] { check(); })),
+      axes_(makeField("Options to vary", "precision=fp32,bf16 batch=8,32")),
+      start_(makeButton(
+          "Start sweep", [this] { start(); }, "primary")) {
+    axes_->setText("batch=8,32");
+    axes_->setToolTip("Any of finetune's flags, without the dashes. batch=max finds the largest that fits.");
+    nameWidget(repeats_, "Repeats");
+    repeats_->setRange(1, 100);
+    repeats_->setValue(static_cast<int>(SweepPlan().repeats));
+    repeats_->setSuffix(" repeats");
+    command_->setReadOnly(true);
+    problem_->setObjectName("Sweep problem");
+    summary_->setObjectName("Sweep summary");
+    summary_->setFont(uiFont(15, true));
+    connect(axes_, &QLineEdit::textChanged, this, &SweepPage::check);
+    connect(repeats_, &QSpinBox::valueChanged, this, &SweepPage::check);
+    connect(&jobs, &JobQueue::sweepAdvanced, this, [this](const SweepPlan& running) {
+        shown_ = running;
+        rank();
+    });
+
+    QLayout* vary = labelled("Vary", axes_);
+    vary->addWidget(repeats_);
+    QFrame* question = makeFrame(
+        columnOf(
+            {makeHeading("Change one thing, and measure", 18),
+             makeParagraph(
+                 "Every combination runs in turn, round after round, so that a machine's drift favours none. "
+                 "Starting a cancelled sweep again resumes it."),
+             vary, base_, labelled("Command line", command_), warnings_, problem_,
+             rowOf({Stretch{}, start_})}),
+        "card", {20, 16, 20, 16});
+    resultCard_ =
+        makeFrame(columnOf({summary_, chart_, table_,
+                            rowOf({Stretch{}, makeButton("Compare these runs", [this] { compareRuns(); })})}),
+                  "card", {20, 16, 20, 16});
+    resultCard_->hide();
+    fillWith(this, makeScrolling(columnOf({resultCard_, question, Stretch{}}, 10)));
+    check();
+}
+
+SweepPlan SweepPage::plan() const {
+    SweepPlan asked{.base = base_->spec(), .repeats = repeats_->value()};
+    for (const QString& word : splitCommand(axes_->text())) {
+        asked.axes.push_back(parseSweepAxis(word.toStdString()));
+        // The varied values take the place of the form's.
+        const std::string& flag = asked.axes.back().flag;
+        setOption(asked.base, flag, optionText({}, flag));
+    }
+    if (asked.axes.empty()) {
+        throw UsageError("Name an option and its values, such as: batch=8,32");
+    }
+    return asked;
+}
+
+void SweepPage::check() {
+    QStringList warnings;
+    problem_->clear();
+    try {
+        for (const SweepVariant& variant : sweepVariants(plan())) {
+            warnings << toWords(finetuneWarnings(variant.spec));
+        }
+        command_->setText("stepscope " + qt(shellJoin(sweepArguments(plan()))));
+        command_->setCursorPosition(0);
+    } catch (const Error& error) {
+        problem_->setText(error.what());
+    }
+    warnings.removeDuplicates();
+    warnings_->setText(warnings.join('\n'));
+    warnings_->setVisible(!warnings.isEmpty());
+    problem_->setVisible(!problem_->text().isEmpty());
+    start_->setEnabled(problem_->text().isEmpty());
+}
+
+void SweepPage::start() {
+    jobs_.add({.defaultName = "sweep of " + axes_->text().simplified(), .sweep = plan()});
+    findChild<QScrollArea*>()->ensureVisible(0, 0);
+}
+
+void SweepPage::rank() {
+    const auto work = [this, running = *shown_, library = library_](Task&) -> Background::Delivery {
+        return [this, results = rankSweep(running, library)] {
+            results_ = results;
+            showResults();
+        };
+    };
+    ranker_.start({}, work, [this](const QString& message) { summary_->setText(message); });
+}
+
+void SweepPage::showResults() {
+    if (!results_) {
+        return;
+    }
+    summary_->setText(qt(results_->summary));
+    chart_->setData(sweepBars(*results_, Theme::current()));
+    table_->setTable(sweepTable(*results_, shown_->repeats, Theme::current()));
+    table_->setFixedHeight(table_->verticalHeader()->length() +
+                           table_->horizontalHeader()->sizeHint().height() + 4);
+    resultCard_->show();
+}
+
+void SweepPage::changeEvent(QEvent* event) {
+    if (event->type() == QEvent::PaletteChange) {
+        showResults();
+    }
+}
+
+void SweepPage::compareRuns() {
+    Paths paths;
+    for (const SweepRow& row : results_->rows) {
+        if (const auto path =
+                row.runs.empty() || !row.rate ? std::nullopt : library_.find(row.runs.front())) {
+            paths.insert(row.isBaseline ? paths.begin() : paths.end(), *path);
+        }
+    }
+    paths.resize(std::min(paths.size(), Workspace::mostRuns));
+    onCompare(paths);
+}
+
+} // namespace stepscope::ui

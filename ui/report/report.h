@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ui/models/run_set.h"
+
+namespace stepscope::ui {
+
+enum class Paper { A4, Letter };
+
+/// Writes the PDF: vector charts and selectable text. For the GUI thread, which may be an offscreen one.
+/// Throws Error.
+void writeReport(const RunSet& set, const std::filesystem::path& path, Paper paper);
+
+} // namespace stepscope::ui
