@@ -65,6 +65,6 @@ QString pdfText(const std::filesystem::path& pdf, int page = 0);
 
 #define VERIFY_CONTAINS(text, part)                                                                          \
     do {                                                                                                     \
-        const QString whole = (text);                                                                        \
-        QVERIFY2(whole.contains(part), qPrintable(whole));                                                   \
+        const QString searched = (text);                                                                     \
+        QVERIFY2(searched.contains(part), qPrintable(searched));                                             \
     } while (false)
