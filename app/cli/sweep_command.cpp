@@ -19,6 +19,7 @@ struct SweepOptions {
     std::vector<std::string> axes;
     std::int64_t repeats = SweepPlan().repeats;
     std::string name;
+    std::string folder;
     bool json = false;
 };
 
@@ -96,7 +97,7 @@ SweepPlan planFrom(const SweepOptions& options) {
 }
 
 int runSweepCommand(const SweepOptions& options) {
-    const Library library = Library::standard();
+    const Library library = options.folder.empty() ? Library::standard() : Library(options.folder);
     SweepPlan plan = planFrom(options);
     std::set<std::string> warnings;
     for (const SweepVariant& variant : sweepVariants(plan)) {
@@ -140,6 +141,8 @@ Command sweepCommand() {
         {{"--vary", "An option and its values, such as batch=8,32; may be repeated", &state->axes, true},
          {"--repeats", "Runs of each combination (default: 3)", &state->repeats}});
     options.push_back({"--name", "The start of the runs' names", &state->name});
+    options.push_back(
+        {"-o,--output", "Write the runs into this folder instead of the library", &state->folder});
     options.push_back({"--json", "Print JSON", &state->json});
     return {.name = "sweep",
             .help = "Run every combination of some options, interleaved, and rank them",

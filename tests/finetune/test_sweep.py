@@ -56,8 +56,9 @@ def test_a_failing_variant_does_not_stop_the_others(stepscope: Any) -> None:
 
 
 def test_a_name_with_other_options_is_refused(stepscope: Any) -> None:
-    flags = ["sweep", *SMALL, "--vary", "batch=1", "--repeats", 1, "--name", "mine"]
+    flags = ["sweep", *SMALL, "--vary", "batch=1", "--repeats", 1, "--name", "mine", "-o", "runs"]
     stepscope.run(*flags, "--steps", 2)
+    assert len(list((stepscope.folder / "runs").iterdir())) == 1
     assert "other options" in stepscope.run(*flags, "--steps", 3, status=1).stderr
 
 

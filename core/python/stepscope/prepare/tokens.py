@@ -107,7 +107,7 @@ def prepare_examples(job: Job) -> None:
             *sorted(Path(__file__).parent.glob("*.py")),
             *map(version, ["tokenizers", "transformers"]),
             *([source.suffixes, source] if source.is_file() else [spec["data"]]),
-            *sorted(path for path in source.rglob("*") if path.is_file()),
+            *sorted(path for path in Path(spec["data"].partition(":")[0]).rglob("*") if path.is_file()),
             *tokenizer_files,
             Path(job["model_folder"]) / "config.json",
             [spec["seq-len"], spec["target-len"], choices, limit],
