@@ -18,7 +18,8 @@ struct FinetuneOptions {
 
 int runFinetuneCommand(const FinetuneOptions& options) {
     FinetuneSpec spec = options.spec.validSpec();
-    const Destination destination =
+    // Before the slow search for a batch, so that a taken name is refused at once.
+    Destination destination =
         Library::standard().destination(options.name, options.output, defaultFinetuneName(spec));
     for (const std::string& warning : finetuneWarnings(spec)) {
         fmt::print(stderr, "Warning: {}\n", warning);
@@ -35,8 +36,11 @@ int runFinetuneCommand(const FinetuneOptions& options) {
         saveSpec(spec, options.specOutput);
     }
     ProgressLine line;
-    FinetuneResult result =
-        runFinetune(spec, destination, [&](const Progress& progress) { line.show(progress); });
+    FinetuneResult result;
+    destination = Library::standard().withDestination(
+        options.name, options.output, defaultFinetuneName(spec), [&](const Destination& place) {
+            result = runFinetune(spec, place, [&](const Progress& progress) { line.show(progress); });
+        });
     line.clear();
     if (result.run.steps.empty()) {
         fmt::print(stderr, "stepscope: {}\nSaved, without steps, to {}\n", result.outcome.message,

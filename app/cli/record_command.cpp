@@ -29,9 +29,10 @@ int runRecord(RecordOptions options) {
     if (options.steps != RecordOptions::noLimit) {
         request.stepLimit = options.steps;
     }
-    const Destination destination =
-        Library::standard().destination(options.name, options.output, defaultRecordName(request.command));
-    RecordResult result = recordScript(request, destination);
+    RecordResult result;
+    const Destination destination = Library::standard().withDestination(
+        options.name, options.output, defaultRecordName(request.command),
+        [&](const Destination& place) { result = recordScript(request, place); });
     if (!result.problem.empty()) {
         std::fprintf(stderr, "stepscope: %s\n", result.problem.c_str());
     }

@@ -57,7 +57,7 @@ Recording::Recording(const std::filesystem::path& runFile, const std::string& na
                                                           .source = source,
                                                           .startedUnix = unixNow()} {
     if (isTaken(runFile_)) {
-        failOn(runFile_, "exists already");
+        throw PlaceTaken(runFile_.string() + ": exists already");
     }
     std::error_code error;
     std::filesystem::create_directories(journalFolder(), error);
@@ -66,7 +66,7 @@ Recording::Recording(const std::filesystem::path& runFile, const std::string& na
     }
     lock_ = tryToLock(journalFolder());
     if (!lock_) {
-        failOn(runFile_, "is being recorded by another process");
+        throw PlaceTaken(runFile_.string() + ": is being recorded by another process");
     }
     // Left by a run whose file was deleted; they would mix with this one's.
     for (const std::filesystem::path& file : filesIn(journalFolder(), 0)) {

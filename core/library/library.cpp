@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <set>
+#include <thread>
 
 namespace stepscope {
 namespace {
@@ -127,6 +128,25 @@ Destination Library::destination(const std::string& name, const fs::path& output
         path = folder_ / (fileStemFor(chosen) + "-" + std::to_string(number) + std::string(runFileExtension));
     }
     return {chosen, path};
+}
+
+Destination Library::withDestination(const std::string& name, const fs::path& output,
+                                     const std::string& defaultName,
+                                     const std::function<void(const Destination&)>& makeRun) const {
+    constexpr int mostAttempts = 100;
+    for (int attempt = 1;; ++attempt) {
+        Destination place = destination(name, output, defaultName);
+        try {
+            makeRun(place);
+            return place;
+        } catch (const PlaceTaken&) {
+            if (!name.empty() || !output.empty() || attempt == mostAttempts) {
+                throw;
+            }
+        }
+        // Until the other has written its file, its name looks free.
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
 }
 
 } // namespace stepscope

@@ -4,6 +4,7 @@
 #include "core/store/labels.h"
 
 #include <filesystem>
+#include <functional>
 
 namespace stepscope {
 
@@ -40,6 +41,11 @@ public:
     /// Resolves --name and -o, either of which may be empty. Throws Error where the place is taken.
     [[nodiscard]] Destination destination(const std::string& name, const std::filesystem::path& output,
                                           const std::string& defaultName) const;
+    /// Calls `makeRun` with that destination, and again with the next while runs started at the same moment
+    /// take the default name first. Returns the one that it used.
+    Destination withDestination(const std::string& name, const std::filesystem::path& output,
+                                const std::string& defaultName,
+                                const std::function<void(const Destination&)>& makeRun) const;
 
 private:
     std::filesystem::path folder_;

@@ -16,4 +16,10 @@ public:
     using Error::Error;
 };
 
+/// Another process got to a new run's file first.
+class PlaceTaken : public Error {
+public:
+    using Error::Error;
+};
+
 } // namespace stepscope

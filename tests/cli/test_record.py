@@ -251,14 +251,12 @@ def test_a_hung_driver_does_not_keep_the_run_from_being_saved(stepscope: Stepsco
     assert "stopped answering" in stepscope.run("show", "run").stdout
 
 
-def test_two_recordings_at_once_get_a_run_each(stepscope: Stepscope) -> None:
-    launchers = [stepscope.start("record", "--", *TRAINER, steps) for steps in (30, 40)]
+def test_recordings_started_at_once_get_a_run_each(stepscope: Stepscope) -> None:
+    launchers = [stepscope.start("record", "--", *TRAINER, steps) for steps in (30, 40, 50)]
     stepscope.run("list")
-    assert [launcher.wait(60) for launcher in launchers] == [0, 0]
-    assert sorted(status_and_steps(stepscope, str(path)) for path in stepscope.library.iterdir()) == [
-        ("complete", 30),
-        ("complete", 40),
-    ]
+    assert [launcher.wait(60) for launcher in launchers] == [0, 0, 0]
+    runs = sorted(status_and_steps(stepscope, str(path)) for path in stepscope.library.iterdir())
+    assert runs == [("complete", 30), ("complete", 40), ("complete", 50)]
 
 
 def with_library_on(stepscope: Stepscope, mount_options: str, script: str) -> subprocess.CompletedProcess[str]:
