@@ -12,7 +12,7 @@ build_folder=$root/build
     desktop_packages=(qt6-base-dev qt6-svg-dev qt6-qpa-plugins libqt6svg6 libqcustomplot-dev libgl-dev
         fonts-dejavu-core fonts-inter fonts-noto-cjk)
     python_packages=(python3-venv ca-certificates)
-    check_packages=(git clang-format-14 clang-tidy-16 shellcheck poppler-utils sqlite3)
+    check_packages=(git time clang-format-14 clang-tidy-16 shellcheck poppler-utils sqlite3)
 }
 
 fail() {

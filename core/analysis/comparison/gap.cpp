@@ -60,6 +60,7 @@ public:
                 takeOut({Phase::Other, Phase::Gc}, "work between phases", {"engine"});
                 if (firstChanged({"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
                                   "grad_accum", "batch_size", "engine"})) {
+                    optimizerIsApart_ = true;
                     takeOut({Phase::Optimizer}, "the optimizer",
                             {"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
                              "grad_accum", "batch_size", "engine"});
@@ -186,6 +187,9 @@ private:
         if (key == "anomaly_detection" || key == "launch_blocking") {
             return {key, 0, upTo(direction(key) * std::log(6))};
         }
+        if (optimizerIsApart_ && key.ends_with("optimizer")) {
+            return {key};
+        }
         static const std::map<std::string, double> largestFactors{
             {"compiled", 3},      {"attention", 2},       {"engine", 3},      {"model", 1.5},
             {"data_parallel", 2}, {"cudnn_benchmark", 2}, {"optimizer", 1.3}, {"fused_optimizer", 1.3}};
@@ -232,6 +236,7 @@ private:
     double scale_;
     PhaseSeconds before_;
     PhaseSeconds after_;
+    bool optimizerIsApart_ = false;
 };
 
 /// A host that no longer waits for data waits for the GPU instead, so only the GPU's idle time was won.

@@ -73,9 +73,12 @@ Outcome precisionOnCpu(const Evidence& evidence, const std::string& precision) {
     }
     const std::string fast = evidence.run.factText("cpu_fast_precisions");
     if ((precision == "bf16" || precision == "fp16") && !contains(fast, precision)) {
-        return precisionFinding(
+        Finding finding = precisionFinding(
             evidence, "fp32", {2, 50},
             fmt::format("This CPU has no hardware for {}, so it is far slower than fp32.", precision));
+        // Emulated multiplies dwarf all else in the passes.
+        finding.savingPerStep.high = evidence.computeTime();
+        return finding;
     }
     if (precision != "fp32" || !contains(fast, "bf16")) {
         return NothingFound();
