@@ -237,6 +237,8 @@ private slots:
         QCOMPARE(proposeFix(run, {.id = "grad_checkpointing"})->change, "no --grad-checkpointing");
         QVERIFY(proposeFix(run, {.id = "padding_waste"})->spec ==
                 (FinetuneSpec{.model = "bert", .padding = "bucket", .gradCheckpointing = true}));
+        QCOMPARE(proposeFix(run, {.id = "padding_waste", .fix = "Run with --padding longest."})->change,
+                 "--padding longest");
         QVERIFY(!proposeFix(run, {.id = "busy_machine"}));
         QVERIFY(!proposeFix(run, {.id = "thread_oversubscription"}));
         QVERIFY(!proposeFix(Run(), {.id = "padding_waste"}));

@@ -61,6 +61,17 @@ std::int64_t rarer(std::int64_t interval, std::int64_t steps) {
     return std::min(10 * interval, steps);
 }
 
+/// A fix such as "Run with --padding longest." names the very change that its saving was predicted for.
+bool applyNamedChange(FinetuneSpec& spec, std::string_view fix) {
+    constexpr std::string_view opening = "Run with --";
+    const std::vector<std::string_view> words = splitAt(fix.substr(0, fix.find('.')), ' ');
+    if (!fix.starts_with(opening) || words.size() != 4) {
+        return false;
+    }
+    setOption(spec, words[2], std::string(words[3]));
+    return true;
+}
+
 std::string describeChange(const FinetuneSpec& before, const FinetuneSpec& after) {
     std::vector<std::string> changes;
     for (const FinetuneOption& option : finetuneOptions()) {
@@ -128,7 +139,9 @@ std::optional<ProposedFix> proposeFix(const Run& run, const Finding& finding) {
     }
     before->saveTo.clear();
     FinetuneSpec after = *before;
-    fix->second(after, run);
+    if (!applyNamedChange(after, finding.fix)) {
+        fix->second(after, run);
+    }
     return after == *before ? std::nullopt
                             : std::optional(ProposedFix{after, describeChange(*before, after)});
 }
