@@ -95,7 +95,9 @@ std::string unescaped(std::string_view raw) {
 std::optional<std::int64_t> parseInteger(std::string_view text) {
     std::int64_t value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+    // Tools that hold all numbers as floats write 7.0.
+    const std::string_view rest(end, text.data() + text.size());
+    return error == std::errc() && (rest.empty() || rest == ".0") ? std::optional(value) : std::nullopt;
 }
 
 std::optional<double> parseNumber(std::string_view text) {

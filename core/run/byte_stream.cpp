@@ -17,7 +17,8 @@ constexpr std::string_view gzipMagic = "\x1f\x8b";
 
 ByteStream::ByteStream(std::filesystem::path path, std::function<void(double)> progress)
     : path_(std::move(path)), progress_(std::move(progress)), file_(openForReading(path_)),
-      fileSize_(::lseek(file_.number(), 0, SEEK_END)), input_(pieceSize, '\0') {
+      fileSize_(::lseek(file_.number(), 0, SEEK_END)),
+      input_(std::min(pieceSize, static_cast<std::size_t>(fileSize_) + 4096), '\0') {
     if (readFileStart(path_, gzipMagic.size()) == gzipMagic) {
         output_.resize(pieceSize);
         inflater_ = std::make_unique<inflate_state>();

@@ -143,6 +143,9 @@ SAVED_FORMS = {
     "sorted keys": lambda text: json.dumps(json.loads(text), sort_keys=True),
     "bare array": lambda text: json.dumps(json.loads(text)["traceEvents"][::-1]),
     "a long value first": lambda text: json.dumps({"INFO": "x" * 3_000_000, **json.loads(text)}),
+    "whole numbers with a point": lambda text: json.dumps(
+        json.loads(text, parse_int=float) | {"baseTimeNanoseconds": 0}
+    ),
     "trailing comma": lambda text: re.sub(r"\}\n \]", "},\n ]", text),
 }
 

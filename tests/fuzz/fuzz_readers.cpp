@@ -18,6 +18,12 @@ namespace {
 
 using namespace stepscope;
 
+#ifdef STEPSCOPE_LIBFUZZER
+constexpr bool fuzzing = true;
+#else
+constexpr bool fuzzing = false;
+#endif
+
 const std::filesystem::path& scratchFolder() {
     static const TemporaryFolder folder;
     return folder.path();
@@ -44,10 +50,14 @@ void fuzzImport(std::string_view bytes) {
     } catch (const Error&) {
         return;
     }
-    const std::filesystem::path saved = scratchFolder() / "saved";
-    writeRunFile(saved, capture, IfExists::Replace);
-    require(readRun(saved).steps == capture.run.steps, "The steps changed in the run file.");
-    require(readTimeline(saved).tracks == capture.timeline.tracks, "The intervals changed in the run file.");
+    // Saving costs far more than all the rest, so the fuzzer does it for a share of its inputs.
+    if (!fuzzing || std::hash<std::string_view>()(bytes) % 16 == 0) {
+        const std::filesystem::path saved = scratchFolder() / "saved";
+        writeRunFile(saved, capture, IfExists::Replace);
+        require(readRun(saved).steps == capture.run.steps, "The steps changed in the run file.");
+        require(readTimeline(saved).tracks == capture.timeline.tracks,
+                "The intervals changed in the run file.");
+    }
     const Analysis analysis = analyse(std::move(capture.run));
     utilisationViews(analysis.run);
     require(compare(analysis, analysis).verdict == Verdict::NoClearDifference, "A run differs from itself.");
