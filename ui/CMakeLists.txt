@@ -11,8 +11,9 @@ target_precompile_headers(stepscope_ui PRIVATE <QtWidgets> <filesystem> <fstream
 target_link_libraries(stepscope_ui
   PUBLIC stepscope_core Qt6::Widgets
   PRIVATE Qt6::Svg QCustomPlotQt6::QCustomPlotQt6)
+file(GLOB icons CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/icons/*.svg")
 qt_add_resources(stepscope_ui icons PREFIX / BASE "${PROJECT_SOURCE_DIR}/resources"
-  FILES "${PROJECT_SOURCE_DIR}/resources/icons/stepscope.svg")
+  FILES ${icons})
 
 add_executable(stepscope-desktop "${PROJECT_SOURCE_DIR}/app/desktop/main.cpp")
 target_link_libraries(stepscope-desktop PRIVATE stepscope_ui)

@@ -2,6 +2,7 @@
 
 #include "core/analysis/settings.h"
 #include "core/export/figures.h"
+#include "core/run/text.h"
 #include "core/run/units.h"
 
 #include <algorithm>
@@ -209,7 +210,7 @@ TextTable deviceTable(const Summary& summary) {
 TextTable gapTable(const Comparison& comparison) {
     TextTable table{{"Part of the gap", "For one baseline step's work"}, {}, true};
     for (const GapPart& part : comparison.parts) {
-        table.rows.push_back({part.text, formatDurationChange(part.seconds)});
+        table.rows.push_back({capitalised(part.text), formatDurationChange(part.seconds)});
     }
     if (!table.rows.empty()) {
         table.rows.push_back({"Unexplained", formatDurationChange(comparison.unexplained)});

@@ -74,9 +74,10 @@ void BarChart::draw(Canvas& canvas, const QRect& area) {
     std::vector<Tick> labels;
     int labelWidth = 0;
     for (const BarGroup& group : data_.groups) {
-        labels.push_back(
-            {static_cast<double>(labels.size()),
-             metrics.elidedText(group.label.simplified(), Qt::ElideMiddle, rest.width() * 2 / 5)});
+        labels.push_back({static_cast<double>(labels.size()),
+                          metrics.elidedText(group.label.simplified(),
+                                             group.label.endsWith(')') ? Qt::ElideRight : Qt::ElideMiddle,
+                                             rest.width() * 2 / 5)});
         labelWidth = std::max(labelWidth, metrics.horizontalAdvance(labels.back().label) + 2 * barTextGap);
     }
     // The scale at which every bar still has room for its text.

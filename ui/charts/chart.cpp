@@ -67,6 +67,7 @@ Chart::Plot::Plot() {
         axis->setTickLength(0, 0);
         axis->setTickLabelPadding(5);
         axis->setBasePen(Qt::NoPen);
+        axis->setTickPen(Qt::NoPen);
         axis->grid()->setZeroLinePen(Qt::NoPen);
         axis->grid()->setVisible(false);
     }

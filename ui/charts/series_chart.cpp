@@ -6,7 +6,7 @@
 namespace stepscope::ui {
 namespace {
 
-constexpr QMargins seriesMargins{52, 5, 14, 21};
+constexpr QMargins seriesMargins{52, 7, 14, 21};
 
 /// Lets a SeriesPainter draw on one of the plot's layers. QCPGraph and QCPBars draw every point in view,
 /// which is too slow for 100,000 steps and too large for a PDF.

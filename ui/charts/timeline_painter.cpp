@@ -196,10 +196,10 @@ void TimelinePainter::paintLabel(const Frame& frame, const Interval& interval, c
         QString text;
         if (frame.isSteps()) {
             const auto role = static_cast<StepRole>(interval.name);
-            text = qt(formatCount(interval.step));
+            text = (room > 4 * widthStep ? "Step " : "") + qt(formatCount(interval.step));
             if (constexpr int roomy = 112; room >= roomy) {
-                text =
-                    "Step " + text + " · " + qt(formatDuration(toSeconds(interval.duration))) +
+                text +=
+                    " · " + qt(formatDuration(toSeconds(interval.duration))) +
                     (role == StepRole::Clean || room < 2 * roomy ? "" : " · " + qt(labelOf(role)).toLower());
             }
         } else {

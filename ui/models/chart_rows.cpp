@@ -312,8 +312,13 @@ ChartRow onSharedAxes(std::vector<SeriesData> charts) {
         for (const StackLayer& layer : data.stack) {
             addToLegend(legend, layer.key);
         }
+        std::map<QString, double> idle;
         for (const Band& dip : data.dips) {
-            addToLegend(legend, dip.key);
+            // A cause too brief to see needs no entry.
+            constexpr double visibleShare = 0.01;
+            if ((idle[dip.key.label] += widthOf(dip.x)) > visibleShare * widthOf(data.extent)) {
+                addToLegend(legend, dip.key);
+            }
         }
     }
     ChartRow row;

@@ -14,6 +14,15 @@ QString coloured(const QString& richText, const QColor& colour) {
     return "<span style='color:" + colour.name() + "'>" + richText + "</span>";
 }
 
+QString runDots(const RunSet& set, const std::vector<std::size_t>& runs, const Theme& theme) {
+    QString dots;
+    for (const std::size_t run : runs) {
+        dots += coloured("●", theme.run(set.runs[run].colour));
+    }
+    return dots + "&nbsp;<b>" + (set.runs.size() == 2 ? "Both" : QString::number(runs.size())) +
+           " runs</b>: ";
+}
+
 /// How the fix turned out, where `after` is `before` run again with the fix for one of its findings.
 std::string triedFixSummary(const Analysis& before, const Analysis& after) {
     const auto spec = specOfRun(after.run);
@@ -136,13 +145,18 @@ QStringList Prose::leadingFindings(const RunSet& set, std::size_t limit) const {
     struct Place {
         std::size_t run;
         std::size_t index;
+        std::vector<std::size_t> sharedBy; ///< The runs that have the very same finding.
     };
     std::vector<Place> places;
     for (std::size_t run = 0; run < set.runs.size(); ++run) {
         const auto& findings = set.runs[run].analysis().findings;
         for (std::size_t index = 0; index < findings.size(); ++index) {
+            const auto same = std::ranges::find(places, findings[index].summary, [&](const Place& place) {
+                return set.runs[place.run].analysis().findings[place.index].summary;
+            });
             if (findings[index].severity != Severity::Hint) {
-                places.push_back({run, index});
+                (same != places.end() ? *same : places.emplace_back(Place{run, index, {}}))
+                    .sharedBy.push_back(run);
             }
         }
     }
@@ -150,13 +164,16 @@ QStringList Prose::leadingFindings(const RunSet& set, std::size_t limit) const {
     std::ranges::stable_sort(places, {}, &Place::index);
     places.resize(std::min(places.size(), limit));
     QStringList lines;
-    for (const auto [run, index] : places) {
+    for (const auto& [run, index, sharedBy] : places) {
         const Analysis& analysis = set.runs[run].analysis();
         const Finding& finding = analysis.findings[index];
         const bool saidAlready =
             set.runs.size() == 1 && analysis.verdict.find(finding.summary) != std::string::npos;
-        QString line = badge(finding.severity) + (set.runs.size() > 1 ? runName(set.runs[run]) + ": " : "") +
-                       (saidAlready ? "" : sentence(finding.summary) + " ");
+        QString owner = set.runs.size() > 1 ? runName(set.runs[run]) + ": " : "";
+        if (sharedBy.size() > 1) {
+            owner = runDots(set, sharedBy, theme_);
+        }
+        QString line = badge(finding.severity) + owner + (saidAlready ? "" : sentence(finding.summary) + " ");
         if (saidAlready || medium_ == Medium::Paper) {
             line += muted("Fix: ") + sentence(finding.fix);
         }
@@ -195,7 +212,11 @@ QStringList Prose::caveats(const Analysis& analysis) const {
     }
     std::map<std::string, QStringList> rulesByReason;
     for (const Abstention& abstention : analysis.abstentions) {
-        rulesByReason[abstention.reason] << html(abstention.id).replace('_', ' ');
+        // A reason ends with what to record, which many rules have in common.
+        const std::size_t lastSentence = abstention.reason.rfind(". ");
+        const std::string remedy =
+            abstention.reason.substr(lastSentence == std::string::npos ? 0 : lastSentence + 2);
+        rulesByReason[remedy] << html(abstention.id).replace('_', ' ');
     }
     for (const auto& [reason, rules] : rulesByReason) {
         lines << paragraph("Not checked: " + rules.join(", ") + ". " + muted(sentence(reason)));

@@ -34,7 +34,8 @@ QColor hueIn(const Theme& theme, Hue hue) {
     if (hue == Grey) {
         return colour.darker(160);
     }
-    return colour.lightness() < 128 ? colour.lighter(135) : colour;
+    // The darkest hues would sink into the background.
+    return hue == Indigo || hue == Wine || hue == Green ? Theme::light().tint(colour, 0.75) : colour;
 }
 
 QPalette paletteOf(const Theme& theme) {
@@ -66,12 +67,19 @@ QListView#library { border: 0; outline: 0; }
 QSplitter::handle { background: @border; }
 QPushButton { background: @surface; border: 1px solid @border; border-radius: 6px; padding: 5px 12px; outline: 0; }
 QPushButton:hover, QPushButton:checked { background: @wash; }
-QPushButton:focus, QLineEdit:focus { border-color: @accent; }
+QPushButton:focus { border-color: @accent; }
 QPushButton[role="primary"]:enabled { background: @accent; border-color: @accent; color: @surface; }
 QPushButton[role="primary"]:focus, QPushButton[role="primary"]:hover { border-color: @text; }
-QLineEdit { background: @surface; border: 1px solid @border; border-radius: 5px; padding: 4px 6px; }
+QLineEdit, QComboBox, QSpinBox { background: @surface; border: 1px solid @border; border-radius: 5px; padding: 4px 6px; }
+QLineEdit:focus, QComboBox:focus, QSpinBox:focus { border-color: @accent; }
 QAbstractSpinBox QLineEdit, QComboBox QLineEdit { border: 0; padding: 0; }
-QCheckBox::indicator:unchecked { width: 12px; height: 12px; background: @surface; border: 1px solid @muted; border-radius: 2px; }
+QComboBox { combobox-popup: 0; }
+QComboBox QAbstractItemView { background: @surface; selection-background-color: @wash; selection-color: @text; }
+QComboBox::drop-down, QSpinBox::up-button, QSpinBox::down-button { border: 0; width: 20px; }
+QComboBox::down-arrow, QSpinBox::down-arrow { image: url(:/icons/down.svg); width: 12px; height: 12px; }
+QSpinBox::up-arrow { image: url(:/icons/up.svg); width: 12px; height: 12px; }
+QCheckBox::indicator { width: 13px; height: 13px; background: @surface; border: 1px solid @muted; border-radius: 3px; }
+QCheckBox::indicator:checked { background: #0b6bb3; border-color: #0b6bb3; image: url(:/icons/tick.svg); }
 QTabBar::tab { color: @muted; padding: 11px 12px; border: 0; border-bottom: 2px solid transparent; }
 QTabBar::tab:hover { color: @text; }
 QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }

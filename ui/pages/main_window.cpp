@@ -63,6 +63,7 @@ MainWindow::MainWindow(const Library& library, const QStringList& references)
     connect(&workspace_, &Workspace::ticksChanged, this, &MainWindow::refreshPage);
     connect(&workspace_, &Workspace::runsChanged, this, &MainWindow::refreshSelectionBar);
     refreshPage();
+    pages_->setFocus();
 }
 
 MainWindow::~MainWindow() {
@@ -108,6 +109,10 @@ void MainWindow::addPages() {
     tabs_->setDrawBase(false);
     tabs_->setExpanding(false);
     connect(tabs_, &QTabBar::currentChanged, this, &MainWindow::refreshPage);
+    // So that the timeline's keys work at once.
+    connect(
+        tabs_, &QTabBar::tabBarClicked, this, [this] { pages_->currentWidget()->setFocus(); },
+        Qt::QueuedConnection);
 }
 
 void MainWindow::layOut() {

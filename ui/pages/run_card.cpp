@@ -13,6 +13,17 @@ void setInk(QLabel* label, const QColor& colour) {
     }
 }
 
+/// Ends in an ellipsis where it is too narrow.
+class ElidingLabel : public QLabel {
+protected:
+    void paintEvent(QPaintEvent* /*event*/) override {
+        QPainter painter(this);
+        painter.setPen(Theme::current().muted);
+        painter.drawText(rect(), Qt::AlignVCenter | Qt::TextSingleLine,
+                         fontMetrics().elidedText(text(), Qt::ElideRight, width()));
+    }
+};
+
 std::pair<QString, QColor> standingOf(const RunSet& set, std::size_t run) {
     const Theme& theme = Theme::current();
     if (run == 0) {
@@ -47,7 +58,9 @@ void FigureTile::setFigure(const QString& label, const std::optional<std::string
     setToolTip(plainTooltip(tooltip));
 }
 
-RunCard::RunCard(ChartLinks& links, std::size_t run, std::size_t charts) : run_(run) {
+RunCard::RunCard(ChartLinks& links, std::size_t run, std::size_t charts)
+    : run_(run), setup_(new ElidingLabel) {
+    setup_->setTextFormat(Qt::PlainText);
     setProperty("role", "card");
     setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     setup_->setFont(uiFont(12));

@@ -28,7 +28,7 @@ private:
     std::size_t run_;
     QLabel* dot_ = makeLabel();
     QLabel* name_ = makeHeading({});
-    QLabel* setup_ = makeLabel({}, "muted");
+    QLabel* setup_;
     QLabel* standing_ = makeLabel();
     std::vector<FigureTile*> tiles_;
     std::vector<SeriesView*> charts_;

@@ -118,6 +118,8 @@ void PageFlow::addTable(const TextTable& table, const std::vector<QColor>& colou
                 cells << tableCell(row[column]);
             }
             addTableRow(cells, widths, table.numeric, header);
+            constexpr std::size_t shortTable = 10;
+            blocks_.back().keepWithNext = table.rows.size() <= shortTable && &row != &table.rows.back();
         }
     }
 }

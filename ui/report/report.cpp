@@ -98,7 +98,7 @@ private:
                     auto chart = std::make_shared<SeriesChart>(plotHeight);
                     chart->setData(row[run]);
                     charts.push_back(std::move(chart));
-                    captions << prose_.runName(set_.runs[run]) + " &nbsp;" +
+                    captions << prose_.runName(set_.runs[run]) + "<br>" +
                                     prose_.muted(html(describeSetup(set_.runs[run].whole())));
                 }
                 flow_.addCharts(charts,

@@ -141,6 +141,14 @@ void TableView::setTable(Table table) {
         }
         naturalWidths_.push_back(std::min(width + 2 * cellPadding + 4, widest));
     }
+    // A run's name stands over two columns or more, and should fit there.
+    for (std::size_t column = 0; column < shown.columns.size(); ++column) {
+        const QString& group = shown.columns[column].group;
+        const auto sharing = static_cast<int>(std::ranges::count(shown.columns, group, &TableColumn::group));
+        const int wanted =
+            std::min(QFontMetrics(uiFont(12, true)).horizontalAdvance(group) + 3 * cellPadding, widest);
+        naturalWidths_[column] = std::max(naturalWidths_[column], wanted / sharing);
+    }
     fitColumns();
     updateGeometries();
     verticalScrollBar()->setValue(scrolled);
