@@ -23,7 +23,9 @@ namespace {
 constexpr int jobPatience = 300'000;
 
 void startFinetune(const WindowDriver& app, const QMap<QString, QString>& fields) {
-    app.click("New run");
+    if (!app.shows("New run dialog")) {
+        app.click("New run");
+    }
     app.enter("--device", "cpu");
     for (const auto& [field, value] : fields.asKeyValueRange()) {
         app.enter(field, value);
@@ -194,13 +196,16 @@ while True:
         SKIP_WITHOUT_WORKER();
         WindowDriver app;
         app.restart();
-        startFinetune(app, {{"--steps", "12"}, {"--seq-len", "256"}, {"Run name", "padded"}});
+        app.click("New run");
+        app.click("More options");
+        app.find<QCheckBox>("--grad-checkpointing").click();
+        startFinetune(app, {{"--steps", "12"}, {"--seq-len", "32"}, {"Run name", "slow"}});
         app.waitForJobs();
         app.follow("Findings", "fix:");
         QVERIFY(!app.window().jobs().busy());
         app.click("Start");
         app.waitForJobs();
-        QCOMPARE(app.window().workspace().runs().runs.at(1).name(), "padded-fixed");
+        QCOMPARE(app.window().workspace().runs().runs.at(1).name(), "slow-fixed");
         VERIFY_CONTAINS(app.text("Verdict"), "Tried fix:");
     }
 
@@ -213,7 +218,7 @@ while True:
         const RunSet& set = app.window().workspace().runs();
         QCOMPARE(set.runs.size(), 2U);
         QVERIFY(set.runs[1].whole().info.status == RunStatus::Complete);
-        QVERIFY(!set.comparisons[0].settingsChanged.empty());
+        QVERIFY(set.comparisons[0].settingsChanged == std::vector<std::string>{"grad_checkpointing"});
         QVERIFY(app.text("Verdict").startsWith(qt(set.comparisons[0].headline)));
     }
 

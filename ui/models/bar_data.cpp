@@ -13,6 +13,10 @@ BarData kernelBarFrame(const RunSet& set, const Theme& theme, const QString& gro
     BarData data{.title = qt(kernelNoun(runs) + " time " + kernelPeriod(runs)) + grouping};
     if (std::ranges::all_of(runs, [](const Analysis* run) { return run->summary.kernels.empty(); })) {
         data.whyEmpty = set.hasSelection() ? "The selected range holds no captured kernels." : whyNoKernels();
+        if (std::ranges::any_of(
+                runs, [](const Analysis* run) { return run->run.info.status == RunStatus::Running; })) {
+            data.whyEmpty = "Kernels or operators show here when the run has ended.";
+        }
         return data;
     }
     for (const ShownRun& run : set.runs) {

@@ -253,12 +253,10 @@ void MainWindow::runDemo() {
     if (jobs_.busy()) {
         return;
     }
-    for (const auto& [name, padding] : {std::pair{"demo-padded", "max"}, {"demo-bucketed", "bucket"}}) {
-        JobRequest request = finetuneRequest({.model = "distilbert-tiny",
-                                              .padding = padding,
-                                              .batch = 16,
-                                              .sequenceLength = 256,
-                                              .steps = 40});
+    // One thread, because threads that wait for each other make a busy machine's steps erratic.
+    for (const auto& [name, recompute] : {std::pair{"demo-checkpointing", true}, {"demo-plain", false}}) {
+        JobRequest request = finetuneRequest(
+            {.model = "distilbert-tiny", .steps = 40, .threads = 1, .gradCheckpointing = recompute});
         request.defaultName = name;
         jobs_.add(request);
     }
