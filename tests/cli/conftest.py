@@ -23,9 +23,7 @@ class Stepscope:
         self.folder = folder
         self._started: list[subprocess.Popen[str]] = []
 
-    def start(
-        self, *arguments: object, env: Mapping[str, str] | None = None, **options: Any
-    ) -> subprocess.Popen[str]:
+    def start(self, *arguments: object, env: Mapping[str, str] | None = None, **options: Any) -> subprocess.Popen[str]:
         """Starts a command in its own session. `env` adds to the environment; `options` go to Popen."""
         defaults = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
