@@ -180,6 +180,7 @@ std::string describeNotes(const Run& run) {
 
 std::string describeAbstentions(const Analysis& analysis) {
     std::vector<std::string> ids;
+    ids.reserve(analysis.abstentions.size());
     for (const Abstention& rule : analysis.abstentions) {
         ids.push_back(rule.id);
     }

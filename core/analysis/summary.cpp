@@ -89,40 +89,45 @@ std::optional<double> meanGpuSeconds(const StepList& steps, Nanos StepGpu::*time
     });
 }
 
-/// Totals cover everything captured. Figures a step leave out work that no captured step launched.
-void addKernels(Summary& summary, const Run& run) {
-    summary.kernelsAreOperators =
-        !run.kernels.empty() && std::ranges::all_of(run.kernels, &Kernel::isOperator);
-    const auto counts = [&](const KernelTotal& total) {
-        return run.kernels[total.kernel].isOperator == summary.kernelsAreOperators;
-    };
-    const auto isSteady = [&](const KernelTotal& total) {
-        return total.step != noStep &&
-               stepsOfRank(run, total.rank)[static_cast<std::size_t>(total.step)].role != StepRole::Warmup;
-    };
-    std::set<std::pair<int, std::int32_t>> steps;
+/// Times are still nanoseconds, and the figures a step still sums over the steady steps.
+struct KernelSums {
+    std::vector<KernelRow> rows; ///< One for each of the run's kernels.
+    std::set<std::pair<int, std::int32_t>> steadySteps;
     std::set<int> ranks;
-    std::vector<KernelRow> rows(run.kernels.size());
+};
+
+/// Totals cover everything captured. Figures a step leave out work that no captured step launched.
+KernelSums sumKernels(const Run& run, bool operators) {
+    KernelSums sums{std::vector<KernelRow>(run.kernels.size())};
     const KernelTotal* previous = nullptr;
     bool steady = false;
     for (const KernelTotal& total : run.kernelTotals) {
-        if (!counts(total)) {
+        if (run.kernels[total.kernel].isOperator != operators) {
             continue;
         }
         if (previous == nullptr || previous->rank != total.rank || previous->step != total.step) {
-            steady = isSteady(total);
-            ranks.insert(total.rank);
+            steady =
+                total.step != noStep &&
+                stepsOfRank(run, total.rank)[static_cast<std::size_t>(total.step)].role != StepRole::Warmup;
+            sums.ranks.insert(total.rank);
             if (steady) {
-                steps.emplace(total.rank, total.step);
+                sums.steadySteps.emplace(total.rank, total.step);
             }
         }
         previous = &total;
-        KernelRow& row = rows[total.kernel];
+        KernelRow& row = sums.rows[total.kernel];
         row.count += std::clamp<std::int64_t>(total.count, 0, std::numeric_limits<std::int32_t>::max());
         row.time += static_cast<double>(total.time);
         row.callsPerStep += steady ? static_cast<double>(total.count) : 0;
-        row.timePerStep += steady ? toSeconds(total.time) : 0;
+        row.timePerStep += steady ? static_cast<double>(total.time) : 0;
     }
+    return sums;
+}
+
+void addKernels(Summary& summary, const Run& run) {
+    summary.kernelsAreOperators =
+        !run.kernels.empty() && std::ranges::all_of(run.kernels, &Kernel::isOperator);
+    auto [rows, steps, ranks] = sumKernels(run, summary.kernelsAreOperators);
     summary.capturedSteps =
         steps.empty() ? 0 : static_cast<int>(std::max<std::size_t>(steps.size() / ranks.size(), 1));
     const auto divisor = static_cast<double>(steps.empty() ? ranks.size() : steps.size());
@@ -131,9 +136,9 @@ void addKernels(Summary& summary, const Run& run) {
         if (row.count > 0) {
             row.kernel = run.kernels[index];
             row.shortName = row.kernel.isOperator ? row.kernel.name : shortKernelName(row.kernel.name);
-            row.time /= 1e9;
             row.callsPerStep = (steps.empty() ? static_cast<double>(row.count) : row.callsPerStep) / divisor;
-            row.timePerStep = (steps.empty() ? row.time : row.timePerStep) / divisor;
+            row.timePerStep = (steps.empty() ? row.time : row.timePerStep) / 1e9 / divisor;
+            row.time /= 1e9;
             summary.categoryTimePerStep[row.kernel.category] += row.timePerStep;
             summary.kernels.push_back(std::move(row));
         }

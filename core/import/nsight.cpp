@@ -99,10 +99,9 @@ private:
         if (!database_.hasTable(table)) {
             return;
         }
-        for (Statement row =
-                 database_.query("SELECT start, end, globalPid, deviceId, streamId, correlationId, " + name +
-                                 " FROM " + table);
-             row.next();) {
+        const std::string columns = "start, end, globalPid, deviceId, streamId, correlationId, " + name;
+        Statement row = database_.query("SELECT " + columns + " FROM " + table);
+        while (row.next()) {
             auto interval = readInterval(row);
             if (!interval) {
                 continue;

@@ -202,11 +202,11 @@ Capture ingest(std::vector<Journal> journals) {
             }
         }
     }
-    for (auto rank = ranks.rbegin(); rank != ranks.rend(); ++rank) {
-        for (const Journal* journal : rank->second) {
+    std::for_each(ranks.rbegin(), ranks.rend(), [&](const auto& rank) {
+        for (const Journal* journal : rank.second) {
             addDescription(run, *journal);
         }
-    }
+    });
     addDevicesAndSamples(run, journals, firstHost);
 
     std::map<int, std::optional<Trace>> traces;

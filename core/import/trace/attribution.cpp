@@ -54,6 +54,19 @@ Nanos firstLaunchedWork(const Trace& trace, const LaunchIndex& launches) {
     return first == timeLimit ? -timeLimit : first;
 }
 
+/// A stream runs in order, so work whose launch is lost goes with the work before it.
+struct StreamLaunches {
+    const LaunchIndex& launches;
+    Nanos firstLaunched = 0;
+    std::optional<Nanos> latest;
+
+    std::optional<Nanos> launchOf(const Interval& work) {
+        const std::optional<Nanos> own = launches.launchOf(work);
+        latest = own ? own : latest;
+        return latest || work.start < firstLaunched ? latest : work.start;
+    }
+};
+
 class Totals {
 public:
     void add(const Interval& interval, Nanos time) {
@@ -106,12 +119,9 @@ std::vector<std::uint32_t> attributeToSteps(Trace& trace, const PhaseLine& phase
     std::map<std::uint32_t, bool> onlyInOptimizer;
     for (Track& track : trace.tracks) {
         const bool onDevice = track.kind == TrackKind::GpuStream;
-        std::optional<Nanos> launchBefore;
+        StreamLaunches stream{launches, firstLaunched};
         for (Interval& interval : track.intervals) {
-            // A stream runs in order, so work whose launch is lost goes with the work before it.
-            std::optional<Nanos> launch = onDevice ? launches.launchOf(interval) : interval.start;
-            launchBefore = launch ? launch : launchBefore;
-            launch = launchBefore || interval.start < firstLaunched ? launchBefore : interval.start;
+            const std::optional<Nanos> launch = onDevice ? stream.launchOf(interval) : interval.start;
             Step* step = launch ? stepAt(captured, *launch) : nullptr;
             interval.step = step != nullptr ? step->index : noStep;
             if (onDevice && launch && step != nullptr) {
