@@ -7,9 +7,12 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
-from conftest import Stepscope
+
+if TYPE_CHECKING:
+    from conftest import Stepscope
 
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": ""}
 
@@ -81,11 +84,12 @@ def test_the_desktop_program_links_no_torch_or_nvidia_library(program: Path) -> 
     assert [name for name in libraries if name.startswith(banned)] == []
 
 
-def test_report_without_the_desktop_program_names_markdown(program: Path, slow: Path, tmp_path: Path) -> None:
+def test_report_without_the_desktop_program_names_markdown(stepscope: Stepscope, slow: Path, tmp_path: Path) -> None:
     alone = tmp_path / "copy" / "bin" / "stepscope"
     alone.parent.mkdir(parents=True)
-    shutil.copy(program, alone)
-    result = Stepscope(alone, tmp_path / "library", tmp_path).run("report", slow, "-o", "out.pdf", status=1)
+    shutil.copy(stepscope.program, alone)
+    stepscope.program = alone
+    result = stepscope.run("report", slow, "-o", "out.pdf", status=1)
     assert "--format markdown" in result.stderr
 
 
