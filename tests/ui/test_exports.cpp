@@ -20,6 +20,7 @@ namespace {
 
 RunSet setOf(const std::vector<StagedRun>& staged) {
     std::vector<ShownRun> runs;
+    runs.reserve(staged.size());
     for (const StagedRun& run : staged) {
         runs.push_back({.loaded = loadedRun({}, run.capture().run), .colour = static_cast<int>(runs.size())});
     }

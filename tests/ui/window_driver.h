@@ -63,8 +63,4 @@ QString pdfText(const std::filesystem::path& pdf, int page = 0);
 
 } // namespace stepscope::test
 
-#define VERIFY_CONTAINS(text, part)                                                                          \
-    do {                                                                                                     \
-        const QString searched = (text);                                                                     \
-        QVERIFY2(searched.contains(part), qPrintable(searched));                                             \
-    } while (false)
+#define VERIFY_CONTAINS(text, part) QVERIFY2((text).contains(part), qPrintable(text))

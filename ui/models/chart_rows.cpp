@@ -316,7 +316,8 @@ ChartRow onSharedAxes(std::vector<SeriesData> charts) {
         for (const Band& dip : data.dips) {
             // A cause too brief to see needs no entry.
             constexpr double visibleShare = 0.01;
-            if ((idle[dip.key.label] += widthOf(dip.x)) > visibleShare * widthOf(data.extent)) {
+            idle[dip.key.label] += widthOf(dip.x);
+            if (idle[dip.key.label] > visibleShare * widthOf(data.extent)) {
                 addToLegend(legend, dip.key);
             }
         }
@@ -356,6 +357,7 @@ std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options, 
             continue;
         }
         std::vector<SeriesData> charts;
+        charts.reserve(set.runs.size());
         for (const ShownRun& run : set.runs) {
             charts.push_back(std::invoke(build, SeriesBuilder(run, options, theme, allHaveSteps)));
         }

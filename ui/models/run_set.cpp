@@ -34,6 +34,7 @@ Analyses RunSet::analyses() const {
 
 std::vector<std::filesystem::path> RunSet::paths() const {
     std::vector<std::filesystem::path> all;
+    all.reserve(runs.size());
     for (const ShownRun& run : runs) {
         all.push_back(run.loaded->path);
     }

@@ -79,7 +79,7 @@ struct Workspace::Loading {
     }
 };
 
-Workspace::Workspace(Library library)
+Workspace::Workspace(const Library& library)
     : library_(std::filesystem::weakly_canonical(std::filesystem::absolute(library.folder()))) {
     connect(&follower_, &QTimer::timeout, this, [this] { followChanges(false); });
     follower_.start(followMilliseconds);

@@ -18,7 +18,7 @@ class Workspace : public QObject {
 public:
     static constexpr std::size_t mostRuns = 8;
 
-    explicit Workspace(Library library);
+    explicit Workspace(const Library& library);
 
     [[nodiscard]] const Library& library() const { return library_; }
     /// The baseline first. runs() catches up with this when loading ends.
