@@ -175,3 +175,26 @@ def test_no_training_data_or_secret_is_stored(record):
     assert "ProfilerStep" in stored
     for private in ("a private sentence", "987654, 987654", "987654,987654", "d41d8cd98f00b204e980"):
         assert private not in stored
+
+
+def test_sampling_is_safe_while_the_garbage_collector_switches_threads(record):
+    result = record("""
+        import gc
+        from stepscope.recorder import writer
+        writer._SHORTEST_SAMPLE_INTERVAL_S = writer._LONGEST_SAMPLE_INTERVAL_S = 0.0001
+        model = mlp(); optimizer = sgd(model)
+        train_step(model, optimizer)
+        def descend(depth, a=True, b=True): return depth and descend(depth - 1)
+        def overwrite(a=True, b=True, c=True, d=True, e=True, f=True, g=True, depth=20):
+            return depth and overwrite(depth=depth - 1)
+        gc.freeze(); gc.set_threshold(1)
+        gc.callbacks.append(lambda *_: time.sleep(0.0001))
+        end = time.monotonic() + 2
+        while time.monotonic() < end: descend(20); overwrite()
+        gc.set_threshold(700)
+        was_enabled = gc.isenabled()
+        gc.disable(); time.sleep(0.05)
+        print(was_enabled, gc.isenabled())
+        train_step(model, optimizer)
+    """)
+    assert (result.output, len(result.journal.steps)) == ("True False\n", 2)

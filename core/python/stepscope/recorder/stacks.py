@@ -12,6 +12,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from ..journal import Record
+from .frames import caller_of
 from .marks import BACKWARD, COMPILE, FORWARD, GC, OPTIMIZER, Mark
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
@@ -57,7 +58,7 @@ def outside_frames(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         if not frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
             yield frame
-        frame = frame.f_back
+        frame = caller_of(frame)
 
 
 def file_and_line(frame: FrameType) -> str:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import _thread
 import os
-import sys
 from collections import deque
 from collections.abc import Callable
 from time import monotonic_ns
 
 from ..journal import Journal, Record
 from .batch_statistics import BatchStatistics
+from .frames import current_frames
 from .marks import BACKWARD, OPTIMIZER, Chunk, Pause
 from .observations import Observations
 from .scheduling import CoreWait, PromptSwitching
@@ -119,7 +119,7 @@ class Writer:
             jitter = (jitter + _GOLDEN_RATIO) % 1
 
     def _sample(self, now: int, duration: int) -> None:
-        frames = sys._current_frames()
+        frames = current_frames()
         del frames[_thread.get_ident()]
         frame = frames.pop(self._tracker.thread, None)
         self.switching.update(frames)
