@@ -17,15 +17,15 @@ inline std::string fileName(const std::string& host, std::int64_t process) {
 
 /// Times are CLOCK_MONOTONIC, except those of activities, which are CUPTI's.
 enum class Tag : std::uint8_t {
-    Began = 1,       ///< time
-    Ended,       ///< time
-    Clock,       ///< time before, CUPTI's time, time after
-    Delivered,   ///< time at which CUPTI handed over the activities that follow
-    Lost,        ///< from, to, buffers, records
-    Note,        ///< text
-    Device,      ///< CUPTI's id, uuid
-    Name,        ///< text; names are numbered from 0
-    Untimed,     ///< change of correlation id
+    Began = 1, ///< time
+    Ended,     ///< time
+    Clock,     ///< time before, CUPTI's time, time after
+    Delivered, ///< time at which CUPTI handed over the activities that follow
+    Lost,      ///< from, to, buffers, records
+    Note,      ///< text
+    Device,    ///< CUPTI's id, uuid
+    Name,      ///< text; names are numbered from 0
+    Untimed,   ///< change of correlation id
     // Activities: name, device, stream or thread, change of start, duration, change of correlation id
     RuntimeCall,
     DriverCall,
