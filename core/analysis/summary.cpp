@@ -92,11 +92,12 @@ std::optional<double> meanGpuSeconds(const StepList& steps, Nanos StepGpu::*time
 /// Times are still nanoseconds, and the figures a step still sums over the steady steps.
 struct KernelSums {
     std::vector<KernelRow> rows; ///< One for each of the run's kernels.
-    std::set<std::pair<int, std::int32_t>> steadySteps;
+    std::size_t steadySteps = 0;
     std::set<int> ranks;
 };
 
-/// Totals cover everything captured. Figures a step leave out work that no captured step launched.
+/// Totals are in order of step within a rank, and cover everything captured. Figures a step leave out work
+/// that no captured step launched.
 KernelSums sumKernels(const Run& run, bool operators) {
     KernelSums sums{std::vector<KernelRow>(run.kernels.size())};
     const KernelTotal* previous = nullptr;
@@ -110,9 +111,7 @@ KernelSums sumKernels(const Run& run, bool operators) {
                 total.step != noStep &&
                 stepsOfRank(run, total.rank)[static_cast<std::size_t>(total.step)].role != StepRole::Warmup;
             sums.ranks.insert(total.rank);
-            if (steady) {
-                sums.steadySteps.emplace(total.rank, total.step);
-            }
+            sums.steadySteps += steady ? 1 : 0;
         }
         previous = &total;
         KernelRow& row = sums.rows[total.kernel];
@@ -128,16 +127,15 @@ void addKernels(Summary& summary, const Run& run) {
     summary.kernelsAreOperators =
         !run.kernels.empty() && std::ranges::all_of(run.kernels, &Kernel::isOperator);
     auto [rows, steps, ranks] = sumKernels(run, summary.kernelsAreOperators);
-    summary.capturedSteps =
-        steps.empty() ? 0 : static_cast<int>(std::max<std::size_t>(steps.size() / ranks.size(), 1));
-    const auto divisor = static_cast<double>(steps.empty() ? ranks.size() : steps.size());
+    summary.capturedSteps = steps == 0 ? 0 : static_cast<int>(std::max<std::size_t>(steps / ranks.size(), 1));
+    const auto divisor = static_cast<double>(steps == 0 ? ranks.size() : steps);
     for (std::size_t index = 0; index < rows.size(); ++index) {
         KernelRow& row = rows[index];
         if (row.count > 0) {
             row.kernel = run.kernels[index];
             row.shortName = row.kernel.isOperator ? row.kernel.name : shortKernelName(row.kernel.name);
-            row.callsPerStep = (steps.empty() ? static_cast<double>(row.count) : row.callsPerStep) / divisor;
-            row.timePerStep = (steps.empty() ? row.time : row.timePerStep) / 1e9 / divisor;
+            row.callsPerStep = (steps == 0 ? static_cast<double>(row.count) : row.callsPerStep) / divisor;
+            row.timePerStep = (steps == 0 ? row.time : row.timePerStep) / 1e9 / divisor;
             row.time /= 1e9;
             summary.categoryTimePerStep[row.kernel.category] += row.timePerStep;
             summary.kernels.push_back(std::move(row));

@@ -7,6 +7,7 @@
 #include "core/store/run_file.h"
 
 #include <algorithm>
+#include <future>
 #include <set>
 #include <thread>
 
@@ -73,10 +74,16 @@ Library Library::standard() {
 }
 
 std::vector<LibraryEntry> Library::list() const {
-    std::vector<LibraryEntry> entries;
-    for (const fs::path& file : runFilesIn(folder_)) {
-        entries.push_back(entryFor(file));
-    }
+    const std::vector<fs::path> files = runFilesIn(folder_);
+    std::vector<LibraryEntry> entries(files.size());
+    const auto readEveryOther = [&](std::size_t first) {
+        for (std::size_t index = first; index < files.size(); index += 2) {
+            entries[index] = entryFor(files[index]);
+        }
+    };
+    auto odd = std::async(std::launch::async | std::launch::deferred, readEveryOther, 1);
+    readEveryOther(0);
+    odd.get();
     std::ranges::stable_sort(entries, std::greater<>(),
                              [](const LibraryEntry& entry) { return entry.info.startedUnix; });
     return entries;

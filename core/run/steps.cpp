@@ -90,6 +90,15 @@ std::optional<double> markStepsSlowedByWindow(std::span<Step> steps) {
     return jump;
 }
 
+template <typename StepType>
+std::span<StepType> withRank(std::span<StepType> steps, int rank) {
+    if (!steps.empty() && steps.front().rank == rank && steps.back().rank == rank) {
+        return steps;
+    }
+    const auto range = std::ranges::equal_range(steps, rank, {}, &Step::rank);
+    return {range.begin(), range.end()};
+}
+
 } // namespace
 
 std::vector<int> ranksOf(const Run& run) {
@@ -102,13 +111,11 @@ std::vector<int> ranksOf(const Run& run) {
 }
 
 std::span<const Step> stepsOfRank(const Run& run, int rank) {
-    const auto range = std::ranges::equal_range(run.steps, rank, {}, &Step::rank);
-    return {range.begin(), range.end()};
+    return withRank(std::span(run.steps), rank);
 }
 
 std::span<Step> stepsOfRank(Run& run, int rank) {
-    const auto range = std::ranges::equal_range(run.steps, rank, {}, &Step::rank);
-    return {range.begin(), range.end()};
+    return withRank(std::span(run.steps), rank);
 }
 
 std::span<const Step> firstRankSteps(const Run& run) {

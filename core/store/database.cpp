@@ -30,6 +30,8 @@ Database::Database(std::filesystem::path path, Access access)
                                  : uriOf(path_) + (access == Access::ReadForeign ? "?immutable=1" : "");
     const int mode = access == Access::Read || access == Access::ReadForeign ? SQLITE_OPEN_READONLY
                                                                              : SQLITE_OPEN_READWRITE;
+    // Counting allocations would make threads that read at once take turns.
+    [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     sqlite3* opened = nullptr;
     const int status =
         sqlite3_open_v2(name.c_str(), &opened, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, nullptr);

@@ -5,6 +5,7 @@
 #include "core/store/timeline_reader.h"
 
 #include <algorithm>
+#include <future>
 
 namespace stepscope {
 namespace {
@@ -164,9 +165,7 @@ void readKernels(const Database& database, Run& run) {
         row.read(total.rank);
         total.step = row.column<std::optional<std::int32_t>>().value_or(noStep);
         row.read(total.kernel, total.count, total.time);
-        const bool hasStep = total.step >= 0 && total.step < std::ssize(stepsOfRank(run, total.rank));
-        require(database, total.kernel < run.kernels.size() && (total.step == noStep || hasStep),
-                "kernel_totals");
+        require(database, total.kernel < run.kernels.size() && total.step >= noStep, "kernel_totals");
     }
     for (Statement row = database.query("SELECT rank, device, first_ns, last_ns, busy_ns, bins_start_ns, "
                                         "bin_ns, bins FROM gpu_activity");
@@ -195,9 +194,19 @@ Run readRun(const std::filesystem::path& path) {
     Run run;
     run.info = readHeader(database).info;
     readDescription(database, run);
+    // In a long run the steps are about half of the work. The two threads fill different members.
+    auto rest = std::async(std::launch::async | std::launch::deferred, [&] {
+        const Database other = openRunFile(path);
+        readSamples(other, run);
+        readKernels(other, run);
+    });
     readSteps(database, run);
-    readSamples(database, run);
-    readKernels(database, run);
+    rest.get();
+    std::span<const Step> steps;
+    for (const KernelTotal& total : run.kernelTotals) {
+        steps = !steps.empty() && steps.front().rank == total.rank ? steps : stepsOfRank(run, total.rank);
+        require(database, total.step < std::ssize(steps), "kernel_totals");
+    }
     return run;
 }
 
