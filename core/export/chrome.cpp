@@ -1,6 +1,7 @@
 #include "core/export/chrome.h"
 
 #include "core/import/trace/operator_inputs.h"
+#include "core/journal/journal_writer.h"
 #include "core/run/steps.h"
 #include "core/run/text.h"
 
@@ -12,18 +13,6 @@
 
 namespace stepscope {
 namespace {
-
-std::string jsonString(std::string_view text) {
-    std::string result = "\"";
-    for (const char character : validUtf8(text)) {
-        if (static_cast<unsigned char>(character) < ' ' || character == '"' || character == '\\') {
-            result += fmt::format("\\u{:04x}", static_cast<int>(character));
-        } else {
-            result += character;
-        }
-    }
-    return result + '"';
-}
 
 /// Digit for digit, since a double would round the nanoseconds of a long run.
 std::string exactMicroseconds(Nanos time) {

@@ -17,6 +17,21 @@ Nanos readClock(clockid_t clock) {
     return now.tv_sec * second + now.tv_nsec;
 }
 
+struct JsonEncoder {
+    std::string operator()(bool value) const { return value ? "true" : "false"; }
+    std::string operator()(std::int64_t value) const { return std::to_string(value); }
+    std::string operator()(const std::string& value) const { return jsonString(value); }
+    std::string operator()(double value) const {
+        if (!std::isfinite(value)) {
+            return "null";
+        }
+        std::array<char, 32> digits{};
+        return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
+    }
+};
+
+} // namespace
+
 std::string jsonString(std::string_view text) {
     constexpr std::string_view hexDigits = "0123456789abcdef";
     std::string json = "\"";
@@ -32,21 +47,6 @@ std::string jsonString(std::string_view text) {
     }
     return json + '"';
 }
-
-struct JsonEncoder {
-    std::string operator()(bool value) const { return value ? "true" : "false"; }
-    std::string operator()(std::int64_t value) const { return std::to_string(value); }
-    std::string operator()(const std::string& value) const { return jsonString(value); }
-    std::string operator()(double value) const {
-        if (!std::isfinite(value)) {
-            return "null";
-        }
-        std::array<char, 32> digits{};
-        return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
-    }
-};
-
-} // namespace
 
 Nanos monotonicNow() {
     return readClock(CLOCK_MONOTONIC);

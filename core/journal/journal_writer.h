@@ -16,6 +16,8 @@ inline constexpr std::string_view journalExtension = ".journal";
 Nanos monotonicNow();
 Nanos unixNow();
 std::string hostName();
+/// In quotes, and escaped.
+std::string jsonString(std::string_view text);
 /// Returns false after a failed write.
 bool appendAll(int descriptor, std::string_view bytes);
 

@@ -74,10 +74,9 @@ std::string modelTypeOf(const ConfigReader& config) {
     }
     std::string name = firstClassName(config);
     std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    for (const std::string type :
-         {"distilbert", "bert", "gpt2", "t5", "llama", "mistral", "qwen2", "qwen3"}) {
+    for (const char* type : {"distilbert", "bert", "gpt2", "t5", "llama", "mistral", "qwen2", "qwen3"}) {
         for (const char* role : {"for", "model", "lmhead", "with"}) {
-            if (name.starts_with(type + role)) {
+            if (name.starts_with(std::string(type) + role)) {
                 return type;
             }
         }
