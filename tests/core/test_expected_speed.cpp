@@ -92,8 +92,10 @@ private slots:
         VERIFY_SAYS(speed.verdict, "an assumption is wrong");
     }
 
-    void aSlowRunIsCalledSlow() {
-        VERIFY_SAYS(judged(largeGpt2Run(1400, 100)).speed->verdict, "slower than the");
+    void aSlowRunIsCalledSlowAndItsPrecisionIsNotBlamed() {
+        const std::string verdict = judged(largeGpt2Run(1400, 100)).speed.value().verdict;
+        VERIFY_SAYS(verdict, "slower than the");
+        QVERIFY(verdict.find("mistake") == std::string::npos);
     }
 
     void eachStepCountsAtItsOwnLength() {

@@ -133,18 +133,15 @@ std::string runVerdict(const ExpectedSpeed& speed, const DeviceRates& device, do
                "the batches are shorter or smaller than counted, less of the model trains, or the precision "
                "or device is another.";
     }
-    const std::string advice = fasterPrecisionAdvice(speed, {mean, mean}, plannedSteps);
+    // Further below the limit, something other than arithmetic may set the pace, and the findings say what.
     if (share >= nearLimit) {
         return fmt::format("{}: this is about its {} limit, so nothing is broken.{}", reached,
-                           speed.precision, advice);
+                           speed.precision, fasterPrecisionAdvice(speed, {mean, mean}, plannedSteps));
     }
-    if (mean <= speed.expected.high) {
-        return fmt::format("{}, which is {} the {} to be expected.{}", reached,
-                           mean < speed.expected.low ? "better than" : "within",
-                           formatTimeRange(speed.expected), advice);
-    }
-    return fmt::format("{}, which is slower than the {} to be expected.{}", reached,
-                       formatTimeRange(speed.expected), advice);
+    const char* against =
+        mean < speed.expected.low ? "better than" : (mean <= speed.expected.high ? "within" : "slower than");
+    return fmt::format("{}, which is {} the {} to be expected.", reached, against,
+                       formatTimeRange(speed.expected));
 }
 
 SpeedJudgement judgeWithTable(const Run& run, const Summary& summary) {
