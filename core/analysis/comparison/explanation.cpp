@@ -86,6 +86,7 @@ std::string describeKernels(const Comparison& comparison, const Analysis& baseli
 
 std::string describeChanges(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
     std::vector<std::string> changes;
+    changes.reserve(comparison.settingsChanged.size());
     for (const std::string& key : comparison.settingsChanged) {
         changes.push_back(describeChange(key, baseline.run, run.run));
     }
