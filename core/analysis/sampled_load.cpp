@@ -1,5 +1,6 @@
 #include "core/analysis/sampled_load.h"
 
+#include "core/analysis/step_means.h"
 #include "core/run/statistics.h"
 #include "core/run/steps.h"
 
@@ -64,6 +65,22 @@ Sawtooth sawtoothOf(const Series& series, Span active) {
     return sawtooth;
 }
 
+double busyShareOf(const Run& run, const GpuActivity& activity) {
+    const auto ofRank = collectedBusyShare(run, stepsOfRank(run, activity.rank));
+    if (!ofRank) {
+        const double span = capturedSpan(run, activity.rank);
+        return span > 0 ? toSeconds(activity.busy) / span : 0;
+    }
+    // Steps hold a mean over the rank's devices, which is shared out by their totals.
+    std::vector<double> totals;
+    for (const GpuActivity& other : run.gpuActivity) {
+        if (other.rank == activity.rank) {
+            totals.push_back(toSeconds(other.busy));
+        }
+    }
+    return activity.busy > 0 ? std::min(*ofRank * toSeconds(activity.busy) / meanOf(totals), 1.0) : 0;
+}
+
 /// Devices that share a number, on different machines, are told apart by their order.
 std::optional<double> busyShareOf(const Run& run, const Device& device) {
     auto earlier = std::count_if(run.devices.data(), &device, [&](const Device& other) {
@@ -71,8 +88,7 @@ std::optional<double> busyShareOf(const Run& run, const Device& device) {
     });
     for (const GpuActivity& activity : run.gpuActivity) {
         if (device.used && activity.device == device.index && earlier-- == 0) {
-            const double span = capturedSpan(run, activity.rank);
-            return span > 0 ? toSeconds(activity.busy) / span : 0;
+            return busyShareOf(run, activity);
         }
     }
     return std::nullopt;
@@ -116,6 +132,19 @@ double capturedSpan(const Run& run, int rank) {
         }
     }
     return toSeconds(std::max<Nanos>(span.length(), 0));
+}
+
+std::optional<double> collectedBusyShare(const Run& run, std::span<const Step> steps) {
+    if (!run.facts.contains("collector")) {
+        return std::nullopt;
+    }
+    double busy = 0;
+    double wall = 0;
+    for (const Step* step : capturedSteps(steps)) {
+        busy += toSeconds(step->gpu.value_or(StepGpu()).busy);
+        wall += toSeconds(step->duration);
+    }
+    return wall > 0 ? std::optional(busy / wall) : std::nullopt;
 }
 
 bool isTrainingGpu(const Run& run, int device) {

@@ -162,16 +162,9 @@ std::optional<GpuFigures> gpuFigures(const Run& run, const std::vector<KernelRow
     }
     gpu.span = toSeconds(std::ranges::max(run.gpuActivity, {}, &GpuActivity::last).last -
                          std::ranges::min(run.gpuActivity, {}, &GpuActivity::first).first);
-    gpu.busyShare = watched > 0 ? gpu.busy / watched : 0;
+    gpu.busyShare = collectedBusyShare(run, run.steps).value_or(watched > 0 ? gpu.busy / watched : 0);
     const StepList captured = capturedSteps(run.steps);
     gpu.busyPerStep = meanGpuSeconds(captured, &StepGpu::busy);
-    if (run.facts.contains("collector") && gpu.busyPerStep) {
-        // The collector's span takes in start-up, the handover and steps that lost records.
-        const double wall =
-            std::accumulate(captured.begin(), captured.end(), 0.0,
-                            [](double sum, const Step* step) { return sum + toSeconds(step->duration); });
-        gpu.busyShare = wall > 0 ? *gpu.busyPerStep * static_cast<double>(captured.size()) / wall : 0;
-    }
     gpu.exposedCommunicationPerStep = meanGpuSeconds(captured, &StepGpu::exposedCommunication);
     gpu.idlePerStep = meanTimesOver<IdleCause>(
         captured, [](const Step& step) { return step.gpu ? &step.gpu->idle : nullptr; });
