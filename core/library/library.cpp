@@ -74,6 +74,7 @@ Library Library::standard() {
 }
 
 std::vector<LibraryEntry> Library::list() const {
+    removeAbandonedWrites(folder_);
     const std::vector<fs::path> files = runFilesIn(folder_);
     std::vector<LibraryEntry> entries(files.size());
     const auto readEveryOther = [&](std::size_t first) {

@@ -8,10 +8,13 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <random>
 #include <utility>
 
 namespace stepscope {
 namespace {
+
+constexpr std::string_view partialPrefix = ".stepscope-partial-";
 
 bool writeAndSync(int descriptor, std::string_view content) {
     while (!content.empty()) {
@@ -104,13 +107,28 @@ bool isTaken(const std::filesystem::path& path) {
 void writeWholeFile(const std::filesystem::path& path, std::string_view content, IfExists ifExists) {
     std::error_code ignored; // Opening the file reports the same fault.
     std::filesystem::create_directories(path.parent_path(), ignored);
-    const auto partial = path.parent_path() / (".stepscope-partial-" + std::to_string(::gettid()));
+    // Not the process id, which containers that share a folder have in common.
+    const auto partial =
+        path.parent_path() / (std::string(partialPrefix) + std::to_string(std::random_device()()));
     const FileDescriptor file(
         ::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
     if (!file || !writeAndSync(file.number(), content) || !moveIntoPlace(partial, path, ifExists)) {
         const std::string cause = errno == EEXIST ? "it exists already" : lastSystemError();
         ::unlink(partial.c_str());
         failOn(path, "cannot be written: " + cause);
+    }
+}
+
+void removeAbandonedWrites(const std::filesystem::path& folder) {
+    namespace fs = std::filesystem;
+    const auto longAgo = fs::file_time_type::clock::now() - std::chrono::hours(24);
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+        if (std::error_code ignored; entry->path().filename().string().starts_with(partialPrefix) &&
+                                     entry->last_write_time(ignored) < longAgo) {
+            fs::remove(entry->path(), ignored);
+        }
     }
 }
 

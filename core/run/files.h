@@ -15,6 +15,9 @@ bool isTaken(const std::filesystem::path& path);
 /// The file appears whole or not at all, and its folder is made if need be. Throws Error.
 void writeWholeFile(const std::filesystem::path& path, std::string_view content, IfExists ifExists);
 
+/// Removes what a killed writeWholeFile left in the folder over a day ago.
+void removeAbandonedWrites(const std::filesystem::path& folder);
+
 /// At most `limit` bytes from the start of a regular file. Throws Error.
 std::string readFileStart(const std::filesystem::path& path, std::size_t limit);
 

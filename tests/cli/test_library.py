@@ -1,3 +1,4 @@
+import os
 import re
 import sqlite3
 from pathlib import Path
@@ -35,6 +36,16 @@ def test_any_name_stays_text_and_inside_the_library(stepscope, trace, library, n
     stepscope.run("import", trace, "--name", name)
     assert stepscope.json("show", name)["name"] == name
     assert [(run["name"], Path(run["path"]).parent) for run in stepscope.json("list")] == [(name, library)]
+
+
+def test_what_a_killed_write_left_is_cleared_after_a_day(stepscope, trace, library):
+    stepscope.run("import", trace)
+    for name in (".stepscope-partial-1", ".stepscope-partial-2", ".notes"):
+        (library / name).write_text("half")
+    for name in (".stepscope-partial-1", ".notes", "my.stepscope"):
+        os.utime(library / name, (0, 0))
+    assert len(stepscope.json("list")) == 1
+    assert sorted(os.listdir(library)) == [".notes", ".stepscope-partial-2", "my.stepscope"]
 
 
 def test_names_cannot_drive_the_terminal(stepscope, trace):
