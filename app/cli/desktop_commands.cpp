@@ -45,15 +45,21 @@ Command reportCommand() {
         std::vector<std::string> runs;
         std::string output;
         std::string paper = "a4";
+        bool force = false;
     };
     const auto options = std::make_shared<ReportOptions>();
     return {.name = "report",
             .help = "Write a PDF report on up to eight runs; it needs no display",
             .options = {{"RUN", "The runs; the first is the baseline", &options->runs, true},
                         {"-o,--output", "The PDF file to write", &options->output, true},
-                        {"--paper", "The page size (default: a4)", &options->paper, false, {"a4", "letter"}}},
+                        {"--paper", "The page size (default: a4)", &options->paper, false, {"a4", "letter"}},
+                        {"--force", "Replace the file if it exists", &options->force}},
             .run = [options]() -> int {
-                becomeDesktop({"--report=" + options->output, "--paper=" + options->paper}, options->runs);
+                std::vector arguments{"--report=" + options->output, "--paper=" + options->paper};
+                if (options->force) {
+                    arguments.emplace_back("--force");
+                }
+                becomeDesktop(arguments, options->runs);
             }};
 }
 

@@ -12,6 +12,7 @@ struct ExportOptions {
     std::string format;
     std::string table;
     std::string output;
+    bool force = false;
 };
 
 ExportFormat exportFormatOf(const ExportOptions& options) {
@@ -38,9 +39,11 @@ Command exportCommand() {
                      &options->table,
                      false,
                      {"steps", "kernels"}},
-                    {"-o,--output", "The file to write, or - for standard output", &options->output, true}},
+                    {"-o,--output", "The file to write, or - for standard output", &options->output, true},
+                    {"--force", "Replace the file if it exists", &options->force}},
         .run = [options] {
-            exportRuns(Library::standard(), options->runs, exportFormatOf(*options), options->output);
+            exportRuns(Library::standard(), options->runs, exportFormatOf(*options), options->output,
+                       options->force ? IfExists::Replace : IfExists::Refuse);
             return Done;
         }};
 }

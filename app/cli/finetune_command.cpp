@@ -33,7 +33,9 @@ int runFinetuneCommand(const FinetuneOptions& options) {
         spec.batch = *largest;
     }
     if (!options.specOutput.empty()) {
-        saveSpec(spec, options.specOutput);
+        std::error_code ignored;
+        const bool updates = std::filesystem::equivalent(options.spec.file(), options.specOutput, ignored);
+        saveSpec(spec, options.specOutput, updates ? IfExists::Replace : IfExists::Refuse);
     }
     ProgressLine line;
     FinetuneResult result;

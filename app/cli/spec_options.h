@@ -19,6 +19,7 @@ public:
     /// The same, for a command that needs a model to be named.
     [[nodiscard]] FinetuneSpec validSpec() const;
 
+    [[nodiscard]] const std::string& file() const { return file_; }
     [[nodiscard]] bool wantsLargestBatch() const { return texts_.at("--batch") == "max"; }
     [[nodiscard]] bool given(const std::string& flag) const;
 

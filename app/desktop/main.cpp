@@ -23,8 +23,10 @@ struct QtArguments {
     std::array<char*, 2> values{};
 };
 
-void writeReportOf(const QStringList& references, const QString& output, const QString& paper,
-                   QtArguments& qt) {
+void writeReportOf(const QCommandLineParser& parser, QtArguments& qt) {
+    const QStringList references = parser.positionalArguments();
+    const QString output = parser.value("report");
+    const QString paper = parser.value("paper");
     if (references.isEmpty() || std::cmp_greater(references.size(), ui::Workspace::mostRuns)) {
         throw UsageError("A report takes one to eight runs.");
     }
@@ -43,7 +45,8 @@ void writeReportOf(const QStringList& references, const QString& output, const Q
     QLoggingCategory::setFilterRules("*.warning=false");
     const QApplication application(qt.count, qt.values.data());
     ui::writeReport(ui::RunSet(std::move(runs)), ui::toPath(output),
-                    paper == "a4" ? ui::Paper::A4 : ui::Paper::Letter);
+                    paper == "a4" ? ui::Paper::A4 : ui::Paper::Letter,
+                    parser.isSet("force") ? IfExists::Replace : IfExists::Refuse);
 }
 
 int showWindow(const QStringList& references, QtArguments& qt) {
@@ -74,20 +77,23 @@ int showWindow(const QStringList& references, QtArguments& qt) {
 
 int runDesktop(const QStringList& arguments, QtArguments& qt) {
     QCommandLineParser parser;
-    parser.addOptions(
-        {{"report", "", "FILE"}, {"paper", "", "SIZE", "a4"}, {"version", ""}, {{"h", "help"}, ""}});
+    parser.addOptions({{"report", "", "FILE"},
+                       {"paper", "", "SIZE", "a4"},
+                       {"force", ""},
+                       {"version", ""},
+                       {{"h", "help"}, ""}});
     if (!parser.parse(arguments)) {
         throw UsageError(parser.errorText().toStdString());
     }
     if (parser.isSet("help") || parser.isSet("version")) {
         std::printf("stepscope-desktop %s\n", std::string(productVersion()).c_str());
         std::puts(parser.isSet("help")
-                      ? "Usage: stepscope-desktop [--report FILE.pdf [--paper a4|letter]] [RUN...]"
+                      ? "Usage: stepscope-desktop [--report FILE.pdf [--paper a4|letter] [--force]] [RUN...]"
                       : "");
         return 0;
     }
     if (parser.isSet("report")) {
-        writeReportOf(parser.positionalArguments(), parser.value("report"), parser.value("paper"), qt);
+        writeReportOf(parser, qt);
         return 0;
     }
     return showWindow(parser.positionalArguments(), qt);

@@ -30,12 +30,13 @@ void writeTraceOf(const Capture& capture, std::ostream& out) {
 } // namespace
 
 void exportRuns(const Library& library, const std::vector<std::string>& references, ExportFormat format,
-                const std::filesystem::path& output, const std::function<void()>& beforeWriting) {
+                const std::filesystem::path& output, IfExists ifExists,
+                const std::function<void()>& beforeWriting) {
     if (format != ExportFormat::Markdown && references.size() != 1) {
         throw UsageError("Only --format markdown takes several runs.");
     }
     refuseToOverwrite(references, output);
-    writeOutputFile(output, [&](std::ostream& out) {
+    writeOutputFile(output, ifExists, [&](std::ostream& out) {
         switch (format) {
         case ExportFormat::StepsCsv: writeStepsCsv(openRun(library, references.front()), out); break;
         case ExportFormat::KernelsCsv:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/library/open_run.h"
+#include "core/run/files.h"
 
 namespace stepscope {
 
@@ -10,6 +11,7 @@ enum class ExportFormat { StepsCsv, KernelsCsv, Chrome, Markdown };
 /// Error. `beforeWriting` may throw to cancel, which leaves the file as it was.
 void exportRuns(
     const Library& library, const std::vector<std::string>& references, ExportFormat format,
-    const std::filesystem::path& output, const std::function<void()>& beforeWriting = [] {});
+    const std::filesystem::path& output, IfExists ifExists = IfExists::Refuse,
+    const std::function<void()>& beforeWriting = [] {});
 
 } // namespace stepscope

@@ -8,7 +8,8 @@
 
 namespace stepscope {
 
-void writeOutputFile(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
+void writeOutputFile(const std::filesystem::path& path, IfExists ifExists,
+                     const std::function<void(std::ostream&)>& write) {
     std::error_code ignored;
     const bool exists = std::filesystem::exists(path, ignored);
     // A pipe or a device cannot be replaced, and a folder fails here with the right message.
@@ -27,9 +28,13 @@ void writeOutputFile(const std::filesystem::path& path, const std::function<void
     if (exists && isRunFile(path)) {
         failOn(path, "is a run file, and an export never replaces one. Choose another name");
     }
+    const std::filesystem::path target = exists ? std::filesystem::canonical(path) : path;
+    if (ifExists == IfExists::Refuse && isTaken(target)) {
+        failOn(path, "exists already. Add --force to replace it, or choose another name");
+    }
     std::ostringstream content;
     write(content);
-    writeWholeFile(exists ? std::filesystem::canonical(path) : path, content.view(), IfExists::Replace);
+    writeWholeFile(target, content.view(), ifExists);
 }
 
 void refuseToOverwrite(const std::vector<std::string>& inputs, const std::filesystem::path& output) {

@@ -109,3 +109,19 @@ def test_export_markdown_compares_runs(stepscope: Stepscope, slow: Path, fast: P
     assert "| Step time | 20.0 ms | 10.0 ms |" in text
     assert str(tmp_path) not in text
     assert "several" in stepscope.run("export", slow, fast, "--format", "csv", "-o", "x", status=2).stderr
+
+
+@pytest.mark.usefixtures("desktop")
+@pytest.mark.parametrize(
+    ("command", "start"), [(["report"], b"%PDF"), (["export", "--format", "csv"], b"rank")], ids=["report", "export"]
+)
+def test_a_file_is_replaced_only_on_request(stepscope, slow, tmp_path, command, start):
+    output = tmp_path / "precious"
+    output.write_text("keep me")
+    assert "precious: exists already. Add --force" in stepscope.run(*command, slow, "-o", output, status=1).stderr
+    assert output.read_text() == "keep me"
+    stepscope.run(*command, slow, "-o", output, "--force")
+    assert output.read_bytes().startswith(start)
+    output.write_text("")
+    stepscope.run(*command, slow, "-o", output)
+    assert output.read_bytes().startswith(start)

@@ -158,6 +158,16 @@ def test_a_specification_file_repeats_the_run(stepscope: Any) -> None:
     assert finetune(stepscope, "--spec", "run.json", "--grad-accum", 3).observed["grad_accum"] == 3
 
 
+def test_a_saved_specification_replaces_only_its_own_source(stepscope, tmp_path):
+    saved = tmp_path / "run.json"
+    saved.write_text('{"seed": 5}')
+    refused = stepscope.run("finetune", "--model", "distilbert-tiny", "--save-spec", saved, status=1)
+    assert "exists already" in refused.stderr
+    assert saved.read_text() == '{"seed": 5}'
+    finetune(stepscope, "--spec", saved, "--grad-accum", 3, "--save-spec", saved)
+    assert json.loads(saved.read_text()).items() >= {"seed": 5, "grad-accum": 3}.items()
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("preset", ["distilbert", "bert", "gpt2", "t5-small"])
 def test_full_size_presets_train(stepscope: Any, preset: str) -> None:

@@ -205,7 +205,8 @@ private slots:
         const WindowDriver app;
         const auto other = app.save(StagedRun{.name = "other"}.capture());
         app.save(StagedRun{}.capture());
-        QVERIFY_THROWS_EXCEPTION(Error, exportRuns(app.library(), {"staged"}, ExportFormat::StepsCsv, other));
+        QVERIFY_THROWS_EXCEPTION(
+            Error, exportRuns(app.library(), {"staged"}, ExportFormat::StepsCsv, other, IfExists::Replace));
         QCOMPARE(readRunHeader(other).info.name, "other");
     }
 };

@@ -153,7 +153,8 @@ void saveChartImage(Chart& chart, int width, const std::filesystem::path& path) 
         drawOnSurface(chart, image, whole, margin);
         image.save(&bytes, "PNG");
     }
-    writeOutputFile(path, [&](std::ostream& out) { out.write(bytes.data().constData(), bytes.size()); });
+    writeOutputFile(path, IfExists::Replace,
+                    [&](std::ostream& out) { out.write(bytes.data().constData(), bytes.size()); });
 }
 
 } // namespace stepscope::ui

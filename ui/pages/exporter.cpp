@@ -71,7 +71,8 @@ void Exporter::exportPdf() {
         return;
     }
     try {
-        writeReport(workspace_.runs(), toPath(path), letter_->isChecked() ? Paper::Letter : Paper::A4);
+        writeReport(workspace_.runs(), toPath(path), letter_->isChecked() ? Paper::Letter : Paper::A4,
+                    IfExists::Replace);
         announce(path);
     } catch (const std::runtime_error& error) {
         notices_.warn(error.what());
@@ -87,7 +88,8 @@ void Exporter::exportFile(const Paths& runs, const QString& name, ExportFormat f
     const std::vector<std::string> references(runs.begin(), runs.end());
     const auto work = [this, library = workspace_.library(), references, format,
                        path](Task& task) -> Background::Delivery {
-        exportRuns(library, references, format, toPath(path), [&task] { task.report(-1); });
+        exportRuns(library, references, format, toPath(path), IfExists::Replace,
+                   [&task] { task.report(-1); });
         return [this, path] { announce(path); };
     };
     std::erase_if(writers_, [](const auto& writer) { return !writer->busy(); });

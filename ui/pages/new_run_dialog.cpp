@@ -116,7 +116,7 @@ void NewRunDialog::useFile(bool save) {
              : QFileDialog::getOpenFileName(this, "Load a specification", {}, "JSON files (*.json)");
     try {
         if (!path.isEmpty() && save) {
-            saveSpec(editor_->spec(), toPath(path));
+            saveSpec(editor_->spec(), toPath(path), IfExists::Replace);
         } else if (!path.isEmpty()) {
             editor_->write(loadSpec(toPath(path)));
         }

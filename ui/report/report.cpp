@@ -215,7 +215,7 @@ void drawFooter(QPainter& painter, const QRect& area, const QString& title, int 
 
 } // namespace
 
-void writeReport(const RunSet& set, const std::filesystem::path& path, Paper paper) {
+void writeReport(const RunSet& set, const std::filesystem::path& path, Paper paper, IfExists ifExists) {
     QBuffer bytes;
     bytes.open(QIODevice::WriteOnly);
     QPdfWriter pdf(&bytes);
@@ -241,7 +241,8 @@ void writeReport(const RunSet& set, const std::filesystem::path& path, Paper pap
             drawFooter(canvas.painter(), page, reportTitle(set), index, pages);
         }
     }
-    writeOutputFile(path, [&](std::ostream& out) { out.write(bytes.data().constData(), bytes.size()); });
+    writeOutputFile(path, ifExists,
+                    [&](std::ostream& out) { out.write(bytes.data().constData(), bytes.size()); });
 }
 
 } // namespace stepscope::ui

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/run/files.h"
 #include "ui/models/run_set.h"
 
 namespace stepscope::ui {
@@ -8,6 +9,7 @@ enum class Paper { A4, Letter };
 
 /// Writes the PDF: vector charts and selectable text. For the GUI thread, which may be an offscreen one.
 /// Throws Error.
-void writeReport(const RunSet& set, const std::filesystem::path& path, Paper paper);
+void writeReport(const RunSet& set, const std::filesystem::path& path, Paper paper,
+                 IfExists ifExists = IfExists::Refuse);
 
 } // namespace stepscope::ui

@@ -73,8 +73,11 @@ FinetuneSpec specFromText(std::string_view text, const std::string& source) {
     return spec;
 }
 
-void saveSpec(const FinetuneSpec& spec, const std::filesystem::path& path) {
-    writeWholeFile(path, specToText(withAbsolutePaths(spec)), IfExists::Replace);
+void saveSpec(const FinetuneSpec& spec, const std::filesystem::path& path, IfExists ifExists) {
+    const std::string text = specToText(withAbsolutePaths(spec));
+    if (!isTaken(path) || readFileStart(path, text.size() + 1) != text) {
+        writeWholeFile(path, text, ifExists);
+    }
 }
 
 FinetuneSpec loadSpec(const std::filesystem::path& path) {

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "core/run/files.h"
 #include "core/run/finetune_spec.h"
-
-#include <filesystem>
 
 // A specification file is a JSON object with a member for each flag: {"model": "bert", "seq-len": 64}.
 namespace stepscope {
@@ -14,7 +13,8 @@ std::string specToText(const FinetuneSpec& spec);
 /// start with `source`.
 FinetuneSpec specFromText(std::string_view text, const std::string& source);
 
-void saveSpec(const FinetuneSpec& spec, const std::filesystem::path& path);
+/// A file that holds this specification already is no obstacle, so that a command can be repeated.
+void saveSpec(const FinetuneSpec& spec, const std::filesystem::path& path, IfExists ifExists);
 
 /// A relative --model or --data that exists beside the file is taken from there.
 FinetuneSpec loadSpec(const std::filesystem::path& path);
