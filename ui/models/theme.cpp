@@ -175,7 +175,7 @@ QColor Theme::tint(const QColor& colour, double strength) const {
             mix(surface.blue(), colour.blue())};
 }
 
-void applyTheme(ThemeChoice choice) {
+void applyPalette(ThemeChoice choice) {
     // Read before our own palette replaces the desktop's.
     static const bool desktopIsDark = QApplication::palette().window().color().lightness() < 128;
     [[maybe_unused]] static const QStyle* const style = QApplication::setStyle("Fusion");
@@ -183,6 +183,9 @@ void applyTheme(ThemeChoice choice) {
     QApplication::setFont(uiFont(13));
     QApplication::setPalette(paletteOf(Theme::current()));
     QToolTip::setPalette(QApplication::palette());
+}
+
+void applyStyleSheet() {
     qApp->setStyleSheet(styleSheetOf(Theme::current()));
 }
 

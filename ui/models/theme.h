@@ -39,7 +39,10 @@ struct Theme {
 enum class ThemeChoice { System, Light, Dark };
 
 /// Sets the application's style, palette and font.
-void applyTheme(ThemeChoice choice);
+void applyPalette(ThemeChoice choice);
+/// The rest of the current theme. Under it, every move to a new parent restyles a widget, so build the window
+/// first.
+void applyStyleSheet();
 
 QFont uiFont(int pixels, bool bold = false);
 

@@ -51,13 +51,14 @@ MainWindow::MainWindow(const Library& library, const QStringList& references)
     : workspace_(library), jobs_(workspace_.library()) {
     // Loading starts first, so that it runs while the widgets are made.
     restore(references);
-    applyTheme(static_cast<ThemeChoice>(QSettings().value("theme").toInt()));
+    applyPalette(static_cast<ThemeChoice>(QSettings().value("theme").toInt()));
     setWindowTitle("Stepscope");
     setWindowIcon(QIcon(":/icons/stepscope.svg"));
     setAcceptDrops(true);
     addPages();
     layOut();
     addMenus();
+    applyStyleSheet();
     followJobs();
     connect(&workspace_, &Workspace::problem, notices_, &NoticeBar::warn);
     connect(&workspace_, &Workspace::ticksChanged, this, &MainWindow::refreshPage);

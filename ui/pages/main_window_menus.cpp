@@ -71,7 +71,8 @@ void MainWindow::addViewMenu() {
                                         {"Dark theme", ThemeChoice::Dark}}) {
         QAction* action = view->addAction(title, this, [this, theme = choice] {
             QSettings().setValue("theme", static_cast<int>(theme));
-            applyTheme(theme);
+            applyPalette(theme);
+            applyStyleSheet();
             emit workspace_.runsChanged();
         });
         action->setObjectName(title);
