@@ -124,9 +124,10 @@ std::string runVerdict(const ExpectedSpeed& speed, const DeviceRates& device, do
                        std::optional<double> plannedSteps) {
     constexpr double nearLimit = 0.6;
     const double share = speed.floor / mean;
-    const std::string reached =
-        fmt::format("{} a step is {} of the {}'s {} {}", formatDuration(mean), formatPercent(share),
-                    speed.device, speed.precision, device.measured ? "measured speed" : "peak");
+    const std::string limit =
+        device.measured ? "measured " + speed.precision + " speed" : speed.precision + " peak";
+    const std::string reached = fmt::format("{} a step is {} of the {}'s {}", formatDuration(mean),
+                                            formatPercent(share), speed.device, limit);
     if (share > 1) {
         return reached + ", which is impossible, so an assumption is wrong: " +
                (device.measured ? "other work slowed the measurement, or " : "") +
