@@ -59,6 +59,7 @@ CASES = [
     _case("input_bound", "slow_storage"),
     _case("input_bound", "tokenizing_in_the_loop"),
     _case("input_bound", "batches_by_hand"),
+    _case("input_bound", "restarting_workers"),
     _case("padding_waste", "padding_to_the_limit"),
     _case("recompilation", "changing_shapes"),
     _case("checkpoint_stall", "frequent_saves"),

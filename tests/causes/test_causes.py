@@ -61,6 +61,13 @@ def test_the_evidence_names_the_users_line(analyst, name, place):
     assert re.search(place, analyst.show(SAVED_RUNS / f"{name}.zip")["findings"][0]["evidence"])
 
 
+def test_workers_that_restart_are_kept_and_not_multiplied(analyst):
+    finding = analyst.show(SAVED_RUNS / "restarting_workers.zip")["findings"][0]
+    assert "start anew with each epoch" in finding["evidence"]
+    assert "persistent_workers=True" in finding["fix"]
+    assert "num_workers" not in finding["fix"]
+
+
 def test_saved_runs_hold_no_paths():
     archives = [zipfile.ZipFile(path) for path in SAVED_RUNS.glob("*.zip")]
     assert len(archives) > len(CASES)

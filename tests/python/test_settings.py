@@ -177,3 +177,28 @@ def test_flags_that_were_read_are_no_alarm(record):
     ).journal
     assert "unread_flags" not in journal.facts
     assert journal.requested == {}
+
+
+def test_a_model_of_bare_tensors_still_has_a_device(record):
+    journal = record("""
+        weight = torch.ones(4, requires_grad=True)
+        for _ in range(3):
+            weight.square().sum().backward()
+    """).journal
+    assert journal.observed["device"] == "cpu"
+
+
+@pytest.mark.parametrize(("persistent", "restarts"), [(False, 2), (True, None)])
+def test_only_the_training_loaders_restarts_are_counted(record, persistent, restarts):
+    journal = record(f"""
+        from torch.utils.data import DataLoader
+        model = mlp(); optimizer = sgd(model)
+        loader = DataLoader(pairs(8), 4, num_workers=1, persistent_workers={persistent})
+        for _ in range(3):
+            for inputs, _ in loader:
+                model(inputs).sum().backward(); optimizer.step()
+                with torch.no_grad():
+                    for held_out, _ in DataLoader(pairs(4), 4, num_workers=1):
+                        model(held_out)
+    """).journal
+    assert journal.facts.get("worker_restarts") == restarts

@@ -27,6 +27,24 @@ std::string loaderFix(const Evidence& evidence) {
            cheaper;
 }
 
+/// Where most of the wait is for workers that start anew each epoch, more workers would only make it worse.
+void blameRestarts(const Evidence& evidence, double wait, Finding& finding) {
+    const double restarts = evidence.run.factNumber("worker_restarts").value_or(0);
+    const double each = evidence.run.factNumber("worker_restart_s").value_or(0);
+    if (restarts * each < 0.5 * wait * static_cast<double>(firstRankSteps(evidence.run).size())) {
+        return;
+    }
+    finding.evidence += fmt::format(
+        " Its workers start anew with each epoch, and the first batch then takes {}.", formatDuration(each));
+    finding.fix = evidence.pick(
+        {.trainer = evidence.hasVersion("transformers", 4, 36)
+                        ? "Keep the workers between epochs with "
+                          "TrainingArguments(dataloader_persistent_workers=True)."
+                        : "",
+         .otherwise = "Keep the workers between epochs with DataLoader(persistent_workers=True)."});
+    finding.caution = "Workers that are kept do not see changes made to the data set between epochs.";
+}
+
 } // namespace
 
 Outcome inputBound(const Evidence& evidence) {
@@ -54,7 +72,7 @@ Outcome inputBound(const Evidence& evidence) {
     const Phase phase = mostlyByHand ? Phase::Other : Phase::Data;
     // Handing over a ready batch costs about this much, so a shorter wait is no fault.
     constexpr double unavoidableWait = 1e-3;
-    return Finding{
+    Finding finding{
         .severity = wait < unavoidableWait ? Severity::Hint : severityOfShare(evidence.shareOf(cost)),
         .summary =
             fmt::format("Steps wait for data for {:.0f}% of their time.", 100 * evidence.shareOf(wait)),
@@ -63,6 +81,8 @@ Outcome inputBound(const Evidence& evidence) {
         .caution = "Workers draw their own random numbers, so random augmentation will differ.",
         .savingPerStep = {0.5 * cost, evidence.withAftermath(cost)},
         .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
+    blameRestarts(evidence, wait, finding);
+    return finding;
 }
 
 } // namespace stepscope::findings

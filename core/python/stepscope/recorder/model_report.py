@@ -46,11 +46,11 @@ class TrainedModel:
         self.config = next((config for config in configs if hasattr(config, "model_type")), None)
 
     def devices(self) -> list[Any]:
-        """Those holding parameters or replicas, the main one first."""
+        """Those holding parameters or replicas, the main one first. Without any, the one that holds the loss."""
         sizes: Counter[Any] = Counter()
         for parameter in self.parameters:
             sizes[parameter.device] += parameter.numel()
-        devices = [device for device, _ in sizes.most_common()]
+        devices = [device for device, _ in sizes.most_common()] or list(filter(None, [self._probe.loss_device]))
         devices = [device for device in devices if device.type not in ("cpu", "meta")] or devices[:1]
         replicas = [self._torch.device("cuda", index) for index in self.replica_indexes()]
         return list(dict.fromkeys(devices + replicas))

@@ -28,6 +28,7 @@ class Probe:
         self.optimizers: dict[int, Any] = {}
         self.weights_by_precision: Counter[tuple[str, bool]] = Counter()  # The flag marks convolutions.
         self.root_precision: str | None = None
+        self.loss_device: Any = None
         self.loader: dict[str, object] = {}
         self.training_loader: dict[str, object] = {}
         self.recomputes = False
@@ -90,7 +91,9 @@ class Probe:
         self.loader = {key: getattr(iterator, name, None) for key, name in names.items()}
         self.loader["persistent_workers"] = getattr(iterator, "_persistent_workers", None)
 
-    def backward_began(self) -> None:
+    def backward_began(self, loss: Any) -> None:
+        if isinstance(loss, self._torch.Tensor):
+            self.loss_device = loss.device
         self.training_loader = self.training_loader or self.loader
         self.detects_anomalies |= self._torch.is_anomaly_enabled()
 

@@ -13,6 +13,7 @@ from .inspector import Inspector
 from .marks import (
     BACKWARD,
     DATA,
+    EPOCH_START,
     EXHAUSTED,
     FETCH,
     FORWARD,
@@ -25,6 +26,7 @@ from .marks import (
 from .model_report import TrainedModel
 from .updates import UpdateWatcher
 from .window import KernelWindow
+from .worker_starts import WorkerStarts
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -58,6 +60,7 @@ class Training:
         self._measured_call: Call | None = None
         self._measures_fetches = True
         self._fetched_batch: Batch | None = None
+        self._worker_starts = WorkerStarts(recorder.observations)
         self.updates = UpdateWatcher(self.tracker)
 
     def module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
@@ -102,6 +105,12 @@ class Training:
             self.tracker.probing = False
             self.tracker.switch(outer)
 
+    def pass_begins(self, args: tuple[Any, ...], _: object) -> str | None:
+        outer = self.tracker.enter(DATA, EPOCH_START)
+        if outer is not None:
+            self._worker_starts.pass_begins(args[0])
+        return outer
+
     def fetch_begins(self, args: tuple[Any, ...], _: object) -> str | None:
         if self.updates.needs_checking and self.tracker.accepts(DATA):
             self.updates.check()
@@ -115,6 +124,8 @@ class Training:
 
     def fetch_ends(self, outer: str, batch: Any) -> None:
         self.tracker.switch(outer, EXHAUSTED if batch is None else None)
+        if self._worker_starts.is_pending:
+            self._worker_starts.fetch_ended(is_exhausted=batch is None)
         if self._measures_fetches and batch is not None:
             self._fetched_batch = self._meter.of(batch)
 
@@ -129,8 +140,10 @@ class Training:
         self._measures_fetches = self._measured_call is None
         self._measured_call = None
         self._fetched_batch = None
+        if self._worker_starts.is_pending:
+            self._worker_starts.backward_begins(is_first_step=not self.steps)
         if self.inspector.probe is not None:
-            self.inspector.probe.backward_began()
+            self.inspector.probe.backward_began(loss)
             self.tracker.probing = True
         return self.tracker.enter(BACKWARD, detail)
 

@@ -6,7 +6,7 @@ import functools
 import sys
 from typing import Any
 
-from ..marks import CHECKPOINT, DATA, EPOCH_START, FORWARD, OPTIMIZER, TRANSFER
+from ..marks import CHECKPOINT, FORWARD, OPTIMIZER, TRANSFER
 from ..patching import Function
 from ..recorder import Recorder
 from ..stacks import file_and_line, is_users_file, outside_frames
@@ -86,7 +86,7 @@ def _hook_optimizers(recorder: Recorder, training: Training) -> None:
 def _hook_loaders(recorder: Recorder, training: Training) -> None:
     module, tracker, around = sys.modules["torch.utils.data.dataloader"], recorder.tracker, recorder.guard.around
     recorder.patches.wrap(module._BaseDataLoaderIter, "__next__", around(training.fetch_begins, training.fetch_ends))
-    starts_workers = around(lambda *_: tracker.enter(DATA, EPOCH_START), lambda outer, _: tracker.switch(outer))
+    starts_workers = around(training.pass_begins, lambda outer, _: tracker.switch(outer))
     recorder.patches.wrap(module.DataLoader, "__iter__", starts_workers)
 
 
