@@ -22,8 +22,10 @@ def fuzzer():
 @pytest.mark.parametrize("reader", sorted(path.name for path in (FOLDER / "corpus").iterdir()))
 def test_no_input_breaks_the_reader(fuzzer, reader, tmp_path):
     limits = [f"-max_total_time={SECONDS}", "-max_len=4096", "-timeout=20", "-rss_limit_mb=2048"]
+    # A direct child would inherit pytest's peak memory, which libFuzzer takes for its own.
+    command = ["timeout", str(2 * int(SECONDS) + 60), fuzzer]
     done = subprocess.run(
-        [fuzzer, *limits, f"-artifact_prefix={tmp_path}/", tmp_path, FOLDER / "corpus" / reader],
+        [*command, *limits, f"-artifact_prefix={tmp_path}/", tmp_path, FOLDER / "corpus" / reader],
         env={**os.environ, "STEPSCOPE_FUZZ_READER": reader},
         capture_output=True,
         text=True,
