@@ -90,6 +90,11 @@ Tensor causalBias(std::int64_t length, at::Device device, std::int64_t window) {
     return window > 0 ? hidden.triu(1) + hidden.tril(-window) : hidden.triu(1);
 }
 
+Tensor embedWords(const Tensor& table, const Tensor& tokens, bool tiedToOutput, std::int64_t padding) {
+    return at::embedding(table, tokens, padding, /*scale_grad_by_freq=*/false,
+                         /*sparse=*/tiedToOutput && table.is_cpu());
+}
+
 Tensor meanLoss(const Tensor& logits, const Tensor& labels) {
     return at::cross_entropy_loss(logits.flatten(0, -2).to(at::kFloat), labels.flatten(), {},
                                   at::Reduction::Mean, ignoredLabel);

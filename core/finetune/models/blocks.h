@@ -65,6 +65,10 @@ Tensor splitHeads(const Tensor& input, std::int64_t headWidth);
 /// Hides later positions, and with a window also those that far back or further.
 Tensor causalBias(std::int64_t length, at::Device device, std::int64_t window = 0);
 
+/// A table tied to the output layer has a dense gradient from there. On a CPU the rows looked up are added to
+/// that, which spares a second gradient of the table's size.
+Tensor embedWords(const Tensor& table, const Tensor& tokens, bool tiedToOutput, std::int64_t padding = -1);
+
 /// The mean cross-entropy over labels that are not ignored.
 Tensor meanLoss(const Tensor& logits, const Tensor& labels);
 

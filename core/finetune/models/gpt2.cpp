@@ -51,9 +51,9 @@ public:
 
     // Padding is on the right, where causal attention already hides it from every real token.
     Tensor loss(const Batch& batch, Pass& pass) const override {
-        Tensor hidden =
-            pass.dropout(at::embedding(words_, batch.inputs) + positions_.slice(0, 0, batch.shape.length),
-                         config_.embeddingDropout);
+        Tensor hidden = pass.dropout(embedWords(words_, batch.inputs, config_.tiedOutput) +
+                                         positions_.slice(0, 0, batch.shape.length),
+                                     config_.embeddingDropout);
         for (const Gpt2Layer& layer : layers_) {
             hidden = pass.tape.run([&](const Tensor& input) { return decode(layer, input, pass); }, hidden,
                                    layer.frozen);

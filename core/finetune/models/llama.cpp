@@ -96,7 +96,7 @@ public:
             attention.bias = causalBias(batch.shape.length, words_.device(), config_.attentionWindow);
             attention.causal = false;
         }
-        Tensor hidden = at::embedding(words_, batch.inputs, config_.padToken);
+        Tensor hidden = embedWords(words_, batch.inputs, config_.tiedOutput, config_.padToken);
         for (const LlamaLayer& layer : layers_) {
             hidden = pass.tape.run(
                 [&, rotate, attention](const Tensor& input) {
