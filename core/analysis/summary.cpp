@@ -20,10 +20,14 @@ std::string describeBasis(const Run& run, std::span<const Step> steps, const Ste
                    : "no step was timed";
     }
     const StepRole used = headline.front()->role;
+    EnumArray<StepRole, std::int64_t> counts;
+    for (const Step& step : steps) {
+        ++counts[step.role];
+    }
     std::vector<std::string> leftOut;
     for (const StepRole role : allOf<StepRole>()) {
-        if (const auto count = std::ranges::count(steps, role, &Step::role); count > 0 && role != used) {
-            leftOut.push_back(formatCount(count) + " " + lowercase(labelOf(role)));
+        if (counts[role] > 0 && role != used) {
+            leftOut.push_back(formatCount(counts[role]) + " " + lowercase(labelOf(role)));
         }
     }
     const std::string kind = run.facts.contains("steps_inferred_from")
@@ -55,22 +59,23 @@ StepFigures stepFigures(const Run& run, const StepList& headline) {
 }
 
 /// Ranks that were not recorded are taken to do as much as those that were.
-std::optional<double> perStepOverRanks(const Run& run, std::optional<std::int64_t> Step::*count) {
+std::optional<double> perStepOverRanks(const Run& run, const std::vector<StepList>& headlines,
+                                       std::optional<std::int64_t> Step::*count) {
     std::vector<double> means;
-    for (const int rank : ranksOf(run)) {
-        if (const auto mean = meanOver(headlineSteps(stepsOfRank(run, rank)), count)) {
+    for (const StepList& headline : headlines) {
+        if (const auto mean = meanOver(headline, count)) {
             means.push_back(*mean);
         }
     }
-    const double ranks = std::max<double>(run.observedNumber("world_size").value_or(1),
-                                          static_cast<double>(ranksOf(run).size()));
+    const double ranks =
+        std::max<double>(run.observedNumber("world_size").value_or(1), static_cast<double>(headlines.size()));
     return means.empty() ? std::nullopt : std::optional(meanOf(means) * ranks);
 }
 
-void addThroughput(Summary& summary, const Run& run) {
-    summary.samplesPerStep = perStepOverRanks(run, &Step::samples);
-    summary.tokensPerStep = perStepOverRanks(run, &Step::tokens);
-    summary.paddedTokensPerStep = perStepOverRanks(run, &Step::paddedTokens);
+void addThroughput(Summary& summary, const Run& run, const std::vector<StepList>& headlines) {
+    summary.samplesPerStep = perStepOverRanks(run, headlines, &Step::samples);
+    summary.tokensPerStep = perStepOverRanks(run, headlines, &Step::tokens);
+    summary.paddedTokensPerStep = perStepOverRanks(run, headlines, &Step::paddedTokens);
     const double mean = summary.steps.mean.value_or(0);
     if (const auto reported = run.factNumber("reported_samples_per_s"); reported && mean > 0) {
         summary.samplesPerStep = *reported * mean;
@@ -171,11 +176,12 @@ std::optional<GpuFigures> gpuFigures(const Run& run, const std::vector<KernelRow
     return gpu;
 }
 
-std::vector<RankFigures> rankFigures(const Run& run) {
+std::vector<RankFigures> rankFigures(const Run& run, const std::vector<StepList>& headlines,
+                                     const Summary& summary) {
     std::vector<RankFigures> ranks;
     for (const int rank : ranksOf(run)) {
-        const PhaseSeconds phases =
-            meanHostPhases(headlineSteps(stepsOfRank(run, rank))).value_or(PhaseSeconds());
+        const PhaseSeconds phases = (ranks.empty() ? summary.phases : meanHostPhases(headlines[ranks.size()]))
+                                        .value_or(PhaseSeconds());
         const StepList captured = capturedSteps(stepsOfRank(run, rank));
         ranks.push_back({rank, phases.sum(), phases, meanGpuSeconds(captured, &StepGpu::busy),
                          meanGpuSeconds(captured, &StepGpu::exposedCommunication)});
@@ -191,7 +197,11 @@ std::optional<PhaseSeconds> meanDevicePhases(const StepList& steps) {
 } // namespace
 
 Summary summarise(const Run& run) {
-    const StepList headline = headlineSteps(firstRankSteps(run));
+    std::vector<StepList> headlines;
+    for (const int rank : ranksOf(run)) {
+        headlines.push_back(headlineSteps(stepsOfRank(run, rank)));
+    }
+    const StepList headline = headlines.empty() ? StepList() : headlines.front();
     Summary summary{.steps = stepFigures(run, headline),
                     .phases = meanHostPhases(headline),
                     .devicePhases = meanDevicePhases(headline)};
@@ -204,10 +214,10 @@ Summary summarise(const Run& run) {
     for (const Step& step : run.steps) {
         summary.peakMemoryBytes = std::max(summary.peakMemoryBytes, step.memoryBytes);
     }
-    addThroughput(summary, run);
+    addThroughput(summary, run, headlines);
     addKernels(summary, run);
     summary.gpu = gpuFigures(run, summary.kernels);
-    summary.ranks = rankFigures(run);
+    summary.ranks = rankFigures(run, headlines, summary);
     addSampledLoad(summary, run);
     return summary;
 }

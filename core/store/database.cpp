@@ -162,6 +162,13 @@ std::int64_t Statement::takeInteger() {
     return sqlite3_value_int64(sqlite3_column_value(handle_.get(), position_++));
 }
 
+void Statement::take(std::optional<std::int64_t>& value) {
+    sqlite3_value* column = sqlite3_column_value(handle_.get(), position_++);
+    value = sqlite3_value_type(column) == SQLITE_NULL
+                ? std::nullopt
+                : std::optional<std::int64_t>(sqlite3_value_int64(column));
+}
+
 void Statement::take(double& value) {
     value = sqlite3_column_double(handle_.get(), position_++);
 }

@@ -82,6 +82,7 @@ private:
 
     bool skipNull();
     std::int64_t takeInteger();
+    void take(std::optional<std::int64_t>& value);
     void take(double& value);
     void take(std::string& text);
     /// Valid until the next row.

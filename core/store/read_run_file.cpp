@@ -1,3 +1,4 @@
+#include "core/run/huge_pages.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
 #include "core/store/open_run_file.h"
@@ -86,9 +87,13 @@ Step& stepNamedBy(const Database& database, Statement& row, Run& run, const char
     return steps[index];
 }
 
+std::size_t rowCountOf(const Database& database, const std::string& table) {
+    Statement count = database.query("SELECT count(*) FROM " + table);
+    return count.next() ? count.column<std::size_t>() : 0;
+}
+
 void readSteps(const Database& database, Run& run) {
-    Statement count = database.query("SELECT count(*) FROM steps");
-    run.steps.reserve(count.next() ? count.column<std::size_t>() : 0);
+    reserveInHugePages(run.steps, rowCountOf(database, "steps"));
     for (Statement row =
              database.query("SELECT rank, step, role, start_ns, duration_ns" + columnsOf<Phase>("") +
                             ", samples, tokens, padded_tokens, micro_batches, memory_bytes, compiles, "
@@ -159,6 +164,7 @@ void readKernels(const Database& database, Run& run) {
         Kernel& kernel = run.kernels.emplace_back();
         row.read(kernel.name, kernel.category, kernel.isOperator, kernel.precision, kernel.tensorCores);
     }
+    reserveInHugePages(run.kernelTotals, rowCountOf(database, "kernel_totals"));
     for (Statement row = database.query("SELECT rank, step, kernel_id, count, time_ns FROM kernel_totals");
          row.next();) {
         KernelTotal& total = run.kernelTotals.emplace_back();

@@ -53,17 +53,21 @@ Outcome recompilation(const Evidence& evidence) {
     if (evidence.steps.empty()) {
         return needsRecording("compiling during steps");
     }
+    const bool gaveUp = run.factOn("compile_limit_hit");
+    const bool neverCompiled = std::ranges::none_of(all, compiledIn);
+    const bool retunes = run.observedOn("cudnn_benchmark") && evidence.onGpu && neverCompiled;
+    if (neverCompiled && !retunes && !gaveUp) {
+        return NothingFound();
+    }
     const std::vector<bool> newShapes = hasNewShape(all);
     const auto isNewShape = [&](const Step& step) { return newShapes[static_cast<std::size_t>(step.index)]; };
-    const bool retunes =
-        run.observedOn("cudnn_benchmark") && evidence.onGpu && std::ranges::none_of(all, compiledIn);
+
     const auto isHit = [&](const Step& step) { return retunes ? isNewShape(step) : compiledIn(step); };
     const StepList hit = stepsWhere(all, [&](const Step& step) { return step.index > 0 && isHit(step); });
     const auto pastWarmup =
         std::ranges::count_if(hit, [](const Step* step) { return step->role != StepRole::Warmup; });
     const double lost = evidence.phases[Phase::Compile] > 0 ? evidence.phases[Phase::Compile]
                                                             : excessOf(evidence.steps, isHit);
-    const bool gaveUp = run.factOn("compile_limit_hit");
     if (!gaveUp && (pastWarmup == 0 || evidence.shareOf(lost) < hintShare)) {
         return NothingFound();
     }

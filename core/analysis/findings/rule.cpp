@@ -202,14 +202,16 @@ NotMeasured needsKernels() {
 }
 
 Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity) {
+    const double time = evidence.phases[phase];
+    if (evidence.shareOf(time) < hintShare && evidence.watched()) {
+        return NothingFound();
+    }
     const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run),
                                               [phase](const Step& step) { return step.host[phase] > 0; });
     const auto steadyStalls =
         std::ranges::count_if(evidence.steps, [phase](const Step* step) { return step->host[phase] > 0; });
-    const double time = evidence.phases[phase];
     if (evidence.shareOf(time) < hintShare) {
-        return evidence.watched() || stalls > 0 ? Outcome(NothingFound())
-                                                : needsRecording(lowercase(activity));
+        return stalls > 0 ? Outcome(NothingFound()) : needsRecording(lowercase(activity));
     }
     const double each = time * static_cast<double>(evidence.steps.size()) / static_cast<double>(steadyStalls);
     // One stall in a short recording says nothing about how often they come.
