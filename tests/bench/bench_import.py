@@ -88,12 +88,13 @@ def write_long_trace(path, size):
 
 
 def huge_trace(folder):
-    figures = []
-    for size in (200e6, 2e9):
-        write_long_trace(folder / "long.json", size)
-        figures.append(measure("import", folder / "long.json", "-o", folder / f"{size}.stepscope"))
-        (folder / "long.json").unlink()
-    (small, _), (large, memory) = figures
+    traces = {folder / "small.json": 200e6, folder / "large.json": 2e9}
+    for trace, size in traces.items():
+        write_long_trace(trace, size)
+    os.sync()  # Or the kernel would write them out during the first import.
+    rounds = [[measure("import", trace, "-o", f"{trace}.{turn}") for trace in traces] for turn in range(3)]
+    small, large = (statistics.median(seconds for seconds, _ in runs) for runs in zip(*rounds))
+    memory = max(megabytes for _, (_, megabytes) in rounds)
     report("2 GB trace: memory", f"{memory:.0f} MB", "", "1 GB", memory < 1000)
     report(
         "2 GB trace: time",
