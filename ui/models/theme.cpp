@@ -186,7 +186,13 @@ void applyPalette(ThemeChoice choice) {
 }
 
 void applyStyleSheet() {
+    const bool isFirst = qApp->styleSheet().isEmpty();
     qApp->setStyleSheet(styleSheetOf(Theme::current()));
+    if (isFirst) {
+        // It gave every widget the desktop's font for its kind, which only another pass takes away.
+        QApplication::setFont(uiFont(13));
+        qApp->setStyleSheet(qApp->styleSheet());
+    }
 }
 
 QFont uiFont(int pixels, bool bold) {
