@@ -71,6 +71,7 @@ private slots:
             place = text.indexOf(section, place);
             QVERIFY2(place > 0, section);
         }
+        QCOMPARE(text.count("Steps in the figures"), 1);
         VERIFY_CONTAINS(outputOf("pdfinfo", {qt(pdf.string())}), "(A4)");
         QVERIFY2(!readFile(pdf).empty() && readFile(pdf).find("/Subtype /Image") == std::string::npos,
                  "Charts must be vectors.");

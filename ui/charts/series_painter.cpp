@@ -117,11 +117,15 @@ void SeriesPainter::paintStack() const {
 void SeriesPainter::paintBoundaries() const {
     const auto [first, end] = stepsInView();
     constexpr double closest = 7;
-    if (first == end || static_cast<double>(end - first) * closest >
-                            pixelX(data_.stepEdges[end]) - pixelX(data_.stepEdges[first])) {
+    const double spacing = first == end ? 0
+                                        : (pixelX(data_.stepEdges[end]) - pixelX(data_.stepEdges[first])) /
+                                              static_cast<double>(end - first);
+    if (spacing < closest) {
         return;
     }
-    const QColor colour = theme_.tint(theme_.text, 0.45);
+    // Close lines fade, or they would hide the curve.
+    QColor colour = theme_.text;
+    colour.setAlphaF(static_cast<float>(std::min(0.45, spacing / 70)));
     for (std::size_t edge = first; edge <= end; ++edge) {
         if (const double x = data_.stepEdges[edge]; x > x_.low && x < x_.high) {
             fill(pixelX(x) - 0.5, pixelX(x) + 0.5, area_.top(), area_.bottom(), colour);

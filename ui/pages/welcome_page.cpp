@@ -6,7 +6,7 @@ namespace {
 QFrame* wayIn(const QString& title, const QString& text, QPushButton* button) {
     QFrame* card = makeFrame(columnOf({makeHeading(title, 15), makeParagraph(text), Stretch{}, button}, 10),
                              "card", {18, 16, 18, 18});
-    card->setFixedSize(250, 196);
+    card->setFixedSize(250, 176);
     return card;
 }
 

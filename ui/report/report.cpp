@@ -178,13 +178,27 @@ private:
         for (const char* text : reportMethod) {
             flow_.addText(Prose::paragraph(text, 4));
         }
-        for (const ShownRun& run : set_.runs) {
-            addRunName(run);
-            if (const std::string& basis = run.analysis().summary.steps.basis; !basis.empty()) {
-                flow_.addText(Prose::paragraph("Steps in the figures: " + html(basis), 4));
+        QStringList names;
+        for (std::size_t index = 0; index < runs_.size(); ++index) {
+            names << prose_.runName(set_.runs[index]);
+            const QStringList caveats = caveatsOf(*runs_[index]);
+            // Neighbours with the same caveats share them.
+            if (index + 1 < runs_.size() && caveatsOf(*runs_[index + 1]) == caveats) {
+                continue;
             }
-            addAll(prose_.caveats(run.analysis()));
+            if (runs_.size() > 1) {
+                flow_.addText(Prose::paragraph(std::exchange(names, {}).join("<br>"), 10, 12), true);
+            }
+            addAll(caveats);
         }
+    }
+
+    [[nodiscard]] QStringList caveatsOf(const Analysis& run) const {
+        QStringList caveats = prose_.caveats(run);
+        if (const std::string& basis = run.summary.steps.basis; !basis.empty()) {
+            caveats.prepend(Prose::paragraph("Steps in the figures: " + html(basis), 4));
+        }
+        return caveats;
     }
 
     const RunSet& set_;

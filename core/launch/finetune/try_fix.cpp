@@ -156,7 +156,7 @@ FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysi
     const double saving = *before.summary.steps.mean * (1 - 1 / *comparison.speedup);
     result.measuredSaving = saving;
     result.summary =
-        fmt::format("{} Predicted saving: {} to {} a step. Measured: {}{}.", comparison.headline,
+        fmt::format("Predicted saving: {} to {} a step. Measured: {}{}.",
                     formatDuration(finding.savingPerStep.low), formatDuration(finding.savingPerStep.high),
                     saving < 0 ? "a loss of " : "", formatDuration(std::abs(saving)));
     const std::vector<double> first = laterLosses(before.run);
