@@ -189,9 +189,13 @@ void applyStyleSheet() {
     const bool isFirst = qApp->styleSheet().isEmpty();
     qApp->setStyleSheet(styleSheetOf(Theme::current()));
     if (isFirst) {
-        // It gave every widget the desktop's font for its kind, which only another pass takes away.
+        // It gave every widget the desktop's font, and styled widgets do not follow the application's.
         QApplication::setFont(uiFont(13));
-        qApp->setStyleSheet(qApp->styleSheet());
+        for (QWidget* widget : QApplication::allWidgets()) {
+            if (!widget->testAttribute(Qt::WA_SetFont)) {
+                widget->setFont({});
+            }
+        }
     }
 }
 
