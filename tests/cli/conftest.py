@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,6 +13,10 @@ from typing import Any
 import pytest
 
 SOURCE_FOLDER = Path(__file__).resolve().parents[2]
+
+# Under `&` or nohup these are ignored, and programs would inherit that. A handler is not inherited.
+for ignorable in (signal.SIGINT, signal.SIGHUP):
+    signal.signal(ignorable, signal.default_int_handler)
 
 
 class Stepscope:
