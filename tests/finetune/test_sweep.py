@@ -80,3 +80,11 @@ def test_the_largest_batch_fits_and_half_as_much_again_does_not(stepscope: Any) 
     flags = ["--seq-len", 256, "--memory-limit", 0.06, "--steps", 2, "--kernels", "off"]
     largest = finetune(stepscope, *flags, "--batch", "max").observed["batch_size"]
     assert "Out of memory" in finetune(stepscope, *flags, "--batch", largest * 3 // 2 + 1, status=1).errors
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("megabytes", range(20, 64, 2))
+def test_wherever_memory_ends_the_run_says_so(stepscope, megabytes):
+    flags = ["--batch", 8, "--seq-len", 256, "--steps", 2, "--kernels", "off", "--memory-limit", megabytes / 1000]
+    done = stepscope.run("finetune", "--model", "distilbert-tiny", "--device", "cpu", *flags, status=None)
+    assert done.returncode == 0 or "Out of memory" in done.stderr, done.stderr

@@ -170,12 +170,15 @@ std::string describeFailure(const std::exception& failure) {
     if (dynamic_cast<const Error*>(&failure) != nullptr) {
         return message;
     }
-    for (const char* sign : {"out of memory", "can't allocate memory", "bad_alloc", "ALLOC_FAILED"}) {
-        if (message.find(sign) != std::string::npos) {
-            return "Out of memory. Lower --batch or --seq-len, or add --grad-checkpointing.";
-        }
+    const std::string firstLine = message.substr(0, message.find('\n'));
+    constexpr std::array signs{"out of memory", "can't allocate memory", "bad_alloc", "ALLOC_FAILED"};
+    // The second is all that oneDNN says when it gets no memory for a kernel.
+    if (std::ranges::any_of(signs,
+                            [&](const char* sign) { return message.find(sign) != std::string::npos; }) ||
+        firstLine == "could not create a primitive") {
+        return "Out of memory. Lower --batch or --seq-len, or add --grad-checkpointing.";
     }
-    return "LibTorch failed: " + message.substr(0, message.find('\n'));
+    return "LibTorch failed: " + firstLine;
 }
 
 } // namespace stepscope::finetune

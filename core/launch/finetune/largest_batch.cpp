@@ -39,20 +39,26 @@ std::optional<std::int64_t> findLargestBatch(const FinetuneSpec& spec, const Lin
     }
     const TemporaryFolder folder;
     bool cancelled = false;
+    bool anyFitted = false;
     const std::int64_t largest = largestThatFits(finetuneOption("--batch").maximum, [&](std::int64_t batch) {
         if (cancelled) {
             return false;
         }
         const FinetuneResult trial = runFinetune(
             trialSpec(spec, batch), {"trial", folder.path() / fmt::format("{}.stepscope", batch)});
-        if (trial.outcome.status == RunStatus::Failed && !ranOutOfMemory(trial.run.info)) {
+        const bool fits = trial.outcome.status == RunStatus::Complete;
+        const bool outOfMemory = ranOutOfMemory(trial.run.info);
+        // At the edge of memory, libraries fail in many ways. Once a smaller batch has run, size is the
+        // cause.
+        if (trial.outcome.status == RunStatus::Failed && !outOfMemory && !anyFitted) {
             throw Error(trial.outcome.message);
         }
+        anyFitted = anyFitted || fits;
         cancelled = trial.outcome.status == RunStatus::Cancelled;
+        const std::string failure = outOfMemory ? "runs out of memory." : "fails. " + trial.outcome.message;
         report(cancelled ? trial.outcome.message
-                         : fmt::format("Batch {} {}.", batch,
-                                       ranOutOfMemory(trial.run.info) ? "runs out of memory" : "fits"));
-        return trial.outcome.status == RunStatus::Complete;
+                         : fmt::format("Batch {} {}", batch, fits ? "fits." : failure));
+        return fits;
     });
     if (cancelled) {
         return std::nullopt;
