@@ -203,16 +203,15 @@ NotMeasured needsKernels() {
 
 Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity) {
     const double time = evidence.phases[phase];
-    if (evidence.shareOf(time) < hintShare && evidence.watched()) {
-        return NothingFound();
-    }
-    const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run),
-                                              [phase](const Step& step) { return step.host[phase] > 0; });
-    const auto steadyStalls =
-        std::ranges::count_if(evidence.steps, [phase](const Step* step) { return step->host[phase] > 0; });
+    const auto hasStall = [phase](const Step& step) { return step.host[phase] > 0; };
     if (evidence.shareOf(time) < hintShare) {
-        return stalls > 0 ? Outcome(NothingFound()) : needsRecording(lowercase(activity));
+        return evidence.watched() || std::ranges::any_of(firstRankSteps(evidence.run), hasStall)
+                   ? Outcome(NothingFound())
+                   : needsRecording(lowercase(activity));
     }
+    const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run), hasStall);
+    const auto steadyStalls =
+        std::ranges::count_if(evidence.steps, [&](const Step* step) { return hasStall(*step); });
     const double each = time * static_cast<double>(evidence.steps.size()) / static_cast<double>(steadyStalls);
     // One stall in a short recording says nothing about how often they come.
     const bool recurs = stalls > 1;

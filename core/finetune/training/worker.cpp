@@ -172,7 +172,7 @@ std::string describeFailure(const std::exception& failure) {
     }
     const std::string firstLine = message.substr(0, message.find('\n'));
     constexpr std::array signs{"out of memory", "can't allocate memory", "bad_alloc", "ALLOC_FAILED"};
-    // The second is all that oneDNN says when it gets no memory for a kernel.
+    // When oneDNN gets no memory for a kernel, its message does not mention memory.
     if (std::ranges::any_of(signs,
                             [&](const char* sign) { return message.find(sign) != std::string::npos; }) ||
         firstLine == "could not create a primitive") {
