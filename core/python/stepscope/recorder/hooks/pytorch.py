@@ -7,12 +7,11 @@ import sys
 from typing import Any
 
 from ..marks import CHECKPOINT, FORWARD, OPTIMIZER, TRANSFER
-from ..patching import Function
 from ..recorder import Recorder
-from ..stacks import file_and_line, is_users_file, outside_frames
 from ..training import Training
 from .common import before, time_as
 from .interpreter import hook_garbage_collector
+from .requests import destination, hook_requests
 
 
 def hook_torch(recorder: Recorder, torch: Any) -> None:
@@ -24,7 +23,7 @@ def hook_torch(recorder: Recorder, torch: Any) -> None:
     _hook_clipping(recorder, training)
     _hook_grad_scaler(recorder, training)
     _hook_profilers(recorder, training)
-    _hook_requests(recorder, torch)
+    hook_requests(recorder, torch)
     _count_cache_clearing(recorder, training)
     time_as(recorder, CHECKPOINT, torch.serialization, "save", aliases=[torch])
     hook_garbage_collector(recorder)
@@ -134,36 +133,6 @@ def _hook_profilers(recorder: Recorder, training: Training) -> None:
         before(recorder, owner, name, lambda _: training.window.script_profiles())
 
 
-def _hook_requests(recorder: Recorder, torch: Any) -> None:
-    def remember_move(method: str) -> Function:
-        def moved(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            caller = next(outside_frames(sys._getframe()))
-            device = _destination(torch, method, args[1] if len(args) > 1 else kwargs.get("device"))
-            if device and is_users_file(caller.f_code.co_filename):
-                call = f'.to("{device}")' if method == "to" else f".{method}()"
-                recorder.requests.module_moved(args[0], device, f"{call} at {file_and_line(caller)}")
-
-        return moved
-
-    def remember_anomaly_line(_: object) -> None:
-        recorder.requests.anomaly_source = file_and_line(next(outside_frames(sys._getframe())))
-
-    for method in ("to", "cuda", "cpu"):
-        recorder.patches.wrap(torch.nn.Module, method, recorder.guard.around(remember_move(method)))
-    before(recorder, torch.autograd.set_detect_anomaly, "__init__", remember_anomaly_line)
-    before(recorder, torch.autograd.detect_anomaly, "__enter__", remember_anomaly_line)
-
-
-def _destination(torch: Any, method: str, target: object) -> str | None:
-    if method == "cpu" or (method == "cuda" and target is None):
-        return method
-    if isinstance(target, int):
-        return f"cuda:{target}"
-    if isinstance(target, (str, torch.device)):
-        return "xla" if str(target).startswith("xla") else str(target)
-    return None
-
-
 def _count_cache_clearing(recorder: Recorder, training: Training) -> None:
     def count(_args: object, _kwargs: object) -> None:
         recorder.writer.statistics.cache_clearings += training.steps > 0
@@ -179,7 +148,7 @@ def hook_transfers(recorder: Recorder, torch: Any) -> None:
     def begin_to(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
         if not tracker.accepts(TRANSFER) or not args[0].is_cpu:
             return None
-        device = _destination(torch, "to", args[1] if len(args) > 1 else kwargs.get("device"))
+        device = destination(torch, "to", args[1] if len(args) > 1 else kwargs.get("device"))
         return tracker.enter(TRANSFER) if device and device != "cpu" else None
 
     def begin_cuda(args: tuple[Any, ...], _: object) -> str | None:

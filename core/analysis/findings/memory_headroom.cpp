@@ -1,0 +1,96 @@
+#include "core/analysis/findings/memory_headroom.h"
+
+#include "core/analysis/findings/sample_levels.h"
+#include "core/analysis/sampled_load.h"
+
+namespace stepscope::findings {
+namespace {
+
+/// Rounding and fragmentation make an allocator reserve more than its tensors take.
+constexpr double reserveFactor = 1.1;
+constexpr double usableMemoryShare = 0.95;
+constexpr double gpuRuntimeBytes = 0.5e9;
+
+MemoryRoom roomOnHost(const Run& run, double peak) {
+    MemoryRoom room{run.factNumber("memory_bytes").value_or(0), peak,
+                    peak * run.factNumber("local_ranks").value_or(1)};
+    std::vector<double> used;
+    for (const CpuSample* sample : samplesIn(run.cpuSamples, activeStretch(run))) {
+        if (sample->availableMemoryBytes) {
+            used.push_back(room.capacity - static_cast<double>(*sample->availableMemoryBytes));
+        }
+    }
+    room.taken = std::max(room.taken, sustainedPeak(used).value_or(0));
+    // Ranks share the machine, and each would grow.
+    const double ranks = std::max(1.0, run.factNumber("local_ranks").value_or(1));
+    return {room.capacity / ranks, peak, room.taken / ranks};
+}
+
+MemoryRoom roomOnTightestGpu(const Run& run, double peak) {
+    std::vector<MemoryRoom> rooms;
+    for (int id = 0; id < std::ssize(run.devices); ++id) {
+        const Device& device = run.devices[static_cast<std::size_t>(id)];
+        if (device.used && device.kind != "cpu" && device.memoryBytes) {
+            rooms.push_back(
+                {static_cast<double>(*device.memoryBytes), peak,
+                 std::max(reserveFactor * peak + gpuRuntimeBytes, sampledMemory(run, id).value_or(0))});
+        }
+    }
+    return rooms.empty() ? MemoryRoom() : std::ranges::min(rooms, {}, &MemoryRoom::spare);
+}
+
+} // namespace
+
+double MemoryRoom::spare() const {
+    return std::max(0.0, usableMemoryShare * capacity - taken) / reserveFactor;
+}
+
+std::optional<MemoryRoom> memoryRoom(const Evidence& evidence) {
+    if (!evidence.summary.peakMemoryBytes || (!evidence.onCpu && !evidence.onGpu)) {
+        return std::nullopt;
+    }
+    const auto peak = static_cast<double>(*evidence.summary.peakMemoryBytes);
+    const MemoryRoom room =
+        evidence.onCpu ? roomOnHost(evidence.run, peak) : roomOnTightestGpu(evidence.run, peak);
+    return room.capacity > 0 ? std::optional(room) : std::nullopt;
+}
+
+std::optional<double> sampledMemory(const Run& run, int device) {
+    std::vector<double> used;
+    for (const GpuSample& sample : run.gpuSamples) {
+        if (sample.device == device && sample.memoryBytes) {
+            used.push_back(static_cast<double>(*sample.memoryBytes));
+        }
+    }
+    return sustainedPeak(used);
+}
+
+double float32StateBytes(const Run& run) {
+    const double parameters = run.observedNumber("parameters").value_or(0);
+    const std::string optimizer = lowercase(run.observedText("optimizer"));
+    const double moments = optimizer == "adam" || optimizer == "adamw" ? 2 : 0;
+    return 4 * (parameters + (1 + moments) * run.observedNumber("trainable_parameters").value_or(parameters));
+}
+
+std::optional<bool> twiceTheBatchFits(const Evidence& evidence) {
+    const auto room = memoryRoom(evidence);
+    if (!room) {
+        return std::nullopt;
+    }
+    // Only activations double. What else the peak holds lies between sharded 16-bit weights and gradients,
+    // and mixed-precision Adam with its temporaries.
+    const Run& run = evidence.run;
+    const double shards = std::max(1.0, run.observedNumber("world_size").value_or(1) *
+                                            run.observedNumber("devices_used").value_or(1));
+    const double leastState = 4 * run.observedNumber("trainable_parameters").value_or(0) / shards;
+    if (std::max(0.0, room->peak - leastState) <= room->spare()) {
+        return true;
+    }
+    const auto parameters = run.observedNumber("parameters");
+    if (parameters && 2 * room->peak - 24 * *parameters > room->capacity) {
+        return false;
+    }
+    return std::nullopt;
+}
+
+} // namespace stepscope::findings

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/run/statistics.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+// A single odd sample is no verdict, so these leave out the highest. They are empty without a second one.
+namespace stepscope::findings {
+
+inline std::vector<double> withoutHighest(std::vector<double> samples) {
+    if (!samples.empty()) {
+        samples.erase(std::ranges::max_element(samples));
+    }
+    return samples;
+}
+
+inline std::optional<double> sustainedPeak(const std::vector<double>& samples) {
+    return samples.size() > 1 ? std::optional(std::ranges::max(withoutHighest(samples))) : std::nullopt;
+}
+
+inline std::optional<double> sustainedMean(const std::vector<double>& samples) {
+    return samples.size() > 1 ? std::optional(meanOf(withoutHighest(samples))) : std::nullopt;
+}
+
+} // namespace stepscope::findings
