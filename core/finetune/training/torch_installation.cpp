@@ -5,6 +5,7 @@
 #include "core/run/error.h"
 
 #include <ATen/Version.h>
+#include <caffe2/core/common.h>
 #include <torch/headeronly/version.h>
 
 #include <dlfcn.h>
@@ -21,13 +22,10 @@ std::filesystem::path torchLibraryFolder() {
 } // namespace
 
 std::string loadedTorchVersion() {
-    constexpr std::string_view key = "TORCH_VERSION=";
-    const std::string settings = at::show_config();
-    const std::size_t start = settings.find(key);
-    if (start == std::string::npos) {
-        return "unknown";
-    }
-    return settings.substr(start + key.size(), settings.find(',', start) - start - key.size());
+    // at::show_config() would look for CUDA before it is loaded, and LibTorch would remember finding none.
+    const auto& options = caffe2::GetBuildOptions();
+    const auto version = options.find("TORCH_VERSION");
+    return version == options.end() ? "unknown" : version->second;
 }
 
 void checkTorchVersion() {
