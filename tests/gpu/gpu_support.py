@@ -25,7 +25,7 @@ class Work(NamedTuple):
     process: int
     gpu: int
     stream: int
-    kind: str  # kernel, copy or set
+    kind: str  # kernel, copy, set or context
     submitted: int
     start: int
     end: int
@@ -63,6 +63,11 @@ class Outcome:
     @cached_property
     def truth(self):
         return [work for work in read_truth(self.folder / "truth.tsv") if work.kind != "context"]
+
+    @property
+    def contexts(self):
+        """The GPUs on which any process created a context."""
+        return {work.gpu for work in read_truth(self.folder / "truth.tsv") if work.kind == "context"}
 
     @cached_property
     def kernels(self):

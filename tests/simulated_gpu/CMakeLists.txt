@@ -1,7 +1,8 @@
 include(NvidiaHeaders)
 stepscope_find_nvidia_header(CUPTI_INCLUDE_DIR cupti_activity.h)
 stepscope_find_nvidia_header(CUDNN_INCLUDE_DIR cudnn.h)
-if(NOT EXISTS "${CUPTI_INCLUDE_DIR}/crt" OR NOT CUDNN_INCLUDE_DIR)
+stepscope_find_nvidia_header(NVML_INCLUDE_DIR nvml.h)
+if(NOT EXISTS "${CUPTI_INCLUDE_DIR}/crt" OR NOT CUDNN_INCLUDE_DIR OR NOT NVML_INCLUDE_DIR)
   return() # ./check installs them. Without them the tests that need a GPU fail, and say why.
 endif()
 
@@ -20,12 +21,13 @@ endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(simulated_gpu SHARED ${sources})
-target_include_directories(simulated_gpu SYSTEM PRIVATE "${CUPTI_INCLUDE_DIR}" "${CUDNN_INCLUDE_DIR}" "${generated}")
-target_compile_options(simulated_gpu PRIVATE -O2 -Wno-shadow) # Its host time is part of what tests measure.
+target_include_directories(simulated_gpu SYSTEM PRIVATE "${CUPTI_INCLUDE_DIR}" "${CUDNN_INCLUDE_DIR}" "${NVML_INCLUDE_DIR}"
+  "${generated}")
+target_compile_options(simulated_gpu PRIVATE -O2) # Its host time is part of what tests measure.
 target_link_options(simulated_gpu PRIVATE LINKER:-Bsymbolic,-z,defs)
 target_link_libraries(simulated_gpu PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(simulated_gpu PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver")
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver")
 
 # One library under several names. It is preloaded under CUPTI's, since tools look for a loaded CUPTI by name.
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver" "${CMAKE_CURRENT_BINARY_DIR}/preload")
