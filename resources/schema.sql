@@ -1,4 +1,4 @@
--- A run file, format version 1. Times are nanoseconds from run.started_unix_ns. NULL is "not measured".
+-- A run file, format version 2. Times are nanoseconds from run.started_unix_ns. NULL is "not measured".
 CREATE TABLE run (
   name TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL, status_message TEXT NOT NULL,
   source TEXT NOT NULL, started_unix_ns INTEGER NOT NULL, ranks INTEGER NOT NULL,
@@ -27,6 +27,13 @@ CREATE TABLE steps (
 ) WITHOUT ROWID;
 CREATE TABLE step_device_phases (
   rank INTEGER, step INTEGER,
+  data_ns INTEGER, transfer_ns INTEGER, forward_ns INTEGER, backward_ns INTEGER, optimizer_ns INTEGER,
+  eval_ns INTEGER, checkpoint_ns INTEGER, compile_ns INTEGER, generate_ns INTEGER, gc_ns INTEGER,
+  other_ns INTEGER,
+  PRIMARY KEY (rank, step)
+) WITHOUT ROWID;
+CREATE TABLE step_exposed_phases (
+  rank INTEGER, step INTEGER, host_start_ns INTEGER NOT NULL, host_end_ns INTEGER NOT NULL,
   data_ns INTEGER, transfer_ns INTEGER, forward_ns INTEGER, backward_ns INTEGER, optimizer_ns INTEGER,
   eval_ns INTEGER, checkpoint_ns INTEGER, compile_ns INTEGER, generate_ns INTEGER, gc_ns INTEGER,
   other_ns INTEGER,

@@ -78,10 +78,12 @@ std::string describeFigures(const Analysis& analysis) {
         text += wrapped("  Start-up  ", formatDuration(*summary.startup));
     }
     if (const auto& gpu = summary.gpu) {
-        text += wrapped("  GPU       ",
-                        fmt::format("busy {} of {}; {} took {}", formatPercent(gpu->busyShare),
-                                    formatDuration(gpu->span), formatCount(gpu->kernelCount, "kernel"),
-                                    formatDuration(gpu->kernelTime)));
+        text += wrapped(
+            "  GPU       ",
+            fmt::format("busy {} of {}; {} took {}", formatPercent(gpu->busyShare),
+                        summary.onDeviceClock ? "a step" : formatDuration(gpu->span),
+                        formatCount(gpu->kernelCount, summary.onDeviceClock ? "captured kernel" : "kernel"),
+                        formatDuration(gpu->kernelTime)));
     }
     if (summary.sawtooth) {
         text += wrapped("  Sampled   ", describeSawtooth(*summary.sawtooth));
@@ -97,19 +99,21 @@ std::string describeFigures(const Analysis& analysis) {
 }
 
 std::string describePhases(const Summary& summary) {
-    if (!summary.phases) {
+    if (!summary.phases || !summary.exposedPhases) {
         return "";
     }
-    std::vector<TextRow> rows{{"", "Host", "Share", summary.devicePhases ? "Device" : ""}};
+    const PhaseSeconds& exposed = *summary.exposedPhases;
+    std::vector<TextRow> rows{{"", summary.onDeviceClock ? "Adds" : "Host", "Share",
+                               summary.devicePhases ? "Kernels" : "", summary.onDeviceClock ? "Host" : ""}};
     for (const Phase phase : allOf<Phase>()) {
-        const double time = (*summary.phases)[phase];
-        if (time > 0) {
-            rows.push_back({std::string(labelOf(phase)), formatDuration(time),
-                            formatPercent(time / summary.phases->sum()),
-                            summary.devicePhases ? formatDuration((*summary.devicePhases)[phase]) : ""});
+        if (exposed[phase] + (*summary.phases)[phase] > 0) {
+            rows.push_back({std::string(labelOf(phase)), formatDuration(exposed[phase]),
+                            formatPercent(exposed[phase] / exposed.sum()),
+                            summary.devicePhases ? formatDuration((*summary.devicePhases)[phase]) : "",
+                            summary.onDeviceClock ? formatDuration((*summary.phases)[phase]) : ""});
         }
     }
-    return tabulated(rows, "lrrr");
+    return tabulated(rows, "lrrrr");
 }
 
 std::string describeIdleTime(const Summary& summary) {
@@ -128,7 +132,7 @@ std::string describeRanks(const Summary& summary) {
     std::vector<TextRow> rows{{"Rank", "Step", "Data", "GPU busy", "Communication alone"}};
     for (const RankFigures& rank : summary.ranks) {
         rows.push_back({std::to_string(rank.rank), formatDuration(rank.mean),
-                        formatDuration(rank.phases[Phase::Data]), durationOrDash(rank.gpuBusy),
+                        formatDuration(rank.exposedPhases[Phase::Data]), durationOrDash(rank.gpuBusy),
                         durationOrDash(rank.exposedCommunication)});
     }
     return summary.ranks.size() > 1 ? tabulated(rows, "rrrrr") : "";
@@ -260,8 +264,9 @@ std::string describeComparison(const Analysis& baseline, const Analysis& run, co
     }
     text += section("Observed settings that differ", tabulated(settings, "llll")) +
             section("The gap, for one baseline step's work", parts);
-    if (comparison.phaseDelta && baseline.summary.phases) {
-        text += section("Phases, a step", describeChanges(*baseline.summary.phases, *comparison.phaseDelta));
+    if (comparison.exposedPhaseDelta && baseline.summary.exposedPhases) {
+        text += section("Phases, a step",
+                        describeChanges(*baseline.summary.exposedPhases, *comparison.exposedPhaseDelta));
     }
     if (comparison.categoryDelta) {
         text += section(std::string(run.summary.kernelsAreOperators ? "Operators" : "Kernels") +

@@ -39,6 +39,7 @@ struct Comparison {
     Verdict verdict = Verdict::NoClearDifference;
     std::vector<std::string> settingsChanged;
     std::optional<PhaseSeconds> phaseDelta;
+    std::optional<PhaseSeconds> exposedPhaseDelta;
     std::optional<EnumArray<KernelCategory, double>> categoryDelta;
     double gap = 0; ///< In GapPart's unit: the parts and the unexplained rest sum to it.
     std::vector<GapPart> parts;

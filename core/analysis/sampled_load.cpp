@@ -1,8 +1,11 @@
 #include "core/analysis/sampled_load.h"
 
+#include "core/analysis/idle_time.h"
 #include "core/analysis/step_means.h"
 #include "core/run/statistics.h"
 #include "core/run/steps.h"
+
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -14,8 +17,11 @@ struct Series {
 
 std::vector<Series> utilisationByDevice(const Run& run, Span stretch) {
     std::vector<Series> series(run.devices.size());
+    const SpanSet profiled = profiledStretches(firstRankSteps(run));
+    std::vector<Nanos> lastTimes(run.devices.size(), stretch.start);
     for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
-        if (sample->utilisationPercent) {
+        const Nanos since = std::exchange(lastTimes[static_cast<std::size_t>(sample->device)], sample->time);
+        if (sample->utilisationPercent && lengthWithin(profiled, {since, sample->time}) == 0) {
             series[static_cast<std::size_t>(sample->device)].seconds.push_back(toSeconds(sample->time));
             series[static_cast<std::size_t>(sample->device)].levels.push_back(*sample->utilisationPercent /
                                                                               100);
@@ -66,7 +72,7 @@ Sawtooth sawtoothOf(const Series& series, Span active) {
 }
 
 double busyShareOf(const Run& run, const GpuActivity& activity) {
-    const auto ofRank = collectedBusyShare(run, stepsOfRank(run, activity.rank));
+    const auto ofRank = recordedBusyShare(run, stepsOfRank(run, activity.rank));
     if (!ofRank) {
         const double span = capturedSpan(run, activity.rank);
         return span > 0 ? toSeconds(activity.busy) / span : 0;
@@ -134,7 +140,11 @@ double capturedSpan(const Run& run, int rank) {
     return toSeconds(std::max<Nanos>(span.length(), 0));
 }
 
-std::optional<double> collectedBusyShare(const Run& run, std::span<const Step> steps) {
+std::optional<double> recordedBusyShare(const Run& run, std::span<const Step> steps) {
+    if (const auto idle = headlineIdleTime(run, steps)) {
+        const double step = meanOver(headlineSteps(steps), &Step::duration).value_or(0) / 1e9;
+        return step > 0 ? std::max(0.0, 1 - idle->sum() / step) : 0;
+    }
     if (!run.facts.contains("collector")) {
         return std::nullopt;
     }

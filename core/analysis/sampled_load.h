@@ -23,9 +23,9 @@ std::vector<const Sample*> samplesIn(const std::vector<Sample>& samples, Span st
 /// Seconds from a rank's first GPU work to its last. Ranks start and stop their profilers at different times.
 double capturedSpan(const Run& run, int rank);
 
-/// The busy share of those steps that the CUPTI collector captured; empty for other runs. Its span will not
-/// do, as that takes in start-up, the handover and steps that lost records.
-std::optional<double> collectedBusyShare(const Run& run, std::span<const Step> steps);
+/// The busy share of a rank's headline steps; empty for an imported trace. The captured span will not do, as
+/// that takes in the profiler's own cost and steps that lost records.
+std::optional<double> recordedBusyShare(const Run& run, std::span<const Step> steps);
 
 /// Whether the GPU trained. Where none is known to have, and the run is not on a CPU, all count.
 bool isTrainingGpu(const Run& run, int device);

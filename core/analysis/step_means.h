@@ -43,6 +43,26 @@ inline std::optional<PhaseSeconds> meanHostPhases(const StepList& steps) {
     return meanTimesOver<Phase>(steps, [](const Step& step) { return &step.host; });
 }
 
+inline std::optional<PhaseSeconds> meanExposedPhases(const StepList& steps) {
+    return meanTimesOver<Phase>(steps, [](const Step& step) { return &step.exposed(); });
+}
+
+inline std::optional<PhaseSeconds> meanDevicePhases(const StepList& steps) {
+    return meanTimesOver<Phase>(steps,
+                                [](const Step& step) { return step.device ? &*step.device : nullptr; });
+}
+
+inline std::optional<double> meanGpuSeconds(const StepList& steps, Nanos StepGpu::*time) {
+    return meanOver(steps, [time](const Step& step) {
+        return step.gpu ? std::optional(toSeconds((*step.gpu).*time)) : std::nullopt;
+    });
+}
+
+inline std::optional<IdleSeconds> meanIdleTimes(const StepList& steps) {
+    return meanTimesOver<IdleCause>(steps,
+                                    [](const Step& step) { return step.gpu ? &step.gpu->idle : nullptr; });
+}
+
 template <typename Wanted>
 StepList stepsWhere(std::span<const Step> steps, const Wanted& wanted) {
     StepList chosen;
@@ -54,12 +74,19 @@ StepList stepsWhere(std::span<const Step> steps, const Wanted& wanted) {
     return chosen;
 }
 
-/// The steps during which the GPU's work was captured.
+inline bool isStackSampled(const Step& step) {
+    return step.index > 0 && step.role != StepRole::Profiled;
+}
+
+/// The steps during which the GPU's work was captured: the clean ones, else the best that is left.
 inline StepList capturedSteps(std::span<const Step> steps) {
-    StepList captured =
-        stepsWhere(steps, [](const Step& step) { return step.gpu && step.role != StepRole::Warmup; });
-    return captured.empty() ? stepsWhere(steps, [](const Step& step) { return step.gpu.has_value(); })
-                            : captured;
+    StepList captured;
+    for (const StepRole role : {StepRole::Clean, StepRole::Profiled, StepRole::Warmup}) {
+        if (captured.empty()) {
+            captured = stepsWhere(steps, [role](const Step& step) { return step.gpu && step.role == role; });
+        }
+    }
+    return captured;
 }
 
 } // namespace stepscope

@@ -1,5 +1,6 @@
 #include "core/analysis/summary.h"
 
+#include "core/analysis/idle_time.h"
 #include "core/analysis/sampled_load.h"
 #include "core/analysis/step_means.h"
 #include "core/run/statistics.h"
@@ -88,12 +89,6 @@ void addThroughput(Summary& summary, const Run& run, const std::vector<StepList>
     }
 }
 
-std::optional<double> meanGpuSeconds(const StepList& steps, Nanos StepGpu::*time) {
-    return meanOver(steps, [time](const Step& step) {
-        return step.gpu ? std::optional(toSeconds((*step.gpu).*time)) : std::nullopt;
-    });
-}
-
 /// Times are still nanoseconds, and the figures a step still sums over the steady steps.
 struct KernelSums {
     std::vector<KernelRow> rows; ///< One for each of the run's kernels.
@@ -167,12 +162,20 @@ std::optional<GpuFigures> gpuFigures(const Run& run, const std::vector<KernelRow
     }
     gpu.span = toSeconds(std::ranges::max(run.gpuActivity, {}, &GpuActivity::last).last -
                          std::ranges::min(run.gpuActivity, {}, &GpuActivity::first).first);
-    gpu.busyShare = collectedBusyShare(run, run.steps).value_or(watched > 0 ? gpu.busy / watched : 0);
+    std::vector<double> shares;
+    for (const int rank : ranksOf(run)) {
+        if (const auto share = recordedBusyShare(run, stepsOfRank(run, rank))) {
+            shares.push_back(*share);
+        }
+    }
+    gpu.busyShare = !shares.empty() ? meanOf(shares) : (watched > 0 ? gpu.busy / watched : 0);
     const StepList captured = capturedSteps(run.steps);
     gpu.busyPerStep = meanGpuSeconds(captured, &StepGpu::busy);
     gpu.exposedCommunicationPerStep = meanGpuSeconds(captured, &StepGpu::exposedCommunication);
-    gpu.idlePerStep = meanTimesOver<IdleCause>(
-        captured, [](const Step& step) { return step.gpu ? &step.gpu->idle : nullptr; });
+    gpu.idlePerStep = headlineIdleTime(run, firstRankSteps(run));
+    if (!gpu.idlePerStep) {
+        gpu.idlePerStep = meanIdleTimes(captured);
+    }
     return gpu;
 }
 
@@ -180,18 +183,16 @@ std::vector<RankFigures> rankFigures(const Run& run, const std::vector<StepList>
                                      const Summary& summary) {
     std::vector<RankFigures> ranks;
     for (const int rank : ranksOf(run)) {
-        const PhaseSeconds phases = (ranks.empty() ? summary.phases : meanHostPhases(headlines[ranks.size()]))
-                                        .value_or(PhaseSeconds());
+        const StepList& headline = headlines[ranks.size()];
+        const PhaseSeconds phases =
+            (ranks.empty() ? summary.phases : meanHostPhases(headline)).value_or(PhaseSeconds());
+        const PhaseSeconds exposed =
+            summary.onDeviceClock ? meanExposedPhases(headline).value_or(phases) : phases;
         const StepList captured = capturedSteps(stepsOfRank(run, rank));
-        ranks.push_back({rank, phases.sum(), phases, meanGpuSeconds(captured, &StepGpu::busy),
+        ranks.push_back({rank, phases.sum(), phases, exposed, meanGpuSeconds(captured, &StepGpu::busy),
                          meanGpuSeconds(captured, &StepGpu::exposedCommunication)});
     }
     return ranks;
-}
-
-std::optional<PhaseSeconds> meanDevicePhases(const StepList& steps) {
-    return meanTimesOver<Phase>(steps,
-                                [](const Step& step) { return step.device ? &*step.device : nullptr; });
 }
 
 } // namespace
@@ -205,8 +206,11 @@ Summary summarise(const Run& run) {
     Summary summary{.steps = stepFigures(run, headline),
                     .phases = meanHostPhases(headline),
                     .devicePhases = meanDevicePhases(headline)};
+    summary.onDeviceClock = !headline.empty() && headline.front()->deviceTiming;
+    summary.exposedPhases = summary.onDeviceClock ? meanExposedPhases(headline) : summary.phases;
     if (!summary.devicePhases) {
-        summary.devicePhases = meanDevicePhases(capturedSteps(firstRankSteps(run)));
+        summary.devicePhases = meanDevicePhases(
+            stepsWhere(firstRankSteps(run), [](const Step& step) { return step.device.has_value(); }));
     }
     if (!run.steps.empty() && run.info.kind != RunKind::Import) {
         summary.startup = toSeconds(std::max<Nanos>(run.steps.front().start, 0));

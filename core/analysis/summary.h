@@ -26,11 +26,11 @@ struct GpuFigures {
     double kernelTime = 0;
     double busy = 0;
     double span = 0;
-    double busyShare = 0; ///< Of each device's captured time.
+    double busyShare = 0; ///< Of a recording's headline steps; of a trace's captured time.
     int devices = 0;
     std::optional<double> busyPerStep;
     std::optional<double> exposedCommunicationPerStep;
-    std::optional<EnumArray<IdleCause, double>> idlePerStep;
+    std::optional<IdleSeconds> idlePerStep;
 };
 
 struct KernelRow {
@@ -47,6 +47,7 @@ struct RankFigures {
     int rank = 0;
     double mean = 0;
     PhaseSeconds phases;
+    PhaseSeconds exposedPhases;
     std::optional<double> gpuBusy;
     std::optional<double> exposedCommunication;
 };
@@ -82,6 +83,9 @@ struct Summary {
     std::optional<double> startup; ///< Until the first step began.
     std::optional<PhaseSeconds> phases;
     std::optional<PhaseSeconds> devicePhases;
+    /// What each phase adds to the step. The same as `phases` unless the steps are on the device's clock.
+    std::optional<PhaseSeconds> exposedPhases;
+    bool onDeviceClock = false;
     std::optional<GpuFigures> gpu;
     std::optional<double> sampledGpuShare; ///< NVML's utilisation during steps, from 0 to 1.
     std::optional<double> cpuShare;        ///< Of the usable cores, during steps.

@@ -47,14 +47,19 @@ void writeStepsCsv(const Run& run, std::ostream& out) {
             out << ',' << prefix << keyOf(phase) << "_s";
         }
     }
-    out << ",gpu_busy_s,samples,tokens,padded_tokens,memory_bytes,loss,shape\n";
+    out << ",gpu_busy_s,samples,tokens,padded_tokens,memory_bytes,loss,shape";
+    for (const Phase phase : allOf<Phase>()) {
+        out << ",exposed_" << keyOf(phase) << "_s";
+    }
+    out << '\n';
     for (const Step& step : run.steps) {
         const auto busy = step.gpu ? std::optional(toSeconds(step.gpu->busy)) : std::nullopt;
-        out << fmt::format("{},{},{},{},{}{}{},{},{},{},{},{},{},{}\n", step.rank, step.index,
+        out << fmt::format("{},{},{},{},{}{}{},{},{},{},{},{},{},{}{}\n", step.rank, step.index,
                            keyOf(step.role), toSeconds(step.start), toSeconds(step.duration),
                            csvPhases(step.host), csvPhases(step.device), csvNumber(busy),
                            csvNumber(step.samples), csvNumber(step.tokens), csvNumber(step.paddedTokens),
-                           csvNumber(step.memoryBytes), csvNumber(step.loss), csvText(step.shape));
+                           csvNumber(step.memoryBytes), csvNumber(step.loss), csvText(step.shape),
+                           csvPhases(step.exposed()));
     }
 }
 

@@ -16,8 +16,7 @@ std::optional<std::string> formatIfMeasured(const std::optional<Number>& value,
 Figure gpuBusyFigure(const Summary& summary, bool headline) {
     if (summary.gpu) {
         return {"GPU busy", formatPercent(summary.gpu->busyShare),
-                "The share of the captured window in which a kernel or a copy ran. Higher is better.", "",
-                headline};
+                "The share of a step in which a kernel or a copy runs. Higher is better.", "", headline};
     }
     return {"GPU busy", formatIfMeasured(summary.sampledGpuShare, formatPercent),
             "The share of time in which a kernel ran, as NVML sampled it during steps. Higher is better.",

@@ -89,10 +89,10 @@ TextTable figureTable(const Analyses& runs) {
 }
 
 TextTable phaseTable(const Analyses& runs) {
-    TextTable table = tableOfRuns("Host time a step", runs, true);
+    TextTable table = tableOfRuns("Time a step", runs, true);
     for (const Phase phase : allOf<Phase>()) {
         const auto timeOf = [phase](const Analysis* analysis) {
-            const auto& phases = analysis->summary.phases;
+            const auto& phases = analysis->summary.exposedPhases;
             return phases ? std::optional((*phases)[phase]) : std::nullopt;
         };
         if (std::ranges::none_of(runs, [&](const Analysis* analysis) { return timeOf(analysis) > 0.0; })) {
@@ -186,7 +186,7 @@ TextTable rankTable(const Summary& summary) {
     for (const RankFigures& rank : summary.ranks) {
         if (summary.ranks.size() > 1) {
             table.rows.push_back({std::to_string(rank.rank), timeCell(rank.mean),
-                                  timeCell(rank.phases[Phase::Data]), timeCell(rank.gpuBusy),
+                                  timeCell(rank.exposedPhases[Phase::Data]), timeCell(rank.gpuBusy),
                                   timeCell(rank.exposedCommunication)});
         }
     }

@@ -1,9 +1,11 @@
 #include "core/ingest/ingest.h"
 
 #include "core/import/trace/capture_builder.h"
+#include "core/ingest/device_clock.h"
 #include "core/ingest/devices.h"
 #include "core/ingest/process_trace.h"
 #include "core/ingest/sampled_dips.h"
+#include "core/ingest/uploads.h"
 #include "core/run/byte_stream.h"
 #include "core/run/error.h"
 #include "core/run/statistics.h"
@@ -15,6 +17,9 @@ namespace {
 void moveToRunClock(Journal& journal, Nanos offset) {
     for (Step& step : journal.steps) {
         step.start += offset;
+    }
+    for (auto& [index, reading] : journal.deviceReadings) {
+        reading.end += offset;
     }
     for (PhaseSpan& entry : journal.phases) {
         entry.span = {entry.span.start + offset, entry.span.end + offset};
@@ -149,12 +154,13 @@ void observePaddedLength(Run& run) {
 
 /// Such as a final save, which belongs to no step.
 void addWorkAfterSteps(Run& run, const PhaseLine& phases) {
-    forEachPhaseIn(phases, {firstRankSteps(run).back().end(), timeLimit}, [&](Span piece, Phase phase) {
-        if (phase != Phase::Other) {
-            const std::string key = "after_steps." + std::string(keyOf(phase)) + "_s";
-            run.facts[key] = run.factNumber(key).value_or(0) + toSeconds(piece.length());
-        }
-    });
+    forEachPhaseIn(phases, {firstRankSteps(run).back().hostSpan().end, timeLimit},
+                   [&](Span piece, Phase phase) {
+                       if (phase != Phase::Other) {
+                           const std::string key = "after_steps." + std::string(keyOf(phase)) + "_s";
+                           run.facts[key] = run.factNumber(key).value_or(0) + toSeconds(piece.length());
+                       }
+                   });
 }
 
 } // namespace
@@ -191,6 +197,7 @@ Capture ingest(std::vector<Journal> journals) {
     run.info = describeRun(journals);
     for (Journal& journal : journals) {
         moveToRunClock(journal, journal.startedUnix - run.info.startedUnix - journal.started);
+        putStepsOnDeviceClock(journal);
     }
     const auto ranks = trainersByRank(journals);
     const std::string firstHost = ranks.empty() ? journals.front().host : ranks.begin()->second.front()->host;
@@ -226,6 +233,9 @@ Capture ingest(std::vector<Journal> journals) {
     }
     observePaddedLength(run);
     assignStepRoles(run);
+    for (auto& [rank, trace] : traces) {
+        separateUploads(run, rank, phases[rank], trace);
+    }
 
     CaptureBuilder builder(std::move(run));
     for (auto& [rank, trace] : traces) {

@@ -18,12 +18,16 @@ void alignWithSteps(Trace& trace, const Run& run, const Journal& journal, std::i
         return;
     }
     const Nanos middle = markers.front().start + markers.front().length() / 2;
-    if (middle < first->start || middle > first->end()) {
-        trace.shift(first->end() - markers.front().end);
+    const Span onHost = first->hostSpan();
+    if (middle < onHost.start || middle > onHost.end) {
+        trace.shift(onHost.end - markers.front().end);
     }
     const std::size_t whole = markers.size() - (isStubStep(markers, markers.size() - 1) ? 1 : 0);
     const auto last = first + std::min(static_cast<std::ptrdiff_t>(whole), journal.steps.end() - first) - 1;
-    trace.covered = unite({{first->start, last->end()}});
+    trace.covered = unite({{onHost.start, last->hostSpan().end}});
+    if (first->deviceTiming) {
+        trace.disturbed = unite({onHost});
+    }
 }
 
 } // namespace

@@ -42,8 +42,10 @@ void addSampledDips(Run& run, const PhaseLine& phases) {
             captured.push_back({step.start, step.end()});
         }
     }
-    const SpanSet dips =
+    SpanSet dips =
         dipsOf(run, static_cast<int>(device - run.devices.data()), {steps.front().start, steps.back().end()});
+    const SpanSet profiled = profiledStretches(steps);
+    std::erase_if(dips, [&](Span dip) { return lengthWithin(profiled, dip) > 0; });
     for (const Span dip : subtract(dips, unite(std::move(captured)))) {
         EnumArray<IdleCause, Nanos> times;
         forEachPhaseIn(phases, dip, [&](Span piece, Phase phase) {

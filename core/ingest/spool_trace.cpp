@@ -199,13 +199,14 @@ private:
         const Nanos end = ended_ ? *ended_ : lastCertainTime();
         std::int64_t silentSteps = 0;
         for (const Step& step : journal_.steps) {
-            if (step.end() > end || lengthWithin(lost, {step.start, step.end()}) > 0) {
+            const Span launching = step.hostSpan();
+            if (launching.end > end || lengthWithin(lost, launching) > 0) {
                 continue;
             }
-            if (step.start > lastRecord) {
+            if (launching.start > lastRecord) {
                 ++silentSteps;
             } else {
-                trace_.covered.push_back({step.start, step.end()});
+                trace_.covered.push_back(launching);
             }
         }
         trace_.covered = unite(std::move(trace_.covered));

@@ -140,9 +140,12 @@ private:
         }
     }
 
-    static void readLateValues(Step& step, const RecordFields& record) {
+    void readLateValues(Step& step, const RecordFields& record) {
         if (const auto object = record.get<simdjson::dom::object>("device_ns")) {
-            PhaseTimes& times = step.device.emplace();
+            const auto end = record.time("device_end");
+            // Journals without `device_end` have no better figure for the device's own time.
+            PhaseTimes& times =
+                end ? (journal_.deviceReadings[step.index] = {*end}).spans : step.device.emplace();
             for (const Phase phase : allOf<Phase>()) {
                 times[phase] = RecordFields(*object).count(keyOf(phase)).value_or(0);
             }
@@ -151,6 +154,13 @@ private:
         const auto tokens = record.count("tokens");
         step.loss = loss ? loss : step.loss;
         step.tokens = tokens ? tokens : step.tokens;
+    }
+
+    static StepRole roleOf(const RecordFields& record) {
+        if (record.get<bool>("profiled").value_or(false)) {
+            return StepRole::Profiled;
+        }
+        return record.get<bool>("first_graph_capture").value_or(false) ? StepRole::Warmup : StepRole::Clean;
     }
 
     bool addStep(const RecordFields& record) {
@@ -162,18 +172,17 @@ private:
             (last != nullptr && (*index <= last->index || *start < last->start))) {
             return false;
         }
-        Step& step = journal_.steps.emplace_back(
-            Step{.index = static_cast<std::int32_t>(*index),
-                 .role = record.get<bool>("profiled").value_or(false) ? StepRole::Profiled : StepRole::Clean,
-                 .start = *start,
-                 .duration = *end - *start,
-                 .samples = record.count("samples"),
-                 .paddedTokens = record.count("padded_tokens"),
-                 .microBatches = record.count("micro_batches"),
-                 .memoryBytes = record.count("memory_bytes"),
-                 .compiles = record.count("compiles"),
-                 .cpuFallbacks = record.count("cpu_fallbacks"),
-                 .shape = record.text("shape")});
+        Step& step = journal_.steps.emplace_back(Step{.index = static_cast<std::int32_t>(*index),
+                                                      .role = roleOf(record),
+                                                      .start = *start,
+                                                      .duration = *end - *start,
+                                                      .samples = record.count("samples"),
+                                                      .paddedTokens = record.count("padded_tokens"),
+                                                      .microBatches = record.count("micro_batches"),
+                                                      .memoryBytes = record.count("memory_bytes"),
+                                                      .compiles = record.count("compiles"),
+                                                      .cpuFallbacks = record.count("cpu_fallbacks"),
+                                                      .shape = record.text("shape")});
         if (const auto spans = record.get<simdjson::dom::array>("spans")) {
             addPhases(step, *spans);
         }

@@ -15,6 +15,11 @@ struct Journal {
         RunStatus status = RunStatus::Complete;
         std::string message;
     };
+    /// What CUDA events told of a step.
+    struct DeviceReading {
+        Nanos end = 0;
+        PhaseTimes spans;
+    };
     struct TraceFile {
         std::filesystem::path path;
         std::int64_t firstStep = 0;
@@ -29,7 +34,8 @@ struct Journal {
     std::optional<RunInfo> run;
     std::optional<int> rank;
     std::optional<Ending> ending;
-    std::vector<Step> steps; ///< With the producer's own indexes, which rise.
+    std::vector<Step> steps;                              ///< With the producer's own indexes, which rise.
+    std::map<std::int32_t, DeviceReading> deviceReadings; ///< By step index.
     PhaseLine phases;
     std::map<std::string, Setting> settings;
     std::map<std::string, Value> facts;

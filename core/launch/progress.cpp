@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -65,22 +66,33 @@ struct ProgressReader::State {
     Progress progress;
     double latestTime = 0; ///< Of a stage or a step: several journals have them, and are read in any order.
     std::deque<Reading> readings;
+    bool onDeviceClock = false;
     std::map<std::string, std::int64_t> limits;
     std::set<std::string> factKeys;
     std::map<std::string, std::string> notes;
     std::string failure;
 
+    /// Once the GPU's own ends of steps come in, the host's no longer count.
     void takeStep(const SmallJson& step) {
         const std::int64_t done = wholeCountIn(step["index"]).value_or(-1) + 1;
-        const double end = step["end"].number;
-        if (done <= progress.stepsDone) {
+        const auto deviceEnd = finiteNumberIn(step["device_end"]);
+        if (deviceEnd && !std::exchange(onDeviceClock, true)) {
+            readings.clear();
+            progress.stepsDone = 0;
+        }
+        if (done <= progress.stepsDone || (onDeviceClock && !deviceEnd)) {
             return;
         }
+        const double end = deviceEnd.value_or(step["end"].number);
         progress.stepsDone = done;
         takeStage("", end);
-        takeLoss(step);
-        const Reading from = readings.empty() ? Reading{done - 1, step["start"].number} : readings.front();
-        progress.secondsPerStep = (end - from.time) / 1e9 / static_cast<double>(done - from.steps);
+        if (!readings.empty() || !deviceEnd) {
+            const Reading from =
+                readings.empty() ? Reading{done - 1, step["start"].number} : readings.front();
+            progress.secondsPerStep = (end - from.time) / 1e9 / static_cast<double>(done - from.steps);
+        } else {
+            progress.secondsPerStep.reset();
+        }
         readings.push_back({done, end});
         if (readings.size() > paceReadings) {
             readings.pop_front();
@@ -116,9 +128,8 @@ struct ProgressReader::State {
             return; // Ingest counts and reports malformed lines.
         }
         const std::string& type = record["type"].text;
-        if (type == "step") {
+        if (type == "step" || type == "step_update") {
             takeStep(record);
-        } else if (type == "step_update") {
             takeLoss(record);
         } else if (type == "stage") {
             takeStage(record["text"].text, finiteNumberIn(record["time"]).value_or(latestTime));

@@ -53,4 +53,6 @@ inline constexpr std::array<EnumName, 9> enumNames<IdleCause>{{
     {"other", "Other host work"},
 }};
 
+using IdleSeconds = EnumArray<IdleCause, double>;
+
 } // namespace stepscope

@@ -20,6 +20,14 @@ void Setting::overrideWith(const Setting& later) {
     observed = later.observed ? later.observed : observed;
 }
 
+bool Site::uploads() const {
+    return callee == "torch.Tensor.to" || callee == "torch.Tensor.cuda";
+}
+
+bool Site::waitsForDevice() const {
+    return (callee.starts_with("torch.Tensor.") && !uploads()) || callee.ends_with(".synchronize");
+}
+
 std::optional<double> Run::observedNumber(std::string_view key) const {
     const Value* value = observedValue(*this, key);
     return value != nullptr ? toNumber(*value) : std::nullopt;

@@ -2,6 +2,7 @@
 
 #include "core/run/kernel.h"
 #include "core/run/phase.h"
+#include "core/run/spans.h"
 #include "core/run/timeline.h"
 #include "core/run/value.h"
 
@@ -77,14 +78,24 @@ struct StepGpu {
     bool operator==(const StepGpu&) const = default;
 };
 
+/// What a step has whose start and end are the GPU's: it lasts from when the GPU finished the step before to
+/// when it finished this one, however far ahead the host was.
+struct DeviceTiming {
+    Span hostSpan;      ///< When the host worked on the step.
+    PhaseTimes exposed; ///< What each phase adds to the step: its kernels, and the GPU's wait for it.
+
+    bool operator==(const DeviceTiming&) const = default;
+};
+
 struct Step {
     int rank = 0;
     std::int32_t index = 0; ///< From 0 within its rank.
     StepRole role = StepRole::Clean;
     Nanos start = 0;
     Nanos duration = 0;
-    PhaseTimes host; ///< Sums to duration.
-    std::optional<PhaseTimes> device;
+    PhaseTimes host;                  ///< Sums to duration.
+    std::optional<PhaseTimes> device; ///< Kernels and copies, by the phase that launched them.
+    std::optional<DeviceTiming> deviceTiming;
     std::optional<StepGpu> gpu;
     std::optional<std::int64_t> samples; ///< This rank's, over all micro-batches; tokens likewise.
     std::optional<std::int64_t> tokens;
@@ -97,6 +108,9 @@ struct Step {
     std::string shape; ///< The main input's, such as "8x128".
 
     [[nodiscard]] Nanos end() const { return start + duration; }
+    [[nodiscard]] Span hostSpan() const { return deviceTiming ? deviceTiming->hostSpan : Span{start, end()}; }
+    /// Sums to duration. Without a GPU's clock, all of the host's time is exposed.
+    [[nodiscard]] const PhaseTimes& exposed() const { return deviceTiming ? deviceTiming->exposed : host; }
     bool operator==(const Step&) const = default;
 };
 
@@ -179,6 +193,9 @@ struct Site {
     std::string callee; ///< The library function that the line was in, if any.
     Nanos time = 0;
 
+    [[nodiscard]] bool uploads() const;
+    /// Whether the line reads a tensor's value or synchronises.
+    [[nodiscard]] bool waitsForDevice() const;
     bool operator==(const Site&) const = default;
 };
 

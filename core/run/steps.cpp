@@ -138,6 +138,18 @@ StepList headlineSteps(std::span<const Step> steps) {
     return chosen;
 }
 
+SpanSet profiledStretches(std::span<const Step> steps) {
+    std::vector<Span> spans;
+    bool hasCleanSteps = false;
+    for (const Step& step : steps) {
+        hasCleanSteps = hasCleanSteps || step.role == StepRole::Clean;
+        if (step.role == StepRole::Profiled) {
+            spans.push_back({step.start, step.end()});
+        }
+    }
+    return hasCleanSteps ? unite(std::move(spans)) : SpanSet();
+}
+
 std::optional<double> meanStepSeconds(const Run& run) {
     const StepList steps = headlineSteps(firstRankSteps(run));
     if (steps.empty()) {

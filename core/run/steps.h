@@ -18,6 +18,9 @@ std::span<const Step> firstRankSteps(const Run& run);
 /// The clean steps; without any, the best that is left.
 StepList headlineSteps(std::span<const Step> steps);
 
+/// Where a profiler ran, started or stopped beside a recording. Empty for a trace, which has no other steps.
+SpanSet profiledStretches(std::span<const Step> steps);
+
 /// The run's s/it and its number of steps. For a log that times no single step, those that it reports.
 std::optional<double> meanStepSeconds(const Run& run);
 std::int64_t stepCountOf(const Run& run);

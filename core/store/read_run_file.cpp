@@ -129,6 +129,24 @@ void readSteps(const Database& database, Run& run) {
     }
 }
 
+void readDeviceTimings(const Database& database, Run& run) {
+    constexpr const char* table = "step_exposed_phases";
+    // Version 1 lacks it.
+    if (!database.hasTable(table)) {
+        return;
+    }
+    for (Statement row = database.query("SELECT rank, step, host_start_ns, host_end_ns" +
+                                        columnsOf<Phase>("") + " FROM " + table);
+         row.next();) {
+        auto& [host, exposed] = stepNamedBy(database, row, run, table).deviceTiming.emplace(DeviceTiming());
+        row.read(host.start, host.end, exposed);
+        require(database,
+                isTime(host.start) && isTime(host.end) && isDuration(host.length()) &&
+                    std::ranges::all_of(exposed.values, isDuration),
+                table);
+    }
+}
+
 void readSamples(const Database& database, Run& run) {
     for (Statement row = database.query(
              "SELECT time_ns, device_id, utilisation_percent, memory_bytes, power_watts, "
@@ -207,6 +225,7 @@ Run readRun(const std::filesystem::path& path) {
         readKernels(other, run);
     });
     readSteps(database, run);
+    readDeviceTimings(database, run);
     rest.get();
     std::span<const Step> steps;
     for (const KernelTotal& total : run.kernelTotals) {

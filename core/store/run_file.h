@@ -9,7 +9,7 @@ namespace stepscope {
 
 inline constexpr std::string_view runFileExtension = ".stepscope";
 inline constexpr int runFileApplicationId = 0x53745363; // "StSc"
-inline constexpr int runFileVersion = 1;
+inline constexpr int runFileVersion = 2;
 
 /// What a listing shows, which is quick to read.
 struct RunHeader {

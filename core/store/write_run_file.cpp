@@ -53,6 +53,7 @@ void writeDescription(const Database& database, const Run& run) {
 void writeSteps(const Database& database, const Run& run) {
     Statement steps = database.inserter("steps");
     Statement devicePhases = database.inserter("step_device_phases");
+    Statement exposedPhases = database.inserter("step_exposed_phases");
     Statement gpu = database.inserter("step_gpu");
     for (const Step& step : run.steps) {
         steps.run(step.rank, step.index, step.role, step.start, step.duration, step.host, step.samples,
@@ -60,6 +61,10 @@ void writeSteps(const Database& database, const Run& run) {
                   step.cpuFallbacks, step.loss, step.shape);
         if (step.device) {
             devicePhases.run(step.rank, step.index, *step.device);
+        }
+        if (const auto& timing = step.deviceTiming) {
+            exposedPhases.run(step.rank, step.index, timing->hostSpan.start, timing->hostSpan.end,
+                              timing->exposed);
         }
         if (step.gpu) {
             gpu.run(step.rank, step.index, step.gpu->busy, step.gpu->exposedCommunication, step.gpu->syncs,

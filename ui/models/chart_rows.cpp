@@ -59,12 +59,13 @@ public:
         }
         SeriesData data = frame(title, Unit::Seconds, AxisKind::Steps, runStart());
         for (const Phase phase : allOf<Phase>()) {
-            if (std::ranges::any_of(steps_, [phase](const Step& step) { return step.host[phase] > 0; })) {
+            if (std::ranges::any_of(steps_,
+                                    [phase](const Step& step) { return step.exposed()[phase] > 0; })) {
                 StackLayer& layer =
                     data.stack.emplace_back(StackLayer{{qt(labelOf(phase)), theme_.of(phase)}, {}});
                 layer.values.reserve(steps_.size());
                 for (const Step& step : steps_) {
-                    layer.values.push_back(static_cast<float>(toSeconds(step.host[phase])));
+                    layer.values.push_back(static_cast<float>(toSeconds(step.exposed()[phase])));
                 }
             }
         }

@@ -125,6 +125,9 @@ Comparison compare(const Analysis& baseline, const Analysis& run) {
     if (before.phases && after.phases) {
         comparison.phaseDelta = differenceOf(*after.phases, *before.phases);
     }
+    if (before.exposedPhases && after.exposedPhases) {
+        comparison.exposedPhaseDelta = differenceOf(*after.exposedPhases, *before.exposedPhases);
+    }
     if (!before.kernels.empty() && !after.kernels.empty() &&
         before.kernelsAreOperators == after.kernelsAreOperators &&
         (before.capturedSteps > 0) == (after.capturedSteps > 0)) {

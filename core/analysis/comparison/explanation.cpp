@@ -101,12 +101,12 @@ std::string describeRest(const Comparison& comparison, const Analysis& baseline,
     std::string sentence =
         fmt::format("{} a step ({:.0f}% of the gap) is unexplained",
                     formatDuration(std::abs(comparison.unexplained)), 100 * std::min(share, 1.0));
-    if (share > 0.5 && comparison.phaseDelta) {
+    if (share > 0.5 && comparison.exposedPhaseDelta) {
         const Phase most = std::ranges::max(allOf<Phase>(), {}, [&](Phase phase) {
-            return (*comparison.phaseDelta)[phase] * comparison.gap;
+            return (*comparison.exposedPhaseDelta)[phase] * comparison.gap;
         });
         sentence += fmt::format("; the {} phase changed most, by {}", lowercase(labelOf(most)),
-                                formatDurationChange((*comparison.phaseDelta)[most]));
+                                formatDurationChange((*comparison.exposedPhaseDelta)[most]));
     }
     sentence += ".";
     const Analysis& slower = comparison.gap > 0 ? run : baseline;

@@ -29,15 +29,22 @@ Range eitherWay(double factor) {
     return {-std::log(factor), std::log(factor)};
 }
 
+/// On its own clock, a host that drives a GPU waits for it wherever it next needs a value. And a CUDA graph's
+/// replay has no phases.
+bool hasExactPhases(const Analysis& analysis) {
+    return analysis.run.deviceKind() == "cpu" ||
+           (analysis.summary.onDeviceClock && !analysis.run.factOn("graph_replays"));
+}
+
 class GapSplitter {
 public:
     GapSplitter(Comparison& comparison, const Analysis& baseline, const Analysis& run, double scale)
         : comparison_(comparison), baseline_(baseline), run_(run), scale_(scale),
-          before_(baseline.summary.phases.value_or(PhaseSeconds())),
-          after_(run.summary.phases.value_or(PhaseSeconds())) {}
+          before_(baseline.summary.exposedPhases.value_or(PhaseSeconds())),
+          after_(run.summary.exposedPhases.value_or(PhaseSeconds())) {}
 
     void split() {
-        const bool hasPhases = baseline_.summary.phases && run_.summary.phases;
+        const bool hasPhases = baseline_.summary.exposedPhases && run_.summary.exposedPhases;
         double passesBefore = baseline_.summary.steps.mean.value_or(0);
         double passesAfter = run_.summary.steps.mean.value_or(0) * scale_;
         const auto takeOut = [&](std::initializer_list<Phase> phases, const std::string& label,
@@ -54,11 +61,11 @@ public:
             takeOut({Phase::Checkpoint}, "saving", {});
             takeOut({Phase::Compile}, "compiling", {"compiled"});
             takeOut({Phase::Generate}, "generation", {});
-            // A host that drives a GPU waits for it wherever it next needs a value, so there these are not
-            // apart.
-            if (baseline_.run.deviceKind() == "cpu" && run_.run.deviceKind() == "cpu") {
+            if (hasExactPhases(baseline_) && hasExactPhases(run_)) {
+                takeOut({Phase::Transfer}, "copying to the device", {"pin_memory"});
                 takeOut({Phase::Other, Phase::Gc}, "work between phases", {"engine"});
-                if (firstChanged({"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
+                if (!changed("device") &&
+                    firstChanged({"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
                                   "grad_accum", "batch_size", "engine"})) {
                     optimizerIsApart_ = true;
                     takeOut({Phase::Optimizer}, "the optimizer",
@@ -127,8 +134,8 @@ private:
     /// Freezing and recomputing change the backward pass and leave the forward one, which shows their size.
     [[nodiscard]] double logBackwardShare(double most) const {
         const auto share = [](const Analysis& analysis) {
-            const PhaseSeconds times =
-                analysis.summary.devicePhases.value_or(analysis.summary.phases.value_or(PhaseSeconds()));
+            const PhaseSeconds times = analysis.summary.devicePhases.value_or(
+                analysis.summary.exposedPhases.value_or(PhaseSeconds()));
             return times[Phase::Forward] > 0 ? 1 + times[Phase::Backward] / times[Phase::Forward] : 3;
         };
         return std::clamp(std::log(share(run_) / share(baseline_)), upTo(most).low, upTo(most).high);
@@ -241,7 +248,7 @@ private:
 
 /// A host that no longer waits for data waits for the GPU instead, so only the GPU's idle time was won.
 void limitToGpuIdleTime(Comparison& comparison, const Analysis& baseline, const Analysis& run) {
-    if (!baseline.summary.gpu || !run.summary.gpu) {
+    if (!baseline.summary.gpu || !run.summary.gpu || (hasExactPhases(baseline) && hasExactPhases(run))) {
         return;
     }
     double explained = 0;
@@ -289,11 +296,11 @@ void splitGap(Comparison& comparison, const Analysis& baseline, const Analysis& 
 }
 
 bool phasesScaledAlike(const Analysis& baseline, const Analysis& run) {
-    if (!baseline.summary.phases || !run.summary.phases) {
+    if (!baseline.summary.exposedPhases || !run.summary.exposedPhases) {
         return false;
     }
-    const PhaseSeconds& before = *baseline.summary.phases;
-    const PhaseSeconds& after = *run.summary.phases;
+    const PhaseSeconds& before = *baseline.summary.exposedPhases;
+    const PhaseSeconds& after = *run.summary.exposedPhases;
     double misfit = 0;
     int sizeable = 0;
     for (const Phase phase : allOf<Phase>()) {

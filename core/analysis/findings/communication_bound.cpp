@@ -1,4 +1,4 @@
-#include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/memory_headroom.h"
 
 #include <algorithm>
 
@@ -92,10 +92,12 @@ Outcome communicationBound(const Evidence& evidence) {
             everyMicroBatch
                 ? fmt::format(" Gradients are reduced {:.0f} times a step, where once would do.", reductions)
                 : ""),
-        .fix = everyMicroBatch ? "Run all micro-batches but the last inside model.no_sync(), or "
-                                 "accelerator.accumulate(model)."
-                               : "Do more work for each exchange, with a larger batch or gradient "
-                                 "accumulation. Check the links between GPUs with nvidia-smi topo -m.",
+        .fix = everyMicroBatch
+                   ? "Run all micro-batches but the last inside model.no_sync(), or "
+                     "accelerator.accumulate(model)."
+                   : fmt::format("Do more work for each exchange, with {}gradient accumulation. Check the "
+                                 "links between GPUs with nvidia-smi topo -m.",
+                                 twiceTheBatchFits(evidence).value_or(true) ? "a larger batch or " : ""),
         .caution = everyMicroBatch ? "" : "A larger batch changes results.",
         .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, evidence.withAftermath(avoidable)},
         .focus = {Focus::View::Kernels}};

@@ -17,19 +17,27 @@ Outcome hostSync(const Evidence& evidence) {
     const double syncs = meanOver(capturedSteps(evidence.run.steps), [](const Step& step) {
                              return step.gpu.value_or(StepGpu()).syncs;
                          }).value_or(0);
-    return Finding{.severity = severityOfShare(evidence.shareOf(*idle)),
-                   .summary =
-                       fmt::format("The GPU idles for {:.0f}% of each step after the host has waited for it.",
-                                   100 * evidence.shareOf(*idle)),
-                   .evidence = fmt::format("The host synchronises {} times a step. That empties the GPU's "
-                                           "queue, and leaves it idle for {} of {}.{}",
-                                           toText(syncs), formatDuration(*idle),
-                                           formatDuration(evidence.mean), evidence.whereIn({Phase::Other})),
-                   .fix = "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
-                          "sums on the GPU, and copy "
-                          "batches from pinned memory with non_blocking=True.",
-                   .savingPerStep = {0.3 * *idle, *idle},
-                   .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};
+    const PhaseSeconds work = evidence.summary.devicePhases.value_or(evidence.phases);
+    const bool inModel =
+        evidence.summary.onDeviceClock && evidence.phases[Phase::Forward] - work[Phase::Forward] > *idle / 2;
+    const std::string where =
+        evidence.whereIn({inModel ? Phase::Forward : Phase::Other}, Evidence::Waits::Included);
+    return Finding{
+        .severity = severityOfShare(evidence.shareOf(*idle)),
+        .summary = fmt::format("The GPU idles for {:.0f}% of each step after the host has waited for it.",
+                               100 * evidence.shareOf(*idle)),
+        .evidence =
+            fmt::format("The host synchronises {} a step. That empties the GPU's "
+                        "queue, and leaves it idle for {} of {}{}.{}",
+                        syncs == 1 ? "once" : formatNumber(syncs) + " times", formatDuration(*idle),
+                        formatDuration(evidence.mean), inModel ? ", mostly in the forward pass" : "", where),
+        .fix = inModel
+                   ? "Keep values on the GPU inside the model and its hooks, and do the host's work on them "
+                     "only when logging."
+                   : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
+                     "sums on the GPU, and copy batches from pinned memory with non_blocking=True.",
+        .savingPerStep = {0.3 * *idle, *idle},
+        .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};
 }
 
 } // namespace stepscope::findings

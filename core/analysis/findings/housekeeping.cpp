@@ -22,29 +22,34 @@ std::string housekeepingFix(const Evidence& evidence, bool mostlyCollection) {
          .otherwise = "Do this work every 50 steps or so, or on another thread."});
 }
 
-bool readsTensor(const Site& site) {
-    return site.callee.starts_with("torch.Tensor.") || site.callee.ends_with(".synchronize");
-}
-
 /// A host that waits for the GPU between phases, as in loss.item(), is not what holds the step up.
 double costToTheStep(const Evidence& evidence, double time) {
     if (evidence.onCpu) {
         return time;
     }
-    const auto reading = evidence.sampledShare({Phase::Other, Phase::Gc}, readsTensor);
-    const double work = time * (1 - reading.value_or(0));
-    const double afterSyncs = evidence.gpuIdleFor(IdleCause::Sync).value_or(0) * (1 - reading.value_or(1));
-    return std::min(evidence.exposed(work, IdleCause::Other),
-                    evidence.gpuIdleFor(IdleCause::Other).value_or(work) + afterSyncs);
+    const auto idle = evidence.gpuIdleFor(IdleCause::Other);
+    if (evidence.summary.onDeviceClock) {
+        return idle ? *idle - evidence.batchMaking() : evidence.exposed(time, IdleCause::Other);
+    }
+    double sampled = 0;
+    double reading = 0;
+    for (const auto& [site, seconds] :
+         evidence.sitesIn({Phase::Other, Phase::Gc}, Evidence::Waits::Included)) {
+        sampled += seconds;
+        reading += site->waitsForDevice() ? seconds : 0;
+    }
+    const double workShare = sampled > 0 ? 1 - reading / sampled : 1;
+    const double afterSyncs = sampled > 0 ? evidence.gpuIdleFor(IdleCause::Sync).value_or(0) * workShare : 0;
+    return std::min(evidence.exposed(time * workShare, IdleCause::Other), idle.value_or(time) + afterSyncs);
 }
 
 /// Whether it is more than one pause and a framework's own books, which take a few milliseconds a step.
-bool isSteady(const Evidence& evidence, double time) {
+bool isSteady(const Evidence& evidence, double time, double cost) {
     const auto between = [](const Step* step) {
-        return toSeconds(step->host[Phase::Other] + step->host[Phase::Gc]);
+        return toSeconds(step->exposed()[Phase::Other] + step->exposed()[Phase::Gc]);
     };
     const double longest = between(std::ranges::max(evidence.steps, {}, between));
-    const double usual = time - longest / static_cast<double>(evidence.steps.size());
+    const double usual = std::min(cost, time - longest / static_cast<double>(evidence.steps.size()));
     const bool hasTrainer = evidence.framework == "trainer" || evidence.framework == "lightning";
     const auto hit =
         std::ranges::count_if(evidence.steps, [&](const Step* step) { return between(step) > time / 3; });
@@ -57,7 +62,12 @@ Outcome housekeeping(const Evidence& evidence) {
     if (evidence.steps.empty()) {
         return needsRecording("what happens between phases");
     }
-    if (evidence.phases[Phase::Forward] + evidence.phases[Phase::Backward] <= 0) {
+    // A CUDA graph's replay lies between the phases too, and only its kernels tell it apart.
+    if (evidence.run.factOn("graph_replays") && !evidence.gpuIdleFor(IdleCause::Other)) {
+        return needsKernels();
+    }
+    if (!evidence.run.factOn("graph_replays") &&
+        evidence.phases[Phase::Forward] + evidence.phases[Phase::Backward] <= 0) {
         return needsRecording("its phases");
     }
     const double collection = evidence.phases[Phase::Gc];
@@ -68,7 +78,7 @@ Outcome housekeeping(const Evidence& evidence) {
     }
     const bool mostlyCollection = collection > time / 2;
     return Finding{
-        .severity = isSteady(evidence, time) ? severityOfShare(evidence.shareOf(cost)) : Severity::Hint,
+        .severity = isSteady(evidence, time, cost) ? severityOfShare(evidence.shareOf(cost)) : Severity::Hint,
         .summary = fmt::format("{} takes {:.0f}% of each step.",
                                mostlyCollection ? "Garbage collection"
                                                 : "Work between the phases, such as logging or metrics,",

@@ -45,6 +45,32 @@ void blameRestarts(const Evidence& evidence, double wait, Finding& finding) {
     finding.caution = "Workers that are kept do not see changes made to the data set between epochs.";
 }
 
+// Handing over a ready batch costs about this much, so a shorter wait is no fault.
+constexpr double unavoidableWait = 1e-3;
+
+Severity severityOfWait(const Evidence& evidence, double wait, double cost) {
+    return wait < unavoidableWait ? Severity::Hint : severityOfShare(evidence.shareOf(cost));
+}
+
+/// The copy's own time counts as much as the wait around it, since the GPU could compute meanwhile.
+Finding slowUploads(const Evidence& evidence, double upload) {
+    return {
+        .severity = severityOfWait(evidence, upload, upload),
+        .summary = fmt::format("The GPU waits for batches to be copied to it for {:.0f}% of each step.",
+                               100 * evidence.shareOf(upload)),
+        .evidence =
+            fmt::format("It computes nothing during {} of copying in a {} step.{}", formatDuration(upload),
+                        formatDuration(evidence.mean), evidence.whereIn({Phase::Transfer})),
+        .fix = evidence.pick(
+            {.trainer = "Keep TrainingArguments(dataloader_pin_memory=True), and send fewer bytes: a smaller "
+                        "type, converted on the GPU.",
+             .otherwise =
+                 "Copy the next batch during this step: from pinned memory, with non_blocking=True, on a "
+                 "stream of its own. Or send fewer bytes, and convert them on the GPU."}),
+        .savingPerStep = {0.5 * upload, upload},
+        .focus = evidence.focusOn(Phase::Transfer)};
+}
+
 } // namespace
 
 Outcome inputBound(const Evidence& evidence) {
@@ -55,12 +81,17 @@ Outcome inputBound(const Evidence& evidence) {
         return needsRecording("the wait for data");
     }
     const double cost = evidence.exposed(wait, mostlyByHand ? IdleCause::Other : IdleCause::Data);
-    if (evidence.shareOf(cost) < hintShare) {
+    const double upload = evidence.summary.onDeviceClock ? evidence.phases[Phase::Transfer] : 0;
+    if (evidence.shareOf(std::max(cost, upload)) < hintShare) {
         return NothingFound();
     }
+    if (upload > cost) {
+        return slowUploads(evidence, upload);
+    }
+    const double onHost = meanHostPhases(evidence.steps).value_or(PhaseSeconds())[Phase::Data] + byHand;
     std::string details = fmt::format("The host waits {} for the next batch in a {} step",
-                                      formatDuration(wait), formatDuration(evidence.mean));
-    details += !evidence.onCpu && evidence.gpuIdle()
+                                      formatDuration(onHost), formatDuration(evidence.mean));
+    details += evidence.summary.onDeviceClock || (!evidence.onCpu && evidence.gpuIdle())
                    ? fmt::format(", and the GPU is idle for {} of that.", formatDuration(cost))
                    : ".";
     if (mostlyByHand) {
@@ -70,17 +101,14 @@ Outcome inputBound(const Evidence& evidence) {
                                *workers == 0 ? "no workers" : formatCount(std::llround(*workers), "worker"));
     }
     const Phase phase = mostlyByHand ? Phase::Other : Phase::Data;
-    // Handing over a ready batch costs about this much, so a shorter wait is no fault.
-    constexpr double unavoidableWait = 1e-3;
-    Finding finding{
-        .severity = wait < unavoidableWait ? Severity::Hint : severityOfShare(evidence.shareOf(cost)),
-        .summary =
-            fmt::format("Steps wait for data for {:.0f}% of their time.", 100 * evidence.shareOf(wait)),
-        .evidence = details + evidence.whereIn({phase}),
-        .fix = loaderFix(evidence),
-        .caution = "Workers draw their own random numbers, so random augmentation will differ.",
-        .savingPerStep = {0.5 * cost, evidence.withAftermath(cost)},
-        .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
+    Finding finding{.severity = severityOfWait(evidence, wait, cost),
+                    .summary = fmt::format("Steps wait for data for {:.0f}% of their time.",
+                                           100 * evidence.shareOf(wait)),
+                    .evidence = details + evidence.whereIn({phase}),
+                    .fix = loaderFix(evidence),
+                    .caution = "Workers draw their own random numbers, so random augmentation will differ.",
+                    .savingPerStep = {0.5 * cost, evidence.withAftermath(cost)},
+                    .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
     blameRestarts(evidence, wait, finding);
     return finding;
 }

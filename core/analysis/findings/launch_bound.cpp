@@ -1,6 +1,53 @@
-#include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/memory_headroom.h"
 
 namespace stepscope::findings {
+namespace {
+
+/// Whether the idle time lies in a few gaps that are far too long for a launch.
+bool isHostCode(const Evidence& evidence) {
+    constexpr Nanos longestLaunch = 2 * millisecond;
+    double inLongGaps = 0;
+    for (const GpuGap& gap : evidence.run.gpuGaps) {
+        inLongGaps +=
+            gap.cause == IdleCause::Launch && gap.duration > longestLaunch ? toSeconds(gap.duration) : 0;
+    }
+    double all = 0;
+    for (const Step& step : evidence.run.steps) {
+        all += toSeconds(step.gpu.value_or(StepGpu()).idle[IdleCause::Launch]);
+    }
+    return evidence.summary.onDeviceClock && evidence.run.observedNumber("devices_used") == 1 &&
+           inLongGaps > 0.7 * all;
+}
+
+Finding hostCodeInPasses(const Evidence& evidence, double idle) {
+    return {
+        .severity = severityOfShare(evidence.shareOf(idle)),
+        .summary = fmt::format("Host code inside the passes keeps the GPU waiting for {:.0f}% of each step.",
+                               100 * evidence.shareOf(idle)),
+        .evidence = fmt::format("The GPU idles for {} of {}, in stretches of milliseconds in which the host "
+                                "launches nothing.{}",
+                                formatDuration(idle), formatDuration(evidence.mean),
+                                evidence.whereIn({Phase::Forward})),
+        .fix = "Move that work into the loader's workers or onto the GPU, or do it once before training.",
+        .savingPerStep = {0.5 * idle, idle},
+        .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Utilisation})};
+}
+
+std::string launchFix(const Evidence& evidence, bool hasRoom) {
+    const bool compiled = evidence.run.observedOn("compiled");
+    const std::string launchLess = evidence.pick(
+        {.trainer = compiled ? "" : "launch less with TrainingArguments(torch_compile=True)",
+         .builtIn = "launch less with --engine trainer --compile",
+         .otherwise = "launch less with torch.compile(mode=\"reduce-overhead\") and a fused optimizer"});
+    if (!hasRoom) {
+        return "Twice the batch would not fit in memory, so " + launchLess + ".";
+    }
+    return evidence.pick({.trainer = "Raise per_device_train_batch_size, or " + launchLess + ".",
+                          .builtIn = "Run with a larger --batch.",
+                          .otherwise = "Use a larger batch, or " + launchLess + "."});
+}
+
+} // namespace
 
 Outcome launchBound(const Evidence& evidence) {
     const auto idle = evidence.gpuIdleFor(IdleCause::Launch);
@@ -19,14 +66,18 @@ Outcome launchBound(const Evidence& evidence) {
     if (evidence.shareOf(*idle) < 2 * hintShare || launches <= 0) {
         return NothingFound();
     }
-    // A launch costs the host 5 to 20 µs, so longer kernels keep the queue filled. With those, idle time in
-    // the passes is more likely the profiler's own cost.
+    if (isHostCode(evidence)) {
+        return hostCodeInPasses(evidence, *idle);
+    }
+    // A launch costs the host 5 to 20 µs, so longer kernels keep the queue filled. With those, a trace's idle
+    // time in the passes is more likely the profiler's own cost.
     const bool shortKernels = kernelTime / launches < 30e-6;
-    const bool compiled = evidence.run.observedOn("compiled");
+    const bool hasRoom = twiceTheBatchFits(evidence).value_or(true);
     return Finding{
-        .severity = shortKernels || evidence.shareOf(*idle) > 3 * warningShare
-                        ? severityOfShare(evidence.shareOf(*idle))
-                        : Severity::Hint,
+        .severity =
+            shortKernels || evidence.summary.onDeviceClock || evidence.shareOf(*idle) > 3 * warningShare
+                ? severityOfShare(evidence.shareOf(*idle))
+                : Severity::Hint,
         .summary = fmt::format(
             "The host cannot launch kernels fast enough, so the GPU waits for {:.0f}% of each step.",
             100 * evidence.shareOf(*idle)),
@@ -34,15 +85,8 @@ Outcome launchBound(const Evidence& evidence) {
                                 "while the host is in the passes or the optimizer.",
                                 formatNumber(launches), formatDuration(kernelTime / launches),
                                 formatDuration(*idle), formatDuration(evidence.mean)),
-        .fix = evidence.pick(
-            {.trainer =
-                 compiled
-                     ? ""
-                     : "Raise per_device_train_batch_size, or set TrainingArguments(torch_compile=True).",
-             .builtIn = "Run with a larger --batch.",
-             .otherwise = "Use a larger batch, or launch less with torch.compile(mode=\"reduce-overhead\") "
-                          "and a fused optimizer."}),
-        .caution = "A larger batch changes results.",
+        .fix = launchFix(evidence, hasRoom),
+        .caution = hasRoom ? "A larger batch changes results." : "",
         .savingPerStep = {0.3 * *idle, 0.9 * *idle},
         .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Kernels})};
 }

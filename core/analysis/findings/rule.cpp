@@ -34,12 +34,15 @@ Span around(Span span) {
 
 Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement)
     : run(recorded), summary(figures), expected(judgement), steps(steadySteps(recorded)),
-      phases(meanHostPhases(steps).value_or(PhaseSeconds())),
+      phases(meanExposedPhases(steps).value_or(PhaseSeconds())),
       mean(steps.empty() ? figures.steps.mean.value_or(0) : phases.sum()),
       onGpu(recorded.deviceKind() == "cuda"), onCpu(recorded.deviceKind() == "cpu"),
       framework(recorded.info.kind == RunKind::Finetune ? "libtorch" : recorded.factText("framework")) {}
 
 std::optional<double> Evidence::gpuIdle() const {
+    if (summary.onDeviceClock && summary.gpu && summary.gpu->idlePerStep) {
+        return summary.gpu->idlePerStep->sum();
+    }
     // The profiler slows the host but not the kernels, so busy time carries over to the other steps.
     if (summary.gpu && summary.gpu->busyPerStep) {
         return std::max(0.0, mean - *summary.gpu->busyPerStep);
@@ -67,6 +70,11 @@ std::optional<double> Evidence::gpuIdleFor(IdleCause cause) const {
 double Evidence::exposed(double hostTime, IdleCause cause) const {
     const auto idle = onCpu ? std::nullopt : gpuIdle();
     const double bounded = std::min(hostTime, idle.value_or(hostTime));
+    if (summary.onDeviceClock) {
+        // The GPU's clock has left out what is hidden. Samples are too coarse to bound a wait for data
+        // further.
+        return cause == IdleCause::Data ? std::min(hostTime, gpuIdleFor(cause).value_or(hostTime)) : bounded;
+    }
     const double inWindow =
         hostTimeBehind(meanHostPhases(capturedSteps(run.steps)).value_or(PhaseSeconds()), cause);
     // The window shows how much of such a wait the GPU's backlog hides, if it held a like wait.
@@ -94,13 +102,14 @@ double Evidence::deviceLeverage() const {
     return onCpu ? 1 : 1 - shareOf(gpuIdle().value_or(0));
 }
 
-std::vector<std::pair<const Site*, double>> Evidence::sitesIn(std::initializer_list<Phase> wanted) const {
+std::vector<std::pair<const Site*, double>> Evidence::sitesIn(std::initializer_list<Phase> wanted,
+                                                              Waits waits) const {
     const std::span<const Step> all = firstRankSteps(run);
-    const auto sampled = std::ranges::count_if(
-        all, [](const Step& step) { return step.index > 0 && step.role != StepRole::Profiled; });
+    const auto sampled = std::ranges::count_if(all, isStackSampled);
     std::vector<std::pair<const Site*, double>> sites;
     for (const Site& site : run.sites) {
-        if (sampled > 0 && site.rank == all.front().rank && std::ranges::count(wanted, site.phase) > 0) {
+        if (sampled > 0 && site.rank == all.front().rank && std::ranges::count(wanted, site.phase) > 0 &&
+            (waits == Waits::Included || onCpu || !site.waitsForDevice())) {
             sites.emplace_back(&site, toSeconds(site.time) / static_cast<double>(sampled));
         }
     }
@@ -108,23 +117,19 @@ std::vector<std::pair<const Site*, double>> Evidence::sitesIn(std::initializer_l
     return sites;
 }
 
-std::optional<double> Evidence::sampledShare(std::initializer_list<Phase> wanted,
-                                             bool (*isOfKind)(const Site&)) const {
-    double total = 0;
-    double ofKind = 0;
-    for (const auto& [site, time] : sitesIn(wanted)) {
-        total += time;
-        ofKind += isOfKind(*site) ? time : 0;
-    }
-    return total > 0 ? std::optional(ofKind / total) : std::nullopt;
-}
-
 double Evidence::batchMaking() const {
-    return phases[Phase::Other] * sampledShare({Phase::Other}, makesBatches).value_or(0);
+    double total = 0;
+    double making = 0;
+    for (const auto& [site, time] :
+         sitesIn({Phase::Other}, summary.onDeviceClock ? Waits::LeftOut : Waits::Included)) {
+        total += time;
+        making += makesBatches(*site) ? time : 0;
+    }
+    return total > 0 ? phases[Phase::Other] * making / total : 0;
 }
 
-std::string Evidence::whereIn(std::initializer_list<Phase> wanted) const {
-    const auto sites = sitesIn(wanted);
+std::string Evidence::whereIn(std::initializer_list<Phase> wanted, Waits waits) const {
+    const auto sites = sitesIn(wanted, waits);
     double total = 0;
     for (const auto& [site, time] : sites) {
         total += time;
@@ -140,7 +145,8 @@ Focus Evidence::focusOn(Phase phase) const {
     if (steps.empty()) {
         return {};
     }
-    const Step* worst = std::ranges::max(steps, {}, [phase](const Step* step) { return step->host[phase]; });
+    const Step* worst =
+        std::ranges::max(steps, {}, [phase](const Step* step) { return step->exposed()[phase]; });
     return {Focus::View::Steps, around({worst->start, worst->end()})};
 }
 
@@ -202,8 +208,13 @@ NotMeasured needsKernels() {
 }
 
 Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity) {
-    const double time = evidence.phases[phase];
-    const auto hasStall = [phase](const Step& step) { return step.host[phase] > 0; };
+    // A trace's host phases include the wait for work that was queued before them.
+    const bool includesWaits = !evidence.summary.onDeviceClock && evidence.summary.gpu && !evidence.watched();
+    const double ownWork = evidence.summary.devicePhases.value_or(PhaseSeconds())[phase];
+    const double time = includesWaits ? std::min(evidence.phases[phase],
+                                                 evidence.exposed(evidence.phases[phase], cause) + ownWork)
+                                      : evidence.phases[phase];
+    const auto hasStall = [phase](const Step& step) { return step.host[phase] + step.exposed()[phase] > 0; };
     if (evidence.shareOf(time) < hintShare) {
         return evidence.watched() || std::ranges::any_of(firstRankSteps(evidence.run), hasStall)
                    ? Outcome(NothingFound())

@@ -23,8 +23,8 @@ struct Evidence {
     const Run& run;
     const Summary& summary;
     const SpeedJudgement& expected;
-    StepList steps; ///< The first rank's, without warm-up and profiled ones unless there are no others.
-    PhaseSeconds phases;
+    StepList steps;      ///< The first rank's, without warm-up and profiled ones unless there are no others.
+    PhaseSeconds phases; ///< What each adds to the step; see Step::exposed.
     double mean = 0;
     bool onGpu = false;
     bool onCpu = false;
@@ -46,16 +46,16 @@ struct Evidence {
     /// The share of a gain in GPU work that reaches the step; less than 1 where the GPU waits anyway.
     [[nodiscard]] double deviceLeverage() const;
 
+    /// Lines that wait for a GPU gather samples, but the work that they wait for is not theirs.
+    enum class Waits { LeftOut, Included };
     /// The first rank's sites in the phases, the longest first, with their time a step.
-    [[nodiscard]] std::vector<std::pair<const Site*, double>>
-    sitesIn(std::initializer_list<Phase> wanted) const;
-    /// The share of the phases' stack samples at sites of some kind; empty where there are no samples.
-    [[nodiscard]] std::optional<double> sampledShare(std::initializer_list<Phase> wanted,
-                                                     bool (*isOfKind)(const Site&)) const;
+    [[nodiscard]] std::vector<std::pair<const Site*, double>> sitesIn(std::initializer_list<Phase> wanted,
+                                                                      Waits waits = Waits::LeftOut) const;
     /// Time between the phases that goes to making batches, in a loop that has no DataLoader do it.
     [[nodiscard]] double batchMaking() const;
     /// " Most of it is in load() at train.py:12.", or nothing.
-    [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted) const;
+    [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted,
+                                      Waits waits = Waits::LeftOut) const;
     /// Around the step in which the phase took longest.
     [[nodiscard]] Focus focusOn(Phase phase) const;
     /// Around the longest dip with this cause, if there is one.

@@ -24,14 +24,15 @@ Quarter quarterOf(std::span<const Step* const> steps) {
     };
     Quarter quarter{
         .time = median([](const Step& step) {
-            return toSeconds(step.duration - step.host[Phase::Eval] - step.host[Phase::Checkpoint] -
-                             step.host[Phase::Compile] - step.host[Phase::Generate]);
+            return toSeconds(step.duration - step.exposed()[Phase::Eval] - step.exposed()[Phase::Checkpoint] -
+                             step.exposed()[Phase::Compile] - step.exposed()[Phase::Generate]);
         }),
         .input = median([](const Step& step) {
             return std::max(1.0, static_cast<double>(step.paddedTokens.value_or(step.samples.value_or(1))));
         })};
     for (const Phase phase : ownPhases) {
-        quarter.phases[phase] = median([phase](const Step& step) { return toSeconds(step.host[phase]); });
+        quarter.phases[phase] =
+            median([phase](const Step& step) { return toSeconds(step.exposed()[phase]); });
     }
     return quarter;
 }

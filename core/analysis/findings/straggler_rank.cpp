@@ -31,7 +31,7 @@ std::pair<Straggler, Phase> slowestOnHost(const Evidence& evidence) {
     std::pair<Straggler, Phase> worst{{}, Phase::Other};
     for (const Phase phase : {Phase::Data, Phase::Gc, Phase::Other, Phase::Optimizer, Phase::Forward}) {
         const Straggler found = furthestAhead(
-            evidence.summary.ranks, [phase](const RankFigures& rank) { return rank.phases[phase]; });
+            evidence.summary.ranks, [phase](const RankFigures& rank) { return rank.exposedPhases[phase]; });
         const bool counts = evidence.onCpu || phase == Phase::Data || phase == Phase::Gc;
         // Ranks also wait in the forward pass, for its buffers, as long as the straggler took elsewhere.
         const double margin = phase == Phase::Forward || phase == Phase::Other ? 1.5 : 1;

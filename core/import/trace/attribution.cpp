@@ -4,8 +4,9 @@ namespace stepscope {
 namespace {
 
 Step* stepAt(const std::vector<Step*>& steps, Nanos time) {
-    const auto after = std::ranges::upper_bound(steps, time, {}, &Step::start);
-    return after != steps.begin() && time < after[-1]->end() ? after[-1] : nullptr;
+    const auto after =
+        std::ranges::upper_bound(steps, time, {}, [](const Step* step) { return step->hostSpan().start; });
+    return after != steps.begin() && time < after[-1]->hostSpan().end ? after[-1] : nullptr;
 }
 
 class LaunchIndex {

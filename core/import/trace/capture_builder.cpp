@@ -12,16 +12,12 @@ void CaptureBuilder::addRank(int rank, const PhaseLine& phases, std::optional<Tr
     if (!trace) {
         return;
     }
-    std::vector<Step*> captured;
-    for (Step& step : stepsOfRank(run_, rank)) {
-        const Nanos middle = step.start + step.duration / 2;
-        if (step.role != StepRole::Stub && lengthWithin(trace->covered, {middle, middle + 1}) > 0) {
-            captured.push_back(&step);
-        }
-    }
+    std::vector<Step*> captured = trace->capturedAmong(stepsOfRank(run_, rank));
     addKernels(rank, *trace, attributeToSteps(*trace, phases, captured));
     if (trace->hasDeviceWork()) {
-        measureGpuTime(run_, rank, *trace, phases, captured);
+        std::vector<Step*> undisturbed = captured;
+        std::erase_if(undisturbed, [&](const Step* step) { return holdsMiddle(trace->disturbed, *step); });
+        measureGpuTime(run_, rank, *trace, phases, undisturbed);
     } else if (!trace->tracksOf(TrackKind::Launches).empty() || run_.deviceKind() == "cuda") {
         run_.addNote("no_gpu_events",
                      "The profiler recorded no GPU work, so the host's operators stand in for "
@@ -51,14 +47,14 @@ void CaptureBuilder::addPhaseTrack(int rank, const PhaseLine& phases) {
     track.intervals.reserve(phases.size());
     auto step = steps.begin();
     for (const auto& [span, phase] : phases) {
-        while (step != steps.end() && step->end() <= span.start) {
+        while (step != steps.end() && step->hostSpan().end <= span.start) {
             ++step;
         }
         track.intervals.push_back(
             {.start = span.start,
              .duration = span.length(),
              .name = phaseNames[phase],
-             .step = step != steps.end() && step->start <= span.start ? step->index : noStep});
+             .step = step != steps.end() && step->hostSpan().start <= span.start ? step->index : noStep});
     }
 }
 

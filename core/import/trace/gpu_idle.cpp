@@ -56,7 +56,7 @@ double idleInAllocator(const Trace& trace, const SpanSet& busy, const std::vecto
         total +=
             step->role == StepRole::Warmup ? 0 : toSeconds(lengthWithin(idle, {step->start, step->end()}));
     }
-    return total / static_cast<double>(captured.size());
+    return total / std::max(1.0, static_cast<double>(captured.size()));
 }
 
 /// Splits one device's idle stretches, given in order, by cause.
@@ -67,12 +67,14 @@ public:
         : phases_(phases), waits_(waits), communication_(communication), busy_(busy) {}
 
     IdleTimes split(Span gap) {
-        noticeWaitsUpTo(gap);
+        const bool followsWait = noticeWaitsUpTo(gap);
         IdleTimes idle;
         forEachPhaseIn(phases_, gap, [&](Span piece, Phase phase) {
             const std::optional<IdleCause> cause = idleCauseOf(phase);
-            const Nanos afterSync = std::min(piece.length(), lostLead_);
-            lostLead_ -= afterSync;
+            // What a model does on the host with a value that it waited for belongs to that wait.
+            const bool usesValue = followsWait && !cause && piece.start == gap.start;
+            const Nanos afterSync = usesValue ? piece.length() : std::min(piece.length(), lostLead_);
+            lostLead_ -= std::min(afterSync, lostLead_);
             if (cause && *cause != IdleCause::Other) {
                 idle[*cause] += piece.length();
                 return;
@@ -89,15 +91,18 @@ public:
 private:
     /// A host that waited for the GPU lost the lead that would have hidden as much later work. So a sync
     /// answers for idle time up to the length of its wait, and one that found the GPU idle for none.
-    void noticeWaitsUpTo(Span gap) {
+    /// Returns whether the gap begins with the end of a wait.
+    bool noticeWaitsUpTo(Span gap) {
         constexpr Nanos shortestWait = 50 * microsecond;
         for (; nextWait_ < waits_.size() && waits_[nextWait_].start < gap.start; ++nextWait_) {
             const Span wait = waits_[nextWait_];
             const Nanos waited = lengthWithin(busy_, wait);
             if (waited >= shortestWait && wait.end >= gap.start - shortestWait) {
                 lostLead_ = std::max(lostLead_, waited);
+                lastWaitEnd_ = wait.end;
             }
         }
+        return lastWaitEnd_ >= gap.start - shortestWait;
     }
 
     const PhaseLine& phases_;
@@ -106,13 +111,16 @@ private:
     const SpanSet& busy_;
     std::size_t nextWait_ = 0;
     Nanos lostLead_ = 0;
+    Nanos lastWaitEnd_ = -timeLimit;
 };
 
 /// Enough bins to show a step's sawtooth, in a blob that stays small.
 Coverage activityCoverage(const DeviceWork& work, const std::vector<Step*>& captured) {
     Span window = work.extent;
     if (!captured.empty()) {
-        window = {std::min(window.start, captured.front()->start),
+        // Earlier work of a recorded run belongs to the step in which the profiler started.
+        const Step& first = *captured.front();
+        window = {first.deviceTiming ? first.start : std::min(window.start, first.start),
                   std::max(window.end, captured.back()->end())};
     }
     const Nanos bins = std::clamp<Nanos>(std::ssize(captured) * 64, 2048, 1 << 20);
@@ -152,7 +160,7 @@ void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& pha
         const auto before = [&](Nanos time) {
             return std::ranges::lower_bound(syncs, time, {}, &Span::start);
         };
-        step->gpu = StepGpu{.syncs = before(step->end()) - before(step->start)};
+        step->gpu = StepGpu{.syncs = before(step->hostSpan().end) - before(step->hostSpan().start)};
     }
     for (const auto& [device, work] : devices) {
         run.gpuActivity.push_back({rank, device, work.extent.start, work.extent.end, totalLength(work.busy),
@@ -182,7 +190,7 @@ void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& pha
             }
             step->gpu = gpu;
         }
-        if (captured.empty()) {
+        if (captured.empty() && trace.disturbed.empty()) {
             measure(work.extent, work.extent.length() / 500);
         } else if (const double idle = idleInAllocator(trace, work.busy, captured); idle > 0) {
             run.facts.try_emplace("allocator_idle_s_per_step", idle);

@@ -65,8 +65,10 @@ void Trace::absorb(Trace other) {
         statedCategories[renamed[name]] = category;
     }
     listedDevices.merge(other.listedDevices);
-    covered.insert(covered.end(), other.covered.begin(), other.covered.end());
-    covered = unite(std::move(covered));
+    for (SpanSet Trace::*spans : {&Trace::covered, &Trace::disturbed}) {
+        std::ranges::copy(other.*spans, std::back_inserter(this->*spans));
+        this->*spans = unite(std::move(this->*spans));
+    }
     notes.insert(notes.end(), other.notes.begin(), other.notes.end());
     sort();
 }
@@ -89,6 +91,21 @@ std::optional<Span> Trace::extent() const {
         }
     }
     return whole.start <= whole.end ? std::optional(whole) : std::nullopt;
+}
+
+bool holdsMiddle(const SpanSet& spans, const Step& step) {
+    const Nanos middle = step.hostSpan().start + step.hostSpan().length() / 2;
+    return lengthWithin(spans, {middle, middle + 1}) > 0;
+}
+
+std::vector<Step*> Trace::capturedAmong(std::span<Step> steps) const {
+    std::vector<Step*> captured;
+    for (Step& step : steps) {
+        if (step.role != StepRole::Stub && holdsMiddle(covered, step)) {
+            captured.push_back(&step);
+        }
+    }
+    return captured;
 }
 
 Kernel Trace::kernelNamed(std::uint32_t name) const {

@@ -57,6 +57,8 @@ struct Trace {
     std::map<std::uint32_t, KernelCategory> statedCategories;
     /// Where capture was on throughout, so that a step in it has all its kernels.
     SpanSet covered;
+    /// The steps in which a profiler started. That holds up the host, so the GPU's idle time means nothing.
+    SpanSet disturbed;
     std::vector<Note> notes;
 
     /// Found or made. The reference stays valid.
@@ -70,6 +72,8 @@ struct Trace {
     [[nodiscard]] bool hasDeviceWork() const { return !tracksOf(TrackKind::GpuStream).empty(); }
     /// From the first start to the last end. Empty without intervals.
     [[nodiscard]] std::optional<Span> extent() const;
+    /// Those of the steps that have all their kernels here.
+    [[nodiscard]] std::vector<Step*> capturedAmong(std::span<Step> steps) const;
     [[nodiscard]] Kernel kernelNamed(std::uint32_t name) const;
     [[nodiscard]] SpanSet spansNamed(std::initializer_list<TrackKind> kinds,
                                      bool (*wanted)(std::string_view name)) const;
@@ -77,5 +81,8 @@ struct Trace {
 private:
     std::map<std::tuple<TrackKind, std::optional<int>, std::string>, std::size_t> trackIndexes_;
 };
+
+/// Whether the spans hold the middle of the host's work on the step.
+bool holdsMiddle(const SpanSet& spans, const Step& step);
 
 } // namespace stepscope

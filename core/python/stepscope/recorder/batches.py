@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from .device_reader import DeviceReader
 from .marks import Batch
 
 _MAIN_INPUTS = ("input_ids", "inputs_embeds", "pixel_values", "input_values", "input_features")
@@ -17,13 +18,13 @@ _DEEPEST = 3
 
 
 class BatchMeter:
-    def __init__(self, torch: Any, read_later: Callable[[Any], Any]) -> None:
+    def __init__(self, torch: Any, reader: DeviceReader) -> None:
         self._torch = torch
         self._tensor_type = torch.Tensor
         self._token_types = (torch.int64, torch.int32)
         self._mask_types = (torch.int64, torch.bool, torch.int32, torch.uint8)
         self._copy_bytes = importlib.import_module("ctypes").string_at  # By now torch has paid for this import.
-        self._read_later = read_later
+        self._can_read, self._read_later = reader.can_read, reader.read_later
         self._parameter_names: dict[type, tuple[str, ...]] = {}
         self.loader_batch_size: int | None = None
         self.padding_id: int | None = None
@@ -65,7 +66,7 @@ class BatchMeter:
         if mask.is_cpu and mask.dtype in self._mask_types and mask.is_contiguous() and sys.byteorder == "little":
             address = mask.data_ptr()
             return self._copy_bytes(address, mask.nbytes) if address else None
-        return None if mask.is_xla else self._read_later(mask.count_nonzero(-1).flatten())
+        return self._read_later(mask.count_nonzero(-1).flatten()) if self._can_read(mask) else None
 
     def of(self, inputs: Any) -> Batch | None:
         tensors: dict[Any, Any] = {}
@@ -115,15 +116,15 @@ class BatchMeter:
         for names, marks_padding in ((_KEEP_MASKS, False), (_PADDING_MASKS, True)):
             mask = _first_of(tensors, names)
             if mask is not None and mask.shape == grid:
-                if mask.is_xla or (mask.is_floating_point() and "attention_mask" not in tensors):
+                if not self._can_read(mask) or (mask.is_floating_point() and "attention_mask" not in tensors):
                     return None
                 real = mask.logical_not() if marks_padding else mask
-                if len(grid) == 2 and type(real) is self._tensor_type:
+                if len(grid) == 2:
                     return self._read_mask(real)
                 return self._read_later(real.count_nonzero(-1).flatten())
         if self.padding_id is None or main.shape != grid:
             return [grid[-1]] * (grid.numel() // max(grid[-1], 1))
-        if main.is_xla:
+        if not self._can_read(main):
             return None
         # The padding id also occurs within packed text, so only rows that end in it count as padded.
         is_real = main != self.padding_id

@@ -14,14 +14,13 @@ from .marks import (
     GENERATE,
     OPTIMIZER,
     OTHER,
-    TRANSFER,
     UPDATE,
     Backward,
     Call,
     Mark,
 )
 
-_PART_OF_EVALUATION = frozenset({DATA, TRANSFER, FORWARD, GENERATE, OTHER})
+_PART_OF_EVALUATION = frozenset({DATA, FORWARD, GENERATE, OTHER})
 
 
 class EvaluationFinder:
@@ -133,7 +132,7 @@ def label_hidden_forward(marks: list[Mark], labels: list[str]) -> list[int]:
             elif gaps and type(marks[i][2]) is Backward:
                 labels[max(gaps, key=lambda gap: marks[gap + 1][0] - marks[gap][0])] = FORWARD
             has_forward, gaps = has_forward and type(marks[i][2]) is not Backward, []
-        elif label is not TRANSFER and label is not OPTIMIZER:  # `zero_grad` may come anywhere.
+        elif label is not OPTIMIZER:  # `zero_grad` may come anywhere.
             has_forward, gaps = False, []
     return loss_gaps
 

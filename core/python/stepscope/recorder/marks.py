@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 DATA = "data"
-TRANSFER = "transfer"
 FORWARD = "forward"
 BACKWARD = "backward"
 OPTIMIZER = "optimizer"
@@ -16,7 +15,7 @@ GENERATE = "generate"
 GC = "gc"
 OTHER = "other"
 
-# Details of a mark, beside Call and Backward.
+# Details of a mark, beside Call, Backward and Replay.
 EPOCH_START = "epoch_start"
 FETCH = "fetch"
 EXHAUSTED = "exhausted"
@@ -67,15 +66,23 @@ class Backward(NamedTuple):
     batch: Batch | None
 
 
+class Replay(NamedTuple):
+    """A CUDA graph that trains, as the marks that were made while it was captured."""
+
+    marks: list[Mark]
+    ends_step: bool
+
+
 class Chunk:
     """The marks of one step, or of a part of a very long one. The last mark only gives the end."""
 
-    __slots__ = ("compiles", "cpu_fallbacks", "device_times", "ends_step", "marks", "profiled")
+    __slots__ = ("compiles", "cpu_fallbacks", "device_times", "ends_step", "first_graph_capture", "marks", "profiled")
 
     def __init__(self, marks: list[Mark], ends_step: bool) -> None:
         self.marks = marks
         self.ends_step = ends_step
         self.profiled = False
+        self.first_graph_capture = False
         self.compiles: int | None = None
         self.cpu_fallbacks: int | None = None
-        self.device_times: list[int] | None = None  # From each mark to the next.
+        self.device_times: list[int] | None = None  # When the GPU got to each mark but the first; 0 if unknown.

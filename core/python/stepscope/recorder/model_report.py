@@ -69,9 +69,6 @@ class TrainedModel:
             for module in self.modules
         )
 
-    def has_plain_tensors(self) -> bool:
-        return all(type(p) in (self._torch.nn.Parameter, self._torch.Tensor) for p in self.parameters)
-
     def precision(self, device: Any) -> str | None:
         if device.type == "xla" and "1" in (os.environ.get("XLA_USE_BF16"), os.environ.get("XLA_DOWNCAST_BF16")):
             return "bf16"

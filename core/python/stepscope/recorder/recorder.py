@@ -44,6 +44,7 @@ class Recorder:
         self.requests = Requests(options.is_whole_process)
         self.tracker = Tracker(self._chunk_ended)
         self.training: Training | None = None
+        self._inherited: list[object] = []
         self._begin()
 
     def _begin(self) -> None:
@@ -93,6 +94,8 @@ class Recorder:
         self.writer.switching.restore()
         if self.training is not None:
             self.training.window.leave_in_forked_child()
+            # Freeing the parent's CUDA events or pinned tensors calls CUDA, which aborts a forked child.
+            self._inherited += [self.tracker.marks, vars(self.training).copy()]
         is_loader_worker = self.tracker.phase is DATA
         self.tracker.restart()
         self._begin()

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 from ..journal import Record
@@ -33,7 +33,8 @@ _LOOP_DRIVERS = (
 )
 _MODEL_FUNCTIONS = frozenset({"forward", "compute_loss", "loss", "loss_fn", "loss_function", "criterion"})
 _ASSIGNS_LOSS = r"\s*\(?[\w.]*loss\w*\s*[-+*]?=(?!.*\.(?:item|cpu|numpy|tolist)\()"
-_READS_TENSOR = r"\.(item|cpu|tolist|isnan|isinf|isfinite)\("
+# These wait for the GPU or copy to it.
+_TENSOR_METHODS = frozenset({"item", "cpu", "tolist", "isnan", "isinf", "isfinite", "to", "cuda"})
 _PHASES_WITHOUT_SITES = frozenset({FORWARD, BACKWARD, OPTIMIZER, COMPILE, GC})
 _MOST_SAMPLES = 20_000
 
@@ -65,19 +66,19 @@ def file_and_line(frame: FrameType) -> str:
     return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
 
 
-def locate(innermost: FrameType | None) -> Place | None:
+def locate(innermost: FrameType | None, enters_model: bool = False) -> Place | None:
     """The user's innermost line and the library function under it; a library's own line if the user has none."""
     frames = list(outside_frames(innermost))
     if not frames:
         return None
     names = [frame.f_code.co_name for frame in frames]
     # Of a model that is being evaluated, the line that calls it says more than the layer that is running.
-    first = len(names) - names[::-1].index("forward") if "forward" in names else 0
+    first = len(names) - names[::-1].index("forward") if "forward" in names and not enters_model else 0
     depth = next((i for i in range(first, len(frames)) if is_users_file(frames[i].f_code.co_filename)), 0)
     frame = frames[depth]
     called = [f"{inner.f_globals.get('__name__')}.{_function_name(inner)}" for inner in frames[:depth]]
     callee = next((name for name in reversed(called) if not name.startswith(_LOOP_DRIVERS)), "")
-    callee = callee or _tensor_read(frames[0].f_code.co_filename, frames[0].f_lineno or 0) or "".join(called[:1])
+    callee = callee or _tensor_method(frames[0].f_code, frames[0].f_lasti) or "".join(called[:1])
     file, line = frame.f_code.co_filename, frame.f_lineno or 0
     is_model_code = (
         not _MODEL_FUNCTIONS.isdisjoint(names)
@@ -104,23 +105,34 @@ def _assigns_loss(file: str, line: int) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _tensor_read(file: str, line: int) -> str:
-    """These calls wait for the GPU but leave no frame, so only the line's text shows them."""
-    match = re.search(_READS_TENSOR, _source_line(file, line))
-    return f"torch.Tensor.{match[1]}" if match else ""
+def _tensor_method(code: CodeType, offset: int) -> str:
+    """A tensor's methods leave no frame, so the bytecode has to tell which one is being called."""
+    import dis  # Costs start-up time, and torch has imported it by now.
+
+    # A call starts where its method's expression does. Before Python 3.11 only the line is known.
+    methods: dict[object, str] = {}
+    start: object = None
+    for instruction in dis.get_instructions(code):
+        if instruction.offset > offset:
+            break
+        position = getattr(instruction, "positions", None)
+        start = (position.lineno, position.col_offset) if position else instruction.starts_line or start
+        if instruction.opname in ("LOAD_METHOD", "LOAD_ATTR"):
+            methods[start] = instruction.argval
+    return f"torch.Tensor.{methods[start]}" if methods.get(start) in _TENSOR_METHODS else ""
 
 
 class SiteTable:
     """Holds stack samples until their step's phases are settled, then adds them up by place."""
 
     def __init__(self) -> None:
-        self._samples: deque[tuple[int, int, Place]] = deque(maxlen=_MOST_SAMPLES)
+        self._samples: deque[tuple[int, int, Place, Place | None]] = deque(maxlen=_MOST_SAMPLES)
         self._collections: deque[tuple[int, int, Place]] = deque(maxlen=_MOST_SAMPLES)
         self._totals: Counter[tuple[str, Place]] = Counter()
         self._loss_votes = 0
 
-    def add_sample(self, time: int, duration: int, place: Place) -> None:
-        self._samples.append((time, duration, place))
+    def add_sample(self, time: int, duration: int, place: Place, in_model: Place | None = None) -> None:
+        self._samples.append((time, duration, place, in_model))
 
     def add_collection(self, time: int, duration: int, place: Place) -> None:
         """The garbage collector holds the interpreter, so it is timed exactly and not sampled."""
@@ -128,7 +140,7 @@ class SiteTable:
 
     def gaps_hold_the_loss(self, marks: list[Mark], gaps: list[int]) -> bool:
         """Whether the time between forward and backward has so far been mostly model code, and not a metric."""
-        for time, _, place in self._samples:
+        for time, _, place, _ in self._samples:
             if time >= marks[-1][0]:
                 break
             if any(marks[i][0] <= time < marks[i + 1][0] for i in gaps):
@@ -140,11 +152,13 @@ class SiteTable:
             return
         first, last = spans[0][0], spans[-1][1]
         while self._samples and self._samples[0][0] < last:
-            time, duration, place = self._samples.popleft()
+            time, duration, place, in_model = self._samples.popleft()
             if counts and time >= first:
                 phase = spans[bisect_right(spans, (time, last + 1, "")) - 1][2]
                 if phase not in _PHASES_WITHOUT_SITES:
                     self._totals[phase, place] += duration
+                elif phase is FORWARD and in_model is not None:
+                    self._totals[phase, in_model] += duration
         while self._collections and self._collections[0][0] < last:
             time, duration, place = self._collections.popleft()
             if counts and time >= first:

@@ -4,12 +4,28 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import deque
+from collections import Counter, deque
 
 from ..journal import Record
 from .batch_statistics import BatchStatistics
 from .labelling import EvaluationFinder, first_training_mark, label_hidden_forward
-from .marks import BACKWARD, EVAL, FETCH, FORWARD, OTHER, UPDATE, Backward, Batch, Call, Chunk, Mark, Pause
+from .marks import (
+    BACKWARD,
+    COMPILE,
+    EVAL,
+    FETCH,
+    FORWARD,
+    GC,
+    OTHER,
+    UPDATE,
+    Backward,
+    Batch,
+    Call,
+    Chunk,
+    Mark,
+    Pause,
+    Replay,
+)
 from .stacks import SiteTable
 
 Span = tuple[int, int, str]
@@ -24,13 +40,14 @@ class StepBuilder:
         self._statistics = statistics
         self._evaluation = EvaluationFinder()
         self._index = 0
+        self._device_time = 0
         self._begin_step()
 
     def _begin_step(self) -> None:
         self._start: int | None = None
         self._earlier_chunks: dict[str, int] = {}
         self._last_spans: list[Span] = []
-        self._device_ns: dict[str, int] | None = {}
+        self._device_ns: Counter[str] = Counter()
         self._batches: list[Batch | None] = []
         self._losses: list[float | None] = []
 
@@ -57,7 +74,7 @@ class StepBuilder:
         self._last_spans = self._without_pauses(_spans(marks, labels, first))
         self._sites.attribute(self._last_spans, counts=self._index > 0 and not chunk.profiled)
         self._add_device_times(chunk, labels, first)
-        self._add_micro_batches(marks[first:], labels[first:])
+        self._add_micro_batches(*_with_replays(marks[first:], labels[first:]))
         return self._finish_step(chunk, self._start) if chunk.ends_step else None
 
     def trailing_spans(self) -> list[Record]:
@@ -89,11 +106,25 @@ class StepBuilder:
         return spans
 
     def _add_device_times(self, chunk: Chunk, labels: list[str], first: int) -> None:
-        if chunk.device_times is None or self._device_ns is None:
-            self._device_ns = None
+        """Splits the time from one step's end on the GPU to the next by the phase that the GPU had got to."""
+        if chunk.device_times is None:
             return
-        for label, duration in zip(labels[first:], chunk.device_times[first:]):
-            self._device_ns[label] = self._device_ns.get(label, 0) + duration
+        marks = chunk.marks
+        pauses = [span for span in self._last_spans if span[2] is GC or span[2] is COMPILE]
+        start = max(self._device_time, marks[first][0])
+        for i in range(first, len(labels)):
+            # An event on a side stream can be passed before an earlier one.
+            end = max(start, marks[i + 1][0], chunk.device_times[i])
+            rest = end - start
+            for pause_start, pause_end, phase in pauses:
+                # The GPU feels a pause only once it has worked off the earlier phases.
+                felt = min(pause_end, marks[i + 1][0]) - max(pause_start, start)
+                if felt > 0:
+                    self._device_ns[phase] += felt
+                    rest -= felt
+            self._device_ns[labels[i]] += rest
+            start = end
+        self._device_time = start
 
     def _add_micro_batches(self, marks: list[Mark], labels: list[str]) -> None:
         batches: list[Batch | None] = []
@@ -137,8 +168,11 @@ class StepBuilder:
         losses = [loss for loss in self._losses if loss is not None]
         if losses and len(losses) == len(self._losses) and math.isfinite(sum(losses)):
             record["loss"] = sum(losses)
-        if self._device_ns:
+        if chunk.device_times is not None:
+            record["device_end"] = self._device_time
             record["device_ns"] = self._device_ns
+        if chunk.first_graph_capture:
+            record["first_graph_capture"] = True
         if chunk.compiles is not None:
             record["compiles"] = chunk.compiles
         if chunk.cpu_fallbacks is not None:
@@ -161,6 +195,18 @@ def _spans(marks: list[Mark], labels: list[str], first: int) -> list[Span]:
                 spans.append((start, end, labels[i]))
             start = end
     return spans
+
+
+def _with_replays(marks: list[Mark], labels: list[str]) -> tuple[list[Mark], list[str]]:
+    """Puts what each replayed graph saw in the place of its mark."""
+    if not any(type(mark[2]) is Replay for mark in marks):
+        return marks, labels
+    pairs = [
+        pair
+        for mark, label in zip(marks, labels)
+        for pair in ([(inner, inner[1]) for inner in mark[2].marks] if type(mark[2]) is Replay else [(mark, label)])
+    ]
+    return [mark for mark, _ in pairs], [label for _, label in pairs]
 
 
 def _add_sizes(record: Record, batches: list[Batch], row_lengths: list[list[int] | None]) -> None:

@@ -17,22 +17,21 @@ from .marks import (
     GENERATE,
     OPTIMIZER,
     OTHER,
-    TRANSFER,
     UPDATE,
     Chunk,
     Mark,
+    Replay,
 )
 
-_ANY_PHASE = frozenset({DATA, TRANSFER, FORWARD, BACKWARD, OPTIMIZER, EVAL, CHECKPOINT, GENERATE})
+_ANY_PHASE = frozenset({DATA, FORWARD, BACKWARD, OPTIMIZER, EVAL, CHECKPOINT, GENERATE})
 
 # The phases that may interrupt each phase. Any other counts as part of the outer one.
 _INTERRUPTED_BY: dict[str, frozenset[str]] = {
     OTHER: _ANY_PHASE,
-    OPTIMIZER: _ANY_PHASE - {OPTIMIZER, TRANSFER},  # Lightning and L-BFGS run the whole step as a closure.
+    OPTIMIZER: _ANY_PHASE - {OPTIMIZER},  # Lightning and L-BFGS run the whole step as a closure.
     FORWARD: frozenset({BACKWARD, OPTIMIZER, CHECKPOINT, GENERATE}),
-    DATA: frozenset({TRANSFER}),
+    DATA: frozenset(),
     EVAL: frozenset({CHECKPOINT}),
-    TRANSFER: frozenset(),
     BACKWARD: frozenset(),
     CHECKPOINT: frozenset(),
     GENERATE: frozenset(),
@@ -65,6 +64,8 @@ class Tracker:
         self.updates = 0
         self._updated_in_cycle: list[int] = []
         self._last_update_mark = 0
+        self._before_capture: tuple[list[Mark], list[int], int] | None = None
+        self._capture_ends_step = False
 
     def enter(self, phase: str, detail: Any = None) -> str | None:
         """Returns the phase to go back to, or None if this one does not count."""
@@ -96,6 +97,20 @@ class Tracker:
     def resume(self, state: tuple[int, bool]) -> None:
         self.thread, self.probing = state
 
+    def begin_capture(self) -> None:
+        """What runs while a CUDA graph is captured is only noted down, and ends no step."""
+        self._before_capture = (self.marks, self._updated_in_cycle, self._last_update_mark)
+        self.marks, self._updated_in_cycle, self._capture_ends_step = [self.marks[-1]], [], False
+
+    def end_capture(self) -> Replay | None:
+        """Returns None for a graph that does not train."""
+        if self._before_capture is None:
+            return None
+        replay = Replay(self.marks[1:], self._capture_ends_step or self.has_open_update)
+        trains = replay.ends_step or any(mark[1] is BACKWARD for mark in replay.marks)
+        (self.marks, self._updated_in_cycle, self._last_update_mark), self._before_capture = self._before_capture, None
+        return replay if trains else None
+
     def add_optimizer(self, optimizer: Any) -> None:
         self.optimizers[id(optimizer)] = optimizer
         self._last_in_cycle = None
@@ -125,7 +140,7 @@ class Tracker:
 
     @property
     def has_open_backward(self) -> bool:
-        return any(mark[1] is BACKWARD for mark in self.marks)
+        return any(mark[1] is BACKWARD or type(mark[2]) is Replay for mark in self.marks)
 
     def end_step_at_last_update(self) -> None:
         if self._updated_in_cycle:
@@ -148,9 +163,13 @@ class Tracker:
         self.cut_here(ends_step=False)
 
     def _cut(self, index: int, ends_step: bool, just_now: bool) -> None:
+        if self._before_capture is not None:
+            self._capture_ends_step |= ends_step
+            self._updated_in_cycle = []
+            return
         marks = self.marks
-        time, phase, _, event = marks[index]
-        self.marks = [(time, phase, None, event), *marks[index + 1 :]]
+        time, phase, _, _ = marks[index]
+        self.marks = [(time, phase, None, None), *marks[index + 1 :]]
         del marks[index + 1 :]
         self._updated_in_cycle = []
         self._on_chunk(Chunk(marks, ends_step), just_now)

@@ -8,7 +8,9 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from .batches import BatchMeter
+from .device_memory import PeakMemory
 from .device_reader import DeviceReader
+from .graphs import GraphWatcher
 from .inspector import Inspector
 from .marks import (
     BACKWARD,
@@ -22,6 +24,7 @@ from .marks import (
     Batch,
     Call,
     Chunk,
+    Replay,
 )
 from .model_report import TrainedModel
 from .updates import UpdateWatcher
@@ -41,7 +44,6 @@ class Training:
         self.torch = torch
         self._recorder = recorder
         self.tracker = recorder.tracker
-        self.on_accelerator: Callable[[], None] | None = None
         self.read_xla_counters: Callable[[Chunk], None] | None = None
         self.restart()
 
@@ -52,10 +54,14 @@ class Training:
         self.compiles: int | None = None
         self.unscaled_loss: Any = None
         self.inspector = Inspector(self.torch, recorder.requests, recorder.observations)
-        self.window = KernelWindow(self.torch, recorder.observations, options.folder, options.captures_kernels)
-        self.window.last_step = options.step_limit
         self._reader = DeviceReader(self.torch, recorder.writer.chunks.append)
-        self._meter = BatchMeter(self.torch, self._reader.read_later)
+        self._memory = PeakMemory(self.torch, recorder.observations)
+        self.window = KernelWindow(
+            self.torch, self._reader, recorder.observations, options.folder, options.captures_kernels
+        )
+        self.window.last_step = options.step_limit
+        self.graphs = GraphWatcher(self.tracker, self._reader, recorder.writer, recorder.observations)
+        self._meter = BatchMeter(self.torch, self._reader)
         self._has_trained = False
         self._measured_call: Call | None = None
         self._measures_fetches = True
@@ -84,6 +90,7 @@ class Training:
         if self.window.deadline is not None and monotonic_ns() > self.window.deadline:
             self.window.abandon()
         self.module_calls += 1
+        self._find_gpu_of(module, with_grad)
         if may_start_micro_batch:
             batch = self._meter.of_call(module, args, kwargs)
             if batch is not None:
@@ -101,6 +108,7 @@ class Training:
     def module_ends(self, outer: str, module: Any, output: Any) -> None:
         if self.tracker.probing and self.inspector.probe is not None:
             self.inspector.probe.module_returned(module, output)
+            self._memory.sample()
         if outer is not _NESTED:
             self.tracker.probing = False
             self.tracker.switch(outer)
@@ -129,12 +137,17 @@ class Training:
         if self._measures_fetches and batch is not None:
             self._fetched_batch = self._meter.of(batch)
 
-    def backward_begins(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+    def gradients_begin(self, outputs: Any, accumulates: bool, creates_graph: bool) -> str | None:
+        """`autograd.grad` is the step's backward pass only in a loop that updates its weights by hand."""
+        if not accumulates and (self.tracker.optimizers or creates_graph):
+            return self.tracker.enter(BACKWARD)
+        return self._backward_begins(outputs[0] if type(outputs) is tuple and len(outputs) == 1 else outputs)
+
+    def _backward_begins(self, loss: Any) -> str | None:
         if not self._claims(BACKWARD):
             return None
         if self.updates.needs_checking:
             self.updates.check(is_past_forward=True)
-        loss = args[0] if args else kwargs.get("tensors", kwargs.get("outputs"))
         loss, self.unscaled_loss = loss if self.unscaled_loss is None else self.unscaled_loss, None
         detail = Backward(self._read_loss(loss), self._fetched_batch)
         self._measures_fetches = self._measured_call is None
@@ -147,17 +160,13 @@ class Training:
             self.tracker.probing = True
         return self.tracker.enter(BACKWARD, detail)
 
-    def gradient_begins(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        """`autograd.grad` is the step's backward pass only in a loop that updates its weights by hand."""
-        if self.tracker.optimizers or kwargs.get("create_graph"):
-            return self.tracker.enter(BACKWARD)
-        return self.backward_begins(args, kwargs)
-
     def backward_ends(self, outer: str, _: object) -> None:
         tracker = self.tracker
         was_whole_pass = type(tracker.marks[-1][2]) is Backward
         tracker.probing = False
         tracker.switch(outer)
+        if self.inspector.probe is not None:
+            self._memory.sample()
         if was_whole_pass:
             self.updates.backward_ended()
 
@@ -184,7 +193,7 @@ class Training:
         return True
 
     def _read_loss(self, loss: Any) -> Any:
-        if type(loss) is not self.torch.Tensor or loss.numel() != 1 or not loss.is_floating_point() or loss.is_xla:
+        if not self._reader.can_read(loss) or loss.numel() != 1 or not loss.is_floating_point():
             return None
         try:
             if loss.is_cpu:
@@ -203,6 +212,9 @@ class Training:
         if self.compiles is not None:
             chunk.compiles, self.compiles = self.compiles, 0
         probe = self.inspector.probe
+        chunk.first_graph_capture = self.graphs.take_first_capture_flag()
+        if probe is not None and not probe.models and any(type(mark[2]) is Replay for mark in chunk.marks):
+            probe = None  # A replay shows nothing of the model.
         model = self.inspector.report(probe) if probe is not None else None
         if self.read_xla_counters is not None:
             self.read_xla_counters(chunk)
@@ -226,26 +238,34 @@ class Training:
         recorder.writer.statistics.replicas = len(model.replica_indexes()) or 1
         lengths = (recorder.options.step_limit, self.inspector.planned_steps)
         self.window.last_step = min((length for length in lengths if length), default=None)
-        if device is None or device.type == "cpu":
+        if device is not None and device.type == "cuda":
+            self._train_on_gpu(device)
+
+    def _find_gpu_of(self, module: Any, with_grad: bool) -> None:
+        """So that the first step is timed on the device too."""
+        if self.steps or not with_grad:
             return
-        # Tensor subclasses recognise `Tensor.to` by identity, so with them it must stay as it is.
-        if self.on_accelerator is not None and model.has_plain_tensors():
-            self.on_accelerator()
-            self.on_accelerator = None
-        if device.type == "cuda":
-            self._reader.time_on(device)
+        weight = next(self.torch.nn.Module.parameters(module), None)
+        if weight is not None and weight.is_cuda:
+            self._train_on_gpu(weight.device)
+
+    def _train_on_gpu(self, device: Any) -> None:
+        self._reader.time_on(device)
+        if self._reader.device is not None:
             self.tracker.record_event = self._reader.record_event
-            self.window.on_gpu = True
-            recorder.writer.read_memory = lambda: int(self.torch.cuda.max_memory_allocated(device))
+            self._memory.device = self._reader.device.index
+            self._recorder.writer.watch_gpu(self._memory)
 
     def finish(self, succeeded: bool) -> None:
+        self.tracker.end_capture()
         self.tracker.record_event = None
         self.tracker.cut_here(ends_step=False)
         self.window.finish(self.steps)
         self._reader.drain()
+        self._memory.finish()
         if self.updates.guesswork:
             self._recorder.observations.note("steps_inferred", self.updates.guesswork)
-        if self.steps and succeeded:
+        if self.steps and succeeded and not self._reader.is_capturing():
             self.inspector.report_matmul_speed()
 
     def why_no_steps(self) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..masking import describe_exception
 from .collector import Collector
+from .device_reader import DeviceReader
 from .observations import Observations
 
 _WARMUP_STEPS = 3
@@ -24,12 +25,15 @@ _MOST_ATTEMPTS = 3
 
 
 class KernelWindow:
-    def __init__(self, torch: Any, observations: Observations, folder: str, enabled: bool) -> None:
+    def __init__(
+        self, torch: Any, reader: DeviceReader, observations: Observations, folder: str, enabled: bool
+    ) -> None:
         self._torch = torch
         self._profiler_module = torch.autograd.profiler
+        self._reader = reader
         self._observations = observations
         self._folder = folder
-        self._collector = Collector(torch)
+        self._collector = Collector(reader)
         self._attempts_left = _MOST_ATTEMPTS if enabled else 0
         self._profiler: Any = None
         self._step_range: Any = None
@@ -38,7 +42,6 @@ class KernelWindow:
         self._is_our_call = False
         self._step_was_profiled = False
         self.last_step: int | None = None
-        self.on_gpu = False
         # A long evaluation within the window would fill memory with events.
         self.deadline: int | None = None
 
@@ -49,7 +52,7 @@ class KernelWindow:
         return was_profiled or is_running
 
     def step_begins(self, index: int, last_duration: int, last_was_clean: bool) -> None:
-        if self._profiler is None and not self._attempts_left:
+        if (self._profiler is None and not self._attempts_left) or self._reader.is_capturing():
             return
         if index > _WARMUP_STEPS and last_was_clean:
             self._clean_steps += 1
@@ -78,14 +81,15 @@ class KernelWindow:
 
     def abandon(self) -> None:
         """Drops a window that no longer matches the steps. Another may follow."""
-        if self._profiler is not None:
+        # Stopping synchronises, which CUDA forbids during a capture.
+        if self._profiler is not None and not self._reader.is_capturing():
             with self._giving_up_on_error():
                 self._stop(keep=False)
             self._clean_steps = self._clean_ns = 0
 
     def finish(self, steps: int) -> None:
         self._collector.stop()
-        if self._profiler is not None:
+        if self._profiler is not None and not self._reader.is_capturing():
             with self._giving_up_on_error():
                 self._stop(keep=steps > self._first_step)
 
@@ -104,7 +108,9 @@ class KernelWindow:
 
     def _start(self, index: int) -> None:
         mean_ns = self._clean_ns // self._clean_steps
-        length = 1 if mean_ns >= _SLOW_STEP_NS else _USUAL_LENGTH
+        on_gpu = self._reader.device is not None
+        # The first step holds the profiler's start-up, during which a GPU runs dry.
+        length = 1 + on_gpu if mean_ns >= _SLOW_STEP_NS else _USUAL_LENGTH
         self._attempts_left -= 1
         self._step_was_profiled = True
         self._first_step, self._end_step = index, index + length
@@ -112,7 +118,7 @@ class KernelWindow:
             raise RuntimeError("the collector could not give CUPTI back")
         profile = self._profiler_module.profile
         options: dict[str, Any] = {"record_shapes": True, "use_kineto": True}
-        if self.on_gpu:
+        if on_gpu:
             # `use_device` took over from `use_cuda` in PyTorch 2.4.
             has_use_device = tuple(map(int, self._torch.__version__.split(".")[:2])) >= (2, 4)
             options.update({"use_device": "cuda"} if has_use_device else {"use_cuda": True})
@@ -141,6 +147,7 @@ class KernelWindow:
         profiler, self._profiler, self.deadline = self._profiler, None, None
         self._step_was_profiled = True
         self._close_range()
+        self._reader.wait_for_devices()
         with self._our_call():
             profiler.__exit__(None, None, None)
             if keep:
@@ -167,7 +174,7 @@ class KernelWindow:
     def _our_call(self) -> Iterator[None]:
         self._is_our_call = True
         try:
-            with _standard_error_muted():
+            with _standard_error_muted(), self._reader.as_current_device():
                 yield
         finally:
             self._is_our_call = False

@@ -10,8 +10,9 @@ from time import monotonic_ns
 
 from ..journal import Journal, Record
 from .batch_statistics import BatchStatistics
+from .device_memory import PeakMemory
 from .frames import current_frames
-from .marks import BACKWARD, OPTIMIZER, Chunk, Pause
+from .marks import BACKWARD, FORWARD, OPTIMIZER, Chunk, Pause
 from .observations import Observations
 from .scheduling import CoreWait, PromptSwitching
 from .stacks import SiteTable, locate
@@ -47,7 +48,7 @@ class Writer:
         self.pauses: deque[Pause] = deque(maxlen=_MOST_PAUSES)
         self.sites = SiteTable()
         self.statistics = BatchStatistics()
-        self.read_memory: Callable[[], int | None] = resident_memory
+        self._gpu_memory: PeakMemory | None = None
         self.is_collecting = False
         self.switching = PromptSwitching()
         self._core_wait: CoreWait | None = None
@@ -58,6 +59,9 @@ class Writer:
     def open(self, folder: str) -> None:
         if self.journal is None:
             self.journal = Journal(folder, "recorder")
+
+    def watch_gpu(self, memory: PeakMemory) -> None:
+        self._gpu_memory = memory
 
     def start_thread(self) -> None:
         self._core_wait = CoreWait(_thread.get_native_id())
@@ -88,7 +92,7 @@ class Writer:
             self.statistics.report(self._observations)
             if self._core_wait is not None and not is_last:
                 self._observations.fact("core_wait_share", self._core_wait.share())
-            memory = self.read_memory()
+            memory = self._gpu_memory.read() if self._gpu_memory else resident_memory()
             for step in steps:
                 step["memory_bytes"] = memory
         trailing = self._builder.trailing_spans() if is_last else []
@@ -124,8 +128,12 @@ class Writer:
         frame = frames.pop(self._tracker.thread, None)
         self.switching.update(frames)
         phase = self._tracker.phase
+        if self._gpu_memory:
+            self._gpu_memory.sample()
         if phase is BACKWARD or phase is OPTIMIZER or self.is_collecting:
             return
         place = locate(frame)
         if place is not None:
-            self.sites.add_sample(now, duration, place)
+            # On a CPU the forward pass's time is in its operators. On a GPU, a line of the model can hold it up.
+            in_model = locate(frame, enters_model=True) if self._gpu_memory and phase is FORWARD else None
+            self.sites.add_sample(now, duration, place, in_model)

@@ -32,10 +32,11 @@ def describe_steps(folder: Path, reason_for_no_steps: str) -> Digest:
     stated_reason = ""
     saw_torch = False
     for path in sorted(folder.glob("recorder-*.journal")):
-        rank, steps = 0, []
+        rank, steps, last_end = 0, [], 0
         for record in read_records(path):
             if record["type"] == "step":
-                steps.append((record["end"] - record["start"], bool(record.get("profiled"))))
+                start, last_end = max(record["start"], last_end), int(record.get("device_end") or record["end"])
+                steps.append((last_end - start, bool(record.get("profiled") or record.get("first_graph_capture"))))
             elif record["type"] == "rank":
                 rank = record["rank"]
             elif record.get("code") == "no_steps":

@@ -1,4 +1,7 @@
-"""Hooks in torch itself, which find the phases whatever drives the loop."""
+"""Hooks in torch itself, which find the phases whatever drives the loop.
+
+None replaces a function that `__torch_function__` can see, such as `Tensor.to`: libraries know those by identity.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +9,14 @@ import functools
 import sys
 from typing import Any
 
-from ..marks import CHECKPOINT, FORWARD, OPTIMIZER, TRANSFER
+from ..marks import CHECKPOINT, OPTIMIZER
 from ..recorder import Recorder
 from ..training import Training
 from .common import before, time_as
+from .cuda_graphs import hook_cuda_graphs
+from .grad_scaler import hook_grad_scaler
 from .interpreter import hook_garbage_collector
-from .requests import destination, hook_requests
+from .requests import hook_requests
 
 
 def hook_torch(recorder: Recorder, torch: Any) -> None:
@@ -21,13 +26,13 @@ def hook_torch(recorder: Recorder, torch: Any) -> None:
     _hook_optimizers(recorder, training)
     _hook_loaders(recorder, training)
     _hook_clipping(recorder, training)
-    _hook_grad_scaler(recorder, training)
+    hook_grad_scaler(recorder, training)
     _hook_profilers(recorder, training)
     hook_requests(recorder, torch)
     _count_cache_clearing(recorder, training)
     time_as(recorder, CHECKPOINT, torch.serialization, "save", aliases=[torch])
     hook_garbage_collector(recorder)
-    training.on_accelerator = lambda: hook_transfers(recorder, torch)
+    hook_cuda_graphs(recorder, training)
 
 
 def _hook_modules(recorder: Recorder, training: Training) -> None:
@@ -58,8 +63,20 @@ def _hook_modules(recorder: Recorder, training: Training) -> None:
 
 def _hook_backward(recorder: Recorder, training: Training) -> None:
     autograd, around = training.torch.autograd, recorder.guard.around
-    recorder.patches.wrap(autograd, "backward", around(training.backward_begins, training.backward_ends))
-    recorder.patches.wrap(autograd, "grad", around(training.gradient_begins, training.backward_ends))
+
+    def engine_runs(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        return training.gradients_begin(args[0], kwargs.get("accumulate_grad", True), bool(args[3:4] == (True,)))
+
+    def called(accumulates: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        outputs = args[0] if args else kwargs.get("tensors", kwargs.get("outputs"))
+        return training.gradients_begin(outputs, accumulates, bool(kwargs.get("create_graph")))
+
+    if hasattr(autograd, "_engine_run_backward"):
+        hook = around(engine_runs, training.backward_ends)
+        recorder.patches.wrap(autograd, "_engine_run_backward", hook, aliases=[autograd.graph])
+    else:  # Before PyTorch 2.3 there is nothing between these and the engine.
+        recorder.patches.wrap(autograd, "backward", around(functools.partial(called, True), training.backward_ends))
+        recorder.patches.wrap(autograd, "grad", around(functools.partial(called, False), training.backward_ends))
 
 
 def _hook_optimizers(recorder: Recorder, training: Training) -> None:
@@ -101,28 +118,11 @@ def _hook_clipping(recorder: Recorder, training: Training) -> None:
         recorder.patches.wrap(utilities.clip_grad, name, timed, aliases=[utilities])
 
 
-def _hook_grad_scaler(recorder: Recorder, training: Training) -> None:
-    torch, tracker = training.torch, recorder.tracker
-    scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
-    updates_seen = 0
-
-    def remember_loss(args: tuple[Any, ...], _: object) -> None:
-        if len(args) > 1 and isinstance(args[1], torch.Tensor):
-            training.unscaled_loss = args[1].detach() if not args[1].is_xla else None
-
-    def end_skipped_step(_: object) -> None:
-        """After an overflow the optimizer is not called, but the step was taken."""
-        nonlocal updates_seen
-        was_skipped, updates_seen = tracker.updates == updates_seen, tracker.updates
-        if was_skipped and tracker.accepts(FORWARD) and tracker.has_open_backward:
-            tracker.end_step()
-
-    recorder.patches.wrap(scaler, "scale", recorder.guard.around(remember_loss))
-    time_as(recorder, OPTIMIZER, scaler, "step", "unscale_", "update")
-    before(recorder, scaler, "update", end_skipped_step)
-
-
 def _hook_profilers(recorder: Recorder, training: Training) -> None:
+    def profiler_starts(profiler: Any) -> None:
+        if getattr(profiler, "enabled", True):
+            training.window.script_profiles()
+
     torch = training.torch
     for owner, name in (
         (torch.profiler.profile, "__init__"),
@@ -130,7 +130,7 @@ def _hook_profilers(recorder: Recorder, training: Training) -> None:
         (torch.autograd.profiler.emit_nvtx, "__enter__"),
         (torch.autograd.profiler.emit_itt, "__enter__"),
     ):
-        before(recorder, owner, name, lambda _: training.window.script_profiles())
+        before(recorder, owner, name, profiler_starts)
 
 
 def _count_cache_clearing(recorder: Recorder, training: Training) -> None:
@@ -139,20 +139,3 @@ def _count_cache_clearing(recorder: Recorder, training: Training) -> None:
 
     cuda = training.torch.cuda
     recorder.patches.wrap(cuda.memory, "empty_cache", recorder.guard.around(count), aliases=[cuda])
-
-
-def hook_transfers(recorder: Recorder, torch: Any) -> None:
-    """Installed only once training is seen on an accelerator."""
-    tracker = recorder.tracker
-
-    def begin_to(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        if not tracker.accepts(TRANSFER) or not args[0].is_cpu:
-            return None
-        device = destination(torch, "to", args[1] if len(args) > 1 else kwargs.get("device"))
-        return tracker.enter(TRANSFER) if device and device != "cpu" else None
-
-    def begin_cuda(args: tuple[Any, ...], _: object) -> str | None:
-        return tracker.enter(TRANSFER) if args[0].is_cpu else None
-
-    for name, begin in (("to", begin_to), ("cuda", begin_cuda)):
-        recorder.patches.wrap(torch.Tensor, name, recorder.guard.around(begin, lambda outer, _: tracker.switch(outer)))

@@ -1,0 +1,114 @@
+#include "core/analysis/idle_time.h"
+
+#include "core/analysis/step_means.h"
+
+#include <algorithm>
+
+namespace stepscope {
+namespace {
+
+double timeInPasses(const PhaseSeconds& phases) {
+    return phases[Phase::Forward] + phases[Phase::Backward] + phases[Phase::Optimizer] +
+           phases[Phase::Generate];
+}
+
+double excessOver(double time, double work) {
+    return std::max(0.0, time - work);
+}
+
+double hostWorkBetweenPhases(const Run& run, std::span<const Step> steps) {
+    double time = 0;
+    for (const Site& site : run.sites) {
+        const bool isWork =
+            site.rank == steps.front().rank && site.phase == Phase::Other && !site.waitsForDevice();
+        time += isWork ? toSeconds(site.time) : 0;
+    }
+    return time / std::max(1.0, static_cast<double>(std::ranges::count_if(steps, isStackSampled)));
+}
+
+class IdleEstimate {
+public:
+    IdleEstimate(const Run& run, std::span<const Step> steps, const StepList& captured)
+        : headline_(meanExposedPhases(headlineSteps(steps)).value_or(PhaseSeconds())),
+          window_(meanExposedPhases(captured).value_or(PhaseSeconds())),
+          work_(meanDevicePhases(captured).value_or(PhaseSeconds())),
+          windowIdle_(meanIdleTimes(captured).value_or(IdleSeconds())),
+          hostWork_(hostWorkBetweenPhases(run, steps)) {
+        const auto devices = std::ranges::count(run.gpuActivity, steps.front().rank, &GpuActivity::rank);
+        for (const Phase phase : allOf<Phase>()) {
+            // What a side stream does beside other phases' kernels adds nothing to this one.
+            work_[phase] =
+                std::min(work_[phase] / std::max(1.0, static_cast<double>(devices)), window_[phase]);
+        }
+        passWork_ =
+            meanGpuSeconds(captured, &StepGpu::busy).value_or(0) - (work_.sum() - timeInPasses(work_));
+        hasSyncs_ =
+            meanOver(captured, [](const Step& step) { return step.gpu.value_or(StepGpu()).syncs; }) > 0;
+    }
+
+    [[nodiscard]] IdleSeconds byCause() const {
+        IdleSeconds idle;
+        idle[IdleCause::Data] = inEveryStep(Phase::Data);
+        idle[IdleCause::Copy] = inEveryStep(Phase::Transfer);
+        idle[IdleCause::Eval] = nowAndThen(Phase::Eval, 0);
+        idle[IdleCause::Checkpoint] = nowAndThen(Phase::Checkpoint, 1);
+        idle[IdleCause::Compile] = nowAndThen(Phase::Compile, 1);
+        addTimeBetweenPhases(idle);
+        addTimeInPasses(idle);
+        return idle;
+    }
+
+private:
+    [[nodiscard]] double inEveryStep(Phase phase) const { return excessOver(headline_[phase], work_[phase]); }
+
+    /// `unseenShare` stands in where no captured step had the phase.
+    [[nodiscard]] double nowAndThen(Phase phase, double unseenShare) const {
+        return headline_[phase] * (window_[phase] > 0 ? 1 - work_[phase] / window_[phase] : unseenShare);
+    }
+
+    void addTimeBetweenPhases(IdleSeconds& idle) const {
+        const double time = inEveryStep(Phase::Other);
+        // What the host's own code does not account for is the round trip of its reads. Samples are noisy.
+        const bool isMostlyReads = hasSyncs_ && hostWork_ < 0.7 * time;
+        idle[IdleCause::Sync] = isMostlyReads ? time - hostWork_ : 0;
+        // A collection that interrupts a pass can be hidden by that pass's earlier kernels.
+        const double collection = std::min(
+            headline_[Phase::Gc], excessOver(timeInPasses(headline_) + headline_[Phase::Gc], passWork_));
+        idle[IdleCause::Other] = time - idle[IdleCause::Sync] + collection;
+    }
+
+    /// Only the captured steps show why the GPU waits within the passes.
+    void addTimeInPasses(IdleSeconds& idle) const {
+        IdleSeconds causes;
+        causes[IdleCause::Launch] = windowIdle_[IdleCause::Launch];
+        causes[IdleCause::Communication] = windowIdle_[IdleCause::Communication];
+        causes[IdleCause::Sync] = std::min(windowIdle_[IdleCause::Sync],
+                                           excessOver(timeInPasses(window_), passWork_ + causes.sum()));
+        const double total = causes.sum();
+        const double scale =
+            total > 0 ? std::min(1.0, excessOver(timeInPasses(headline_), passWork_) / total) : 0;
+        for (const IdleCause cause : allOf<IdleCause>()) {
+            idle[cause] += scale * causes[cause];
+        }
+    }
+
+    PhaseSeconds headline_;
+    PhaseSeconds window_;
+    PhaseSeconds work_;
+    IdleSeconds windowIdle_;
+    double hostWork_;
+    double passWork_ = 0;
+    bool hasSyncs_ = false;
+};
+
+} // namespace
+
+std::optional<IdleSeconds> headlineIdleTime(const Run& run, std::span<const Step> steps) {
+    const StepList captured = capturedSteps(steps);
+    if (captured.empty() || !captured.front()->deviceTiming) {
+        return std::nullopt;
+    }
+    return IdleEstimate(run, steps, captured).byCause();
+}
+
+} // namespace stepscope
