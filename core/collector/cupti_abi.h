@@ -5,7 +5,7 @@
 #include <cstdint>
 
 // The part of CUPTI's interface that is the same from 12.1 to 13.2. Declaring it here lets one build serve
-// them all, with no CUDA toolkit. tests/standins/cupti_layout.cpp holds it to NVIDIA's headers.
+// them all, with no CUDA toolkit. tests/collector/cupti_layout.cpp holds it to NVIDIA's headers.
 namespace stepscope::cupti {
 
 enum Result : int {

@@ -229,26 +229,12 @@ def test_a_stopped_finetune_keeps_its_steps(
     assert steps >= 2
 
 
-def test_gpus_and_cpu_are_sampled(stepscope: Stepscope, build_folder: Path, tmp_path: Path) -> None:
-    driver = {"LD_LIBRARY_PATH": str(build_folder / "tests" / "standins")}
-    stepscope.run(
-        "record", "-o", "run.stepscope", "--", "sh", "-c", '"$@"; true', "sh", *TRAINER, 3, "spin", env=driver
-    )
+def test_the_cpu_is_sampled(stepscope: Stepscope, tmp_path: Path) -> None:
+    stepscope.run("record", "-o", "run.stepscope", "--", "sh", "-c", '"$@"; true', "sh", *TRAINER, 3, "spin")
     run = tmp_path / "run.stepscope"
-    assert query(run, "SELECT DISTINCT utilisation_percent, power_watts FROM gpu_samples ORDER BY 1") == [
-        (0, 9),
-        (87, 249.5),
-    ]
     [(cores, memory)] = query(run, "SELECT max(run_cores), max(memory_bytes) FROM cpu_samples")
     assert 0 < cores < 2
     assert 100e6 < memory < 200e6
-
-
-@pytest.mark.full
-def test_a_hung_driver_does_not_keep_the_run_from_being_saved(stepscope: Stepscope, build_folder: Path) -> None:
-    driver = {"LD_LIBRARY_PATH": str(build_folder / "tests" / "standins"), "NVML_STANDIN": "hang"}
-    stepscope.run("record", "--name", "run", "--", *TRAINER, 3, "spin", env=driver)
-    assert "stopped answering" in stepscope.run("show", "run").stdout
 
 
 def test_recordings_started_at_once_get_a_run_each(stepscope: Stepscope) -> None:

@@ -19,14 +19,14 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_doctor_names_the_runtime_and_every_gpu(stepscope: Stepscope, build_folder: Path) -> None:
-    driver = {"LD_LIBRARY_PATH": str(build_folder / "tests" / "standins"), "CUDA_VISIBLE_DEVICES": ""}
-    report = stepscope.json("doctor", env=driver)
+    driver = {"LD_LIBRARY_PATH": str(build_folder / "tests/simulated_gpu/driver"), "CUDA_VISIBLE_DEVICES": ""}
+    report = stepscope.json("doctor", env={**driver, "SIMGPU_CARD": "t4", "SIMGPU_COUNT": "2"})
     python = Path(report["runtime"]["python"])
     assert python.is_absolute()
     assert python.exists()
     if "STEPSCOPE_PYTHON" not in os.environ:
         assert report["runtime"]["torch"].split("+")[0] == metadata.version("torch")
-    assert [gpu["name"] for gpu in report["gpus"]] == ["Stand-in T4", "Stand-in A100"]
+    assert [gpu["name"] for gpu in report["gpus"]] == ["Tesla T4"] * 2
     [problem] = report["problems"]
     assert "PyTorch cannot use it" in problem
 

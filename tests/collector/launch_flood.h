@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/standins/cupti_standin.h"
+#include "tests/collector/cupti_standin.h"
 
 #include <thread>
 #include <vector>

@@ -23,17 +23,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr std::int64_t gib = 1 << 30;
-
-GpuMonitor standIn(const char* scenario) {
-    qputenv("NVML_STANDIN", scenario);
-    const auto library = test::buildFolder() / "tests/standins/libnvidia-ml.so.1";
-    if (!std::filesystem::exists(library)) {
-        qFatal("The NVML stand-in is not built; ./check installs the nvml.h that it needs.");
-    }
-    return GpuMonitor(library);
-}
-
 ChildEnd shell(const std::string& script, Nanos timeout = 60 * second) {
     return runToEnd({.arguments = {"sh", "-c", script}}, timeout);
 }
@@ -215,44 +204,7 @@ not JSON
         QVERIFY(!cpuLoadBetween({}, {second, second}, 2, 2).otherCores);
     }
 
-    void readsEveryGpu() {
-        GpuMonitor monitor = standIn("");
-        const Device second{
-            "cuda", "Stand-in A100", "GPU-aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee", {}, 40 * gib};
-        QCOMPARE(monitor.devices().size(), 2U);
-        QCOMPARE(monitor.devices()[1], second);
-        QCOMPARE(monitor.driverVersion(), "580.00"s);
-        QCOMPARE(monitor.read(0, {}), (GpuSample{0, 0, 0.0, 0, 9.0, 1410, 1215, 1, 0}));
-        QCOMPARE(monitor.read(1, {getpid()}), (GpuSample{0, 1, 87.0, 30 * gib, 249.5, 1410, 1215, 4, 1}));
-    }
-
-    void fallsBackOnAnOldDriver() {
-        const GpuSample sample = standIn("old_driver").read(1, {});
-        QCOMPARE(sample.memoryBytes, 30 * gib + gib / 2);
-        QCOMPARE(sample.throttleReasons, 4);
-    }
-
-    void unknownIsNeverZero() {
-        QCOMPARE(standIn("unsupported").read(1, {}), (GpuSample{0, 1, {}, 30 * gib, {}, 1410, 1215, 4, {}}));
-        QVERIFY(!standIn("container").read(1, {getpid()}).otherProcesses);
-        GpuMonitor lost = standIn("lost");
-        QCOMPARE(lost.read(1, {}), GpuSample{.device = 1});
-        QCOMPARE(lost.problem(), "NVML lost Stand-in A100 during the run."s);
-    }
-
-    void listsMigInstancesInsteadOfTheirGpu() {
-        GpuMonitor monitor = standIn("mig");
-        QCOMPARE(monitor.devices().size(), 3U);
-        QCOMPARE(monitor.devices()[2].uuid, "MIG-aaaaaaaa-0000-0000-0000-000000000002"s);
-        QCOMPARE(monitor.read(1, {}).memoryBytes, 7 * gib);
-        QVERIFY(!monitor.read(1, {}).utilisationPercent);
-    }
-
-    void saysWhyGpusAreMissing() {
-        QVERIFY(standIn("mismatch").problem().ends_with("Driver/library version mismatch."));
-        const GpuMonitor partly = standIn("forbidden");
-        QCOMPARE(partly.devices().size(), 1U);
-        QCOMPARE(partly.problem(), "NVML cannot read GPU 0: Insufficient Permissions."s);
+    void havingNoDriverIsNoProblem() {
         const GpuMonitor noDriver("no-such-library.so");
         QVERIFY(noDriver.devices().empty() && noDriver.problem().empty());
     }

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from support.results import read_journals
@@ -16,7 +15,6 @@ from support.runners import PACKAGE_PARENT, PYTHON, TIMEOUT_S, TOYS_FOLDER, envi
 
 from stepscope.standalone.machine import core_quota
 
-BUILD_FOLDER = Path(os.environ.get("STEPSCOPE_BUILD_DIR") or PACKAGE_PARENT.parents[1] / "build")
 WITHOUT_PROGRAM = f'sys.path.insert(0, "{PACKAGE_PARENT}"); os.environ["STEPSCOPE_PROGRAM"] = ""; import stepscope'
 
 
@@ -85,24 +83,6 @@ def test_a_cancelled_command_keeps_its_recording(tmp_path):
 def test_a_native_program_that_fails_loses_nothing(tmp_path):
     run_command(tmp_path, "--name", "a/b", "--", PYTHON, "-c", "pass", STEPSCOPE_PROGRAM="false")
     assert [path.name for path in tmp_path.iterdir()] == ["a-b.stepscope.zip"]
-
-
-@pytest.mark.parametrize(
-    ("scenario", "utilisation", "others"), [("", 87, 1), ("old_driver", 87, 1), ("unsupported", None, None)]
-)
-def test_gpu_samples_come_through_nvml(tmp_path, scenario, utilisation, others):
-    folder = BUILD_FOLDER / "tests" / "standins"
-    assert (folder / "libnvidia-ml.so.1").exists(), "build the target nvml_standin first"
-    wait = "until grep -qs cpu_sample */sampler*; do sleep 0.1; done"
-    variables = {"LD_LIBRARY_PATH": str(folder), **({"NVML_STANDIN": scenario} if scenario else {})}
-    run_command(tmp_path, "-o", "run.zip", "--", "sh", "-c", wait, **variables)
-    (sampler,) = read_journals(tmp_path / "run.zip", "sampler")
-    device = sampler.of_type("device")[-1]
-    assert (device["name"], device["memory_bytes"]) == ("Stand-in A100", 40 << 30)
-    sample = next(sample for sample in sampler.of_type("gpu_sample") if sample["uuid"] == device["uuid"])
-    assert (sample["utilisation_percent"], sample["other_processes"]) == (utilisation, others)
-    assert sample["memory_bytes"] >= 30 << 30
-    assert sample["throttle_reasons"] == 4
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@
 //   grown              longer kernel records  stalled   reading a buffer waits for standinResume
 //   hang               disabling never returns
 // With $CUPTI_STANDIN_REAL naming NVIDIA's library, that one walks the buffers and names the functions.
-#include "tests/standins/cupti_standin.h"
+#include "tests/collector/cupti_standin.h"
 
 #include <cupti_activity.h>
 #include <cupti_driver_cbid.h>
@@ -161,7 +161,7 @@ void emitWork(CUpti_ActivityKind kind, std::int64_t start, std::int64_t end, uns
     });
 }
 
-/// CUPTI's device 1 is the NVML stand-in's busy GPU.
+/// CUPTI's device 1 is the player's cuda:0.
 void emitDevices() {
     using Uuid = std::array<std::uint8_t, 16>;
     const Uuid busy{0xaa, 0xaa, 0xaa, 0xaa, 0xbb, 0xbb, 0xcc, 0xcc,
