@@ -35,14 +35,10 @@ add_worker_notice() {
     cp "$licence" "$1/share/doc/stepscope/third-party/pytorch.txt"
 }
 
-# All but the C library, which must be the machine's own.
 bundle_libraries() {
-    local library folder=$1/lib/stepscope/libraries
-    mkdir -p "$folder"
-    for library in $(ldd "$build_folder/bin/stepscope" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|pthread)\.so/ { print $3 }'); do
-        cp --dereference "$library" "$folder"
-        # shellcheck disable=SC2016 # The loader expands it.
-        patchelf --set-rpath '$ORIGIN' "$folder/${library##*/}"
+    local library
+    copy_libraries "$1"
+    for library in "$1"/lib/stepscope/libraries/*; do
         copy_notices "$1" "$(dpkg-query --search "*/${library##*/}" | awk -F: '/-linux-gnu/ { print $1; exit }')"
     done
 }

@@ -78,3 +78,14 @@ parallel_jobs() {
 build_targets() {
     flock --close "$build_folder" ninja -C "$build_folder" -j "$(parallel_jobs)" "$@" </dev/null
 }
+
+# Gives the command line under this prefix its libraries: all but the C library, which must be the machine's own.
+copy_libraries() {
+    local library folder=$1/lib/stepscope/libraries
+    mkdir -p "$folder"
+    for library in $(ldd "$build_folder/bin/stepscope" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|pthread)\.so/ { print $3 }'); do
+        cp --dereference "$library" "$folder"
+        # shellcheck disable=SC2016 # The loader expands it.
+        patchelf --set-rpath '$ORIGIN' "$folder/${library##*/}"
+    done
+}

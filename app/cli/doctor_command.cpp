@@ -1,5 +1,6 @@
 #include "app/cli/commands.h"
 #include "core/launch/gpu_check.h"
+#include "core/run/error.h"
 #include "core/run/files.h"
 #include "core/run/resources.h"
 #include "core/run/units.h"
@@ -7,6 +8,7 @@
 #include <fmt/core.h>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
 namespace stepscope::cli {
 namespace {
@@ -16,6 +18,8 @@ using DoctorJson = nlohmann::ordered_json;
 struct DoctorOptions {
     bool json = false;
     bool gpu = false;
+    std::string journals;
+    std::vector<std::string> parts;
 };
 
 DoctorJson diagnosisJson(const Diagnosis& diagnosis) {
@@ -84,7 +88,8 @@ std::filesystem::path newEvidenceFolder() {
 }
 
 /// Also prints each result as it comes.
-DoctorJson checkGpu(const Diagnosis& diagnosis, std::FILE* lines) {
+DoctorJson checkGpu(const Diagnosis& diagnosis, const DoctorOptions& options) {
+    std::FILE* lines = options.json ? stderr : stdout;
     if (const std::string obstacle = gpuCheckObstacle(diagnosis); !obstacle.empty()) {
         fmt::print(lines, "skipped: {}\n", obstacle);
         return {{"status", "skipped"}, {"reason", obstacle}};
@@ -92,7 +97,7 @@ DoctorJson checkGpu(const Diagnosis& diagnosis, std::FILE* lines) {
     const std::filesystem::path folder = newEvidenceFolder();
     fmt::print(stderr, "Checking the GPU, which takes a few minutes. The runs go to {}\n", folder.string());
     DoctorJson result{{"status", "passed"}, {"runs", folder.string()}, {"checks", DoctorJson::array()}};
-    runGpuCheck({.folder = folder}, [&](const CheckResult& check) {
+    runGpuCheck({folder, options.journals, options.parts}, [&](const CheckResult& check) {
         const char* status = !check.passed ? "skipped" : (*check.passed ? "passed" : "failed");
         fmt::print(lines, "{}: {}. {}\n", status, check.name, check.detail);
         std::fflush(lines);
@@ -104,14 +109,28 @@ DoctorJson checkGpu(const Diagnosis& diagnosis, std::FILE* lines) {
     return result;
 }
 
+void prepareJournalFolder(const std::filesystem::path& folder) {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error || access(folder.c_str(), W_OK) != 0) {
+        failOn(folder, "cannot take the journals: " + (error ? error.message() : lastSystemError()));
+    }
+}
+
 int runDoctor(const DoctorOptions& options) {
+    if (!options.gpu && !(options.journals.empty() && options.parts.empty())) {
+        throw UsageError("--journals and --only need --gpu.");
+    }
+    if (!options.journals.empty()) {
+        prepareJournalFolder(options.journals);
+    }
     const Diagnosis diagnosis = diagnoseInstallation();
     DoctorJson json = diagnosisJson(diagnosis);
     if (!options.json) {
         printDiagnosis(diagnosis);
     }
     if (options.gpu) {
-        json["gpu_check"] = checkGpu(diagnosis, options.json ? stderr : stdout);
+        json["gpu_check"] = checkGpu(diagnosis, options);
     }
     if (options.json) {
         fmt::print("{}\n", json.dump(2, ' ', false, DoctorJson::error_handler_t::replace));
@@ -127,6 +146,12 @@ Command doctorCommand() {
             .help = "Check PyTorch, the GPUs and the library, and name what is wrong",
             .options = {{"--gpu", "Also check GPU measurements against known work (a few minutes)",
                          &options->gpu},
+                        {"--journals", "With --gpu: keep each run's journals in this folder, as a zip file",
+                         &options->journals},
+                        {.names = "--only",
+                         .help = "With --gpu: run only this part; may be repeated",
+                         .target = &options->parts,
+                         .choices = gpuCheckParts()},
                         {"--json", "Print JSON", &options->json}},
             .run = [options] { return runDoctor(*options); }};
 }

@@ -1,5 +1,6 @@
 #include "core/launch/supervisor.h"
 
+#include "core/launch/kept_journals.h"
 #include "core/launch/signal_watch.h"
 #include "core/sampler/machine.h"
 #include "core/sampler/sampler.h"
@@ -119,7 +120,10 @@ const Progress& Supervisor::progress() const {
 
 Run Supervisor::finish(const Outcome& outcome) {
     state_->sampler.reset();
-    return state_->recording.finish(outcome.status, outcome.message);
+    KeptJournals journals(state_->recording.journalFolder(), state_->recording.runFile());
+    Run run = state_->recording.finish(outcome.status, outcome.message);
+    journals.save();
+    return run;
 }
 
 void Supervisor::discard() {

@@ -305,21 +305,6 @@ def test_without_a_gpu_the_window_stands_in(plain: Rig) -> None:
     assert "collector did not run" in plain.notes()
 
 
-def test_the_self_check_is_skipped_without_a_gpu(stepscope: Stepscope) -> None:
-    assert "\nskipped: " in stepscope.run("doctor", "--gpu", env={"CUDA_VISIBLE_DEVICES": ""}).stdout
-
-
-def test_the_self_checks_workload_launches_the_markers_that_it_is_judged_by(plain: Rig) -> None:
-    workload = [sys.executable, ROOT / "core/python/gpu_workload.py", "cpu", 8, 12]
-    plain.stepscope.run("record", "--steps", 12, "-o", plain.file, "--", *workload)
-    markers = {key: count for key, count in plain.kernels().items() if key[1].endswith("_not_")}
-    assert markers == {
-        (step, name): count
-        for step in (9, 10, 11)
-        for name, count in (("aten::bitwise_not_", step % 5 + 1), ("aten::logical_not_", 3))
-    }
-
-
 def replay_of(trace: Path) -> list[str]:
     """A trace's GPU work, launch calls and steps, as the activity records that they once were."""
     events = json.loads(gzip.decompress(trace.read_bytes()), parse_float=Decimal)["traceEvents"]

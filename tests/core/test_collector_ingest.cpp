@@ -36,6 +36,23 @@ Run soundRecording(Nanos length = stepLength) {
     return run;
 }
 
+/// The same, with the workload's own truth beside it.
+Run recordingWithTruth(double stepMs = 100, double workMs = 80) {
+    Run run = soundRecording();
+    std::string ends;
+    std::string markers;
+    for (Step& step : run.steps) {
+        ends += std::to_string(step.index * stepMs) + " ";
+        markers += std::to_string(step.index % 5 + 1) + " ";
+        step.loss = 1;
+    }
+    run.facts = {{"check.step_end_ms", ends}, {"check.work_ms", std::to_string(workMs)},
+                 {"check.markers", markers},  {"check.device", 1.0}, {"check.contexts", "1"s}};
+    run.settings["device"].observed = "cuda"s;
+    run.settings["precision"].observed = "fp32"s;
+    return run;
+}
+
 KernelTotal& totalOf(Run& run, std::size_t step, KernelIndex kernel) {
     return run.kernelTotals[3 * step + kernel];
 }
@@ -143,6 +160,66 @@ private slots:
         QCOMPARE(checkNvmlAgainstKernels(run).passed, false);
         run.gpuSamples.clear();
         QVERIFY(!checkNvmlAgainstKernels(run).passed);
+    }
+
+    void selfCheckHoldsTimesToTwoPercentOfTheTruth() {
+        for (const auto& [factor, passes] : {std::pair{0.97, false}, {0.99, true}, {1.01, true}, {1.03, false}}) {
+            QCOMPARE(checkStepTime(recordingWithTruth(100 * factor)).passed, passes);
+            QCOMPARE(checkBusyTime(recordingWithTruth(100, 80 * factor)).passed, passes);
+        }
+        for (const auto check : {checkStepTime, checkBusyTime, checkKernelCounts, checkOtherGpusUntouched}) {
+            QCOMPARE(check(recordingWithTruth()).passed, true);
+            QCOMPARE(check(soundRecording()).passed, false);
+        }
+    }
+
+    void selfCheckMissesNoKernelStepOrContext() {
+        Run run = recordingWithTruth();
+        --totalOf(run, 32, Marker).count;
+        QCOMPARE(checkKernelCounts(run).detail, "Step 32 launched 3 marker kernels, and has 2."s);
+        run.steps.pop_back();
+        QCOMPARE(checkStepTime(run).detail, "The workload took 33 steps, and the run has 32."s);
+        run.facts["check.contexts"] = "0 1"s;
+        QCOMPARE(checkOtherGpusUntouched(run).passed, false);
+    }
+
+    void selfCheckTellsAWaitingLoaderFromNone() {
+        Run run = recordingWithTruth();
+        for (const Phase phase : {Phase::Forward, Phase::Data}) {
+            for (Step& step : run.steps) {
+                step.gpu.reset();
+                step.host = {};
+                step.host[phase] = step.duration / 2;
+                step.host[Phase::Backward] = step.duration / 2;
+            }
+            run.gpuSamples.clear();
+            QCOMPARE(checkLoaderBlamed(run).passed, phase == Phase::Data);
+            QCOMPARE(checkLoaderNotBlamed(run).passed, phase != Phase::Data);
+            QCOMPARE(checkNoWarning(run).passed, phase != Phase::Data);
+        }
+    }
+
+    void selfCheckHoldsAFinetuneToWhatWasAsked() {
+        Run run = recordingWithTruth();
+        QCOMPARE(checkFinetune("", run, {.kernels = "cupti", .steps = 33}).passed, true);
+        QCOMPARE(checkFinetune("", run, {.kernels = "off", .steps = 33}).passed, false);
+        QCOMPARE(checkFinetune("", run, {.precision = "bf16", .steps = 33}).passed, false);
+        run.kernelTotals.resize(9);
+        QCOMPARE(checkFinetune("", run, {.kernels = "cupti", .steps = 33}).passed, false);
+        QCOMPARE(checkFinetune("", run, {.steps = 33}).passed, true);
+        run.steps[5].loss.reset();
+        QCOMPARE(checkFinetune("", run, {.steps = 33}).passed, false);
+    }
+
+    void selfCheckAllowsNoCostAboveTrainers() {
+        Run launching = soundRecording();
+        std::ranges::for_each(launching.kernelTotals, [](KernelTotal& total) { ++total.count; });
+        Run waiting = soundRecording();
+        std::ranges::for_each(waiting.steps, [](Step& step) { step.gpu = StepGpu{.syncs = 1}; });
+        for (const Run& costly : {launching, waiting, soundRecording(2 * stepLength)}) {
+            QCOMPARE(checkAgainstTrainer(soundRecording(), costly).passed, true);
+            QCOMPARE(checkAgainstTrainer(costly, soundRecording()).passed, false);
+        }
     }
 
     void selfCheckHoldsOverheadToTwoPercent() {

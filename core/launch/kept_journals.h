@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+namespace stepscope {
+
+/// Names a folder that takes a zip file of each finished recording's journals.
+inline constexpr const char* keptJournalsVariable = "STEPSCOPE_KEEP_JOURNALS";
+
+/// Holds a recording's journals open, since finishing it completes and then removes them. It does nothing
+/// unless the variable is set.
+class KeptJournals {
+public:
+    KeptJournals(const std::filesystem::path& journalFolder, const std::filesystem::path& runFile);
+
+    /// Writes a zip file that `import` reads, named after the run file. Throws Error.
+    void save();
+
+private:
+    std::filesystem::path archive_;
+    std::map<std::string, std::ifstream> files_;
+};
+
+} // namespace stepscope
