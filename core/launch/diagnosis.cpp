@@ -20,7 +20,7 @@ constexpr std::uintmax_t littleDiskSpace = 200'000'000;
 
 // Prints a table of keys and values, among whatever warnings PyTorch has.
 constexpr const char* runtimeProbe = R"(
-import importlib.util, platform, warnings
+import importlib.util, platform, re, warnings
 print("probe.python", platform.python_version(), flush=True)
 import torch
 print("probe.torch", torch.__version__)
@@ -29,6 +29,11 @@ with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     print("probe.gpus", torch.cuda.device_count() if torch.cuda.is_available() else 0)
 print("probe.warning", " ".join(str(caught[0].message).split()) if caught else "")
+oldest = min((int(re.search("[0-9]+", name)[0]) for name in torch.cuda.get_arch_list()), default=0)
+if torch.version.cuda and oldest:
+    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    print("probe.too_old", ", ".join(sorted({card.name for card in cards if 10 * card.major + card.minor < oldest})))
+    print("probe.oldest", oldest / 10)
 print("probe.missing", ", ".join(name for name in ("transformers", "accelerate") if not importlib.util.find_spec(name)))
 )";
 
@@ -62,6 +67,12 @@ void examineRuntime(Diagnosis& diagnosis) {
         diagnosis.problems.push_back(
             diagnosis.python.string() + " lacks " + missing +
             ", which fine-tuning needs for anything but presets. Install it with pip.");
+    }
+    if (const std::string tooOld(tableText(end.output, "probe.too_old")); !tooOld.empty()) {
+        diagnosis.problems.push_back(
+            "The " + tooOld + " is too old for the fine-tune's PyTorch, which needs compute capability " +
+            std::string(tableText(end.output, "probe.oldest")) +
+            " or more. Build with STEPSCOPE_PYTHON naming a PyTorch that suits it.");
     }
     diagnosis.torchSeesGpu = tableInteger(end.output, "probe.gpus") > 0;
     if (!diagnosis.gpus.empty() && !diagnosis.torchSeesGpu) {

@@ -27,13 +27,15 @@ void journalRequests(const FinetuneSpec& spec, JournalWriter& journal) {
     journal.requested("grad_checkpointing", spec.gradCheckpointing, "--grad-checkpointing");
     journal.requested("optimizer", spec.optimizer == "sgd" ? "SGD" : "AdamW", "--optimizer");
     journal.requested("loader_workers", spec.loaderWorkers, "--loader-workers");
-    journal.requested("pin_memory", spec.pinMemory, "--pin-memory");
     journal.requested("compiled", spec.compile, "--compile");
     journal.requested("world_size", spec.processes * spec.machines, "--processes");
     journal.requested("engine", spec.engine, "--engine");
     journal.observed("engine", spec.engine);
     if (spec.padding == "max") {
         journal.requested("padded_length", spec.sequenceLength, "--seq-len");
+    }
+    if (spec.pinMemory) {
+        journal.requested("pin_memory", true, "--pin-memory");
     }
     if (spec.threads > 0) {
         journal.requested("threads", spec.threads, "--threads");
@@ -85,6 +87,9 @@ Outcome prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Supervis
             JournalRecord("stage").add("time", monotonicNow()).add("text", "Starting PyTorch"));
         Outcome outcome =
             supervisor.run(withCollector(engineCommand(job), spec.kernels, recording.journal()));
+        if (std::filesystem::exists(job.folder / "no_cuda.txt")) {
+            recording.journal().note("no_cuda", readSmallFile(job.folder / "no_cuda.txt"));
+        }
         if (outcome.status == RunStatus::Failed && std::filesystem::exists(job.folder / "error.txt")) {
             outcome.message = maskSecrets(readSmallFile(job.folder / "error.txt"));
         }
@@ -155,6 +160,10 @@ std::vector<std::string> finetuneWarnings(const FinetuneSpec& spec) {
         warnings.emplace_back(
             "Generated samples all have --seq-len tokens, so --padding changes nothing without --data.");
     }
+    if (spec.pinMemory) {
+        warnings.emplace_back(
+            "--pin-memory changes nothing: batches are always pinned for a GPU, and never for the CPU.");
+    }
     if (!trainsOnCpu(spec)) {
         return warnings;
     }
@@ -166,9 +175,6 @@ std::vector<std::string> finetuneWarnings(const FinetuneSpec& spec) {
         warnings.push_back(fmt::format("This CPU has no {} instructions. PyTorch emulates them, which can be "
                                        "tens of times slower than fp32.",
                                        spec.precision));
-    }
-    if (spec.pinMemory) {
-        warnings.emplace_back("--pin-memory has no effect on the CPU.");
     }
     if (static_cast<double>(spec.threads * spec.processes) > machine.usableCores()) {
         warnings.push_back(fmt::format("{} threads on {:g} usable cores will be slow.",

@@ -161,7 +161,7 @@ const std::vector<FinetuneOption>& finetuneOptions() {
          0,
          256},
         {"--prefetch", "Batches that each loader worker keeps ready", &Spec::prefetch, {}, 1, 1024},
-        {"--pin-memory", "Copy batches to the GPU from page-locked memory", &Spec::pinMemory},
+        {"--pin-memory", "Copy batches from page-locked memory, as a GPU run always does", &Spec::pinMemory},
         {"--eval-every",
          "Evaluate on held-out samples every N steps",
          &Spec::evalEvery,

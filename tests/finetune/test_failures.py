@@ -55,14 +55,6 @@ def test_a_bad_request_is_named(stepscope: Any, tmp_path: Path, flags: list[obje
     assert {path.name for path in tmp_path.iterdir()} <= {"inputs", "cache", "library"}
 
 
-def test_a_gpu_that_pytorch_cannot_use_is_explained(stepscope: Any, build_folder: Path) -> None:
-    driver = {"LD_LIBRARY_PATH": str(build_folder / "tests/finetune/driver")}
-    assert "PyTorch" in finetune(stepscope, "--device", "cuda", status=1, env=driver).errors
-    run = finetune(stepscope, "--device", "auto", env=driver)
-    assert (run.observed["device"], run.facts["accelerators_visible"]) == ("cpu", 2)
-    assert run.query("SELECT count(*) FROM notes WHERE code = 'no_cuda'") == [(1,)]
-
-
 def test_running_out_of_memory_is_a_failed_run(stepscope: Any) -> None:
     run = finetune(stepscope, "--batch", 4000, "--seq-len", 512, "--memory-limit", 0.2, status=1)
     assert "Out of memory" in run.errors

@@ -1,3 +1,4 @@
+#include "core/finetune/host/cuda_driver.h"
 #include "core/finetune/host/prefetcher.h"
 #include "core/finetune/host/step_log.h"
 #include "core/launch/finetune/batch_plan.h"
@@ -5,6 +6,7 @@
 #include "core/launch/finetune/spec_file.h"
 #include "core/launch/finetune/sweep_results.h"
 #include "core/launch/finetune/try_fix.h"
+#include "core/run/small_json.h"
 #include "core/run/text.h"
 #include "tests/support/files.h"
 
@@ -13,6 +15,7 @@
 #include <atomic>
 #include <random>
 #include <set>
+#include <sstream>
 
 using namespace stepscope;
 using namespace stepscope::finetune;
@@ -168,7 +171,9 @@ private slots:
         std::int64_t queued = 0;
         std::int64_t done = 0;
         int lossReads = 0;
-        StepLog log(journal, [&] { return std::make_unique<PacedMark>(queued++, done); });
+        StepLog log(journal, [&](DeviceQueue queue) {
+            return std::make_unique<PacedMark>(queue == DeviceQueue::Idle ? 0 : queued++, done);
+        });
         for (int step = 0; step < 2; ++step) {
             for (const Phase phase : {Phase::Data, Phase::Forward, Phase::Backward, Phase::Forward}) {
                 log.enter(phase);
@@ -181,8 +186,41 @@ private slots:
         done = queued - 1;
         log.collect();
         QCOMPARE(lossReads, 1);
-        QVERIFY(
-            contains(written(), R"("index":0,"device_ns":{"forward":2000000,"backward":1000000},"loss":1})"));
+        QVERIFY(contains(
+            written(),
+            R"("device_ns":{"data":1000000,"forward":2000000,"backward":1000000,"other":1000000},"loss":1})"));
+    }
+
+    void anAnchorThatRunsLateDoesNotMoveAStepsEnd() {
+        const test::ScratchFolder folder;
+        JournalWriter journal(folder.path(), "worker");
+        // Steps take 100 s, and the second anchor is reached 50 s after it was queued.
+        const Numbers places{0, 0, 100'000, 50'000, 200'000};
+        std::size_t next = 0;
+        const std::int64_t done = places.back() + 1;
+        StepLog log(journal,
+                    [&](DeviceQueue) { return std::make_unique<PacedMark>(places.at(next++), done); });
+        for (int step = 0; step < 2; ++step) {
+            log.count({.rows = 1, .length = 1});
+            log.endStep([] { return 0; }, false);
+        }
+        std::istringstream lines(test::readFile(*std::filesystem::directory_iterator(folder.path())));
+        std::vector<double> ends;
+        for (std::string line; std::getline(lines, line);) {
+            if (contains(line, "device_end")) {
+                ends.push_back(SmallJson::parse(line, "journal")["device_end"].number);
+            }
+        }
+        QCOMPARE(ends.size(), 2U);
+        QVERIFY(std::abs(ends[1] - ends[0] - 100 * second) < 10 * millisecond);
+    }
+
+    void theOldestGpuComesFromTheBuild() {
+        const CudaGpu volta{.name = "V100", .capability = 70};
+        QVERIFY(contains(whyGpuIsTooOld(volta, "arch=compute_100,code=sm_100;arch=compute_75,code=sm_75"),
+                         "7.0, and this PyTorch needs 7.5"));
+        QCOMPARE(whyGpuIsTooOld(volta, "arch=compute_90a,code=sm_90a;arch=compute_70,code=sm_70"), "");
+        QCOMPARE(whyDriverIsTooOld({.cudaVersion = 12020}, 12060), "");
     }
 
     void theLargestBatchIsFoundInFewTrials() {

@@ -18,10 +18,13 @@ std::string quotedKey(Phase phase) {
 } // namespace
 
 StepLog::StepLog(JournalWriter& journal, MarkDevice markDevice)
-    : journal_(journal), markDevice_(std::move(markDevice)), step_{.start = monotonicNow()} {}
+    : journal_(journal), markDevice_(std::move(markDevice)), step_{.start = monotonicNow()} {
+    enter(Phase::Other);
+}
 
 void StepLog::enter(Phase phase) {
-    step_.boundaries.push_back({phase, monotonicNow(), markDevice_ ? markDevice_() : nullptr});
+    step_.boundaries.push_back(
+        {phase, monotonicNow(), markDevice_ ? markDevice_(DeviceQueue::Training) : nullptr});
 }
 
 void StepLog::count(const BatchShape& shape) {
@@ -33,6 +36,16 @@ void StepLog::count(const BatchShape& shape) {
 
 void StepLog::noteMemory(std::optional<std::int64_t> bytes) {
     step_.memoryBytes = std::max(step_.memoryBytes, bytes);
+}
+
+void StepLog::noteEvaluation(std::function<double()> readLoss) {
+    step_.readEvaluationLoss = std::move(readLoss);
+}
+
+void StepLog::writeEvaluation(const OpenStep& step) {
+    if (step.readEvaluationLoss) {
+        journal_.fact("eval_loss", step.readEvaluationLoss());
+    }
 }
 
 JournalRecord StepLog::stepRecord(Nanos end) const {
@@ -69,6 +82,10 @@ JournalRecord StepLog::stepRecord(Nanos end) const {
 }
 
 void StepLog::endStep(std::function<double()> readLoss, bool profiled) {
+    if (markDevice_) {
+        step_.anchor.time = monotonicNow();
+        step_.anchor.mark = markDevice_(DeviceQueue::Idle);
+    }
     enter(Phase::Other);
     const Nanos end = step_.boundaries.back().time;
     JournalRecord record = stepRecord(end);
@@ -77,10 +94,12 @@ void StepLog::endStep(std::function<double()> readLoss, bool profiled) {
     }
     if (!markDevice_) {
         record.add("loss", readLoss());
+        writeEvaluation(step_);
     }
     journal_.write(record);
 
     OpenStep ended = std::exchange(step_, {.index = step_.index + 1, .start = end});
+    step_.boundaries.push_back(ended.boundaries.back());
     if (markDevice_) {
         ended.readLoss = std::move(readLoss);
         onDevice_.push_back(std::move(ended));
@@ -92,24 +111,38 @@ void StepLog::endStep(std::function<double()> readLoss, bool profiled) {
     }
 }
 
+void StepLog::advanceAnchor(Anchor next) {
+    // A mark can only be reached late. The one before shows by how much, short of the two clocks' drift.
+    constexpr Nanos timeOverDrift = 10'000;
+    if (anchor_.mark) {
+        const Nanos elapsed = next.mark->since(*anchor_.mark);
+        next.time = std::max(next.time, anchor_.time + elapsed - elapsed / timeOverDrift);
+    }
+    anchor_ = std::move(next);
+}
+
 void StepLog::collect() {
-    while (!onDevice_.empty() && onDevice_.front().boundaries.back().mark->reached()) {
-        const OpenStep& step = onDevice_.front();
+    while (!onDevice_.empty() && onDevice_.front().boundaries.back().mark->reached() &&
+           onDevice_.front().anchor.mark->reached()) {
+        OpenStep& step = onDevice_.front();
+        advanceAnchor(std::move(step.anchor));
+        const Nanos end = anchor_.time + step.boundaries.back().mark->since(*anchor_.mark);
         PhaseTimes times;
         for (auto span = step.boundaries.begin(); span + 1 != step.boundaries.end(); ++span) {
             times[span->phase] += span[1].mark->since(*span->mark);
         }
         std::string members;
         for (const Phase phase : allOf<Phase>()) {
-            // Nothing is queued while a batch is fetched, so that time is only the GPU waiting.
-            if (times[phase] > 0 && phase != Phase::Data) {
+            if (times[phase] > 0) {
                 appendItem(members, quotedKey(phase) + ':' + std::to_string(times[phase]));
             }
         }
         journal_.write(JournalRecord("step_update")
                            .add("index", step.index)
+                           .add("device_end", end)
                            .addJson("device_ns", '{' + members + '}')
                            .add("loss", step.readLoss()));
+        writeEvaluation(step);
         onDevice_.pop_front();
     }
 }

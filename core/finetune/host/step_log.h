@@ -24,10 +24,15 @@ public:
     [[nodiscard]] virtual Nanos since(const DeviceMark& earlier) const = 0;
 };
 
-using MarkDevice = std::function<std::unique_ptr<DeviceMark>()>;
+enum class DeviceQueue : std::uint8_t {
+    Training,
+    Idle, ///< Has no work, so its marks are reached at once. They tie the GPU's clock to the host's.
+};
 
-/// Times steps by phase and journals them. On a GPU, a step's device times and loss follow in a later
-/// record, once the GPU has got that far, so that the host never waits for it.
+using MarkDevice = std::function<std::unique_ptr<DeviceMark>(DeviceQueue)>;
+
+/// Times steps by phase and journals them. On a GPU, a step's device times, end and losses follow in
+/// later records, once the GPU has got that far, so that the host never waits for it.
 class StepLog {
 public:
     /// `markDevice` is empty on a CPU. The first step starts now.
@@ -37,7 +42,8 @@ public:
     void enter(Phase phase);
     void count(const BatchShape& shape);
     void noteMemory(std::optional<std::int64_t> bytes);
-    /// `readLoss` is called once the device has done all that was queued before this call.
+    void noteEvaluation(std::function<double()> readLoss);
+    /// Each `readLoss` is called once the device has done all that was queued before this call.
     void endStep(std::function<double()> readLoss, bool profiled);
     /// Journals what the device has finished since. endStep does so too.
     void collect();
@@ -48,6 +54,10 @@ private:
     struct Boundary {
         Phase phase; ///< The one that begins here.
         Nanos time;
+        std::shared_ptr<DeviceMark> mark; ///< A step's last is also the next one's first.
+    };
+    struct Anchor {
+        Nanos time = 0; ///< On the host's clock, and never after the mark was reached.
         std::unique_ptr<DeviceMark> mark;
     };
     struct OpenStep {
@@ -57,14 +67,19 @@ private:
         std::vector<BatchShape> batches;
         std::optional<std::int64_t> memoryBytes;
         std::function<double()> readLoss;
+        std::function<double()> readEvaluationLoss;
+        Anchor anchor;
     };
 
     [[nodiscard]] JournalRecord stepRecord(Nanos end) const;
+    void writeEvaluation(const OpenStep& step);
+    void advanceAnchor(Anchor next);
 
     JournalWriter& journal_;
     MarkDevice markDevice_;
     OpenStep step_;
     std::deque<OpenStep> onDevice_;
+    Anchor anchor_;
     std::int64_t batches_ = 0;
     std::int64_t longestRowSum_ = 0;
     std::int64_t targetLengthSum_ = 0;

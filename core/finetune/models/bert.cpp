@@ -83,7 +83,7 @@ public:
 
     Tensor loss(const Batch& batch, Pass& pass) const override {
         Tensor hidden = embed(batch, pass);
-        const Attention attention{.bias = batch.padding,
+        const Attention attention{.bias = pass.prepareBias(batch.padding),
                                   .scale = 1 / std::sqrt(static_cast<double>(config_.headWidth)),
                                   .dropout = config_.attentionDropout};
         for (const BertLayer& layer : layers_) {
@@ -109,8 +109,9 @@ private:
 
     [[nodiscard]] Tensor encode(const BertLayer& layer, const Tensor& input, const Attention& attention,
                                 const Pass& pass) const {
+        const Tensor features = lowered(input);
         const auto heads = [&](const Linear& project) {
-            return splitHeads(project(input), config_.headWidth);
+            return splitHeads(project(features), config_.headWidth);
         };
         const Tensor mixed = layer.attentionOutput(
             pass.attend(heads(layer.query), heads(layer.key), heads(layer.value), attention));

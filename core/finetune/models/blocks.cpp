@@ -3,6 +3,9 @@
 #include "core/finetune/models/dropout.h"
 #include "core/run/error.h"
 
+#include <ATen/autocast_mode.h>
+#include <ATen/ops/constant_pad_nd.h>
+
 #include <limits>
 #include <map>
 
@@ -17,8 +20,10 @@ Tensor repeatHeads(const Tensor& heads, std::int64_t wanted) {
 } // namespace
 
 Tensor Linear::operator()(const Tensor& input) const {
-    const Tensor output = at::linear(input, transposed ? weight.t() : weight, bias);
-    return down.defined() ? output + at::linear(at::linear(input, down), up) : output;
+    const Tensor features = down.defined() ? lowered(input) : input;
+    // Autocast caches a weight's cast, but not that of a view of it.
+    const Tensor output = at::linear(features, transposed ? lowered(weight).t() : weight, bias);
+    return down.defined() ? output + at::linear(at::linear(features, down), up) : output;
 }
 
 Tensor Linear::mergedWeight() const {
@@ -60,15 +65,30 @@ Tensor Pass::dropout(const Tensor& input, double rate) const {
     return training && rate > 0 ? dropOut(input, rate) : input;
 }
 
+Tensor Pass::prepareBias(const Tensor& bias) const {
+    if (!bias.defined() || !fusedAttention) {
+        return bias;
+    }
+    // A learned bias stays in float32, in which its layers' gradients are added up.
+    Tensor cast = bias.requires_grad() ? bias : lowered(bias);
+    const std::int64_t keys = cast.size(-1);
+    if (cast.is_cpu() || cast.stride(-2) == alignedKeys(keys)) {
+        return cast;
+    }
+    return at::constant_pad_nd(cast, {0, alignedKeys(keys) - keys}).slice(-1, 0, keys);
+}
+
 Tensor Pass::attend(const Tensor& query, const Tensor& key, const Tensor& value,
                     const Attention& attention) const {
-    const Tensor keys = repeatHeads(key, query.size(1));
-    const Tensor values = repeatHeads(value, query.size(1));
+    const bool grouped =
+        fusedAttention && flashAttention && !attention.bias.defined() && key.size(1) != query.size(1);
+    const Tensor keys = grouped ? key : repeatHeads(key, query.size(1));
+    const Tensor values = grouped ? value : repeatHeads(value, query.size(1));
     Tensor heads;
     if (fusedAttention) {
         const auto bias = attention.bias.defined() ? std::optional(attention.bias) : std::nullopt;
         heads = at::scaled_dot_product_attention(query, keys, values, bias, training ? attention.dropout : 0,
-                                                 attention.causal, attention.scale);
+                                                 attention.causal, attention.scale, grouped);
     } else {
         Tensor scores = (attention.scale == 1 ? query : query * attention.scale).matmul(keys.transpose(2, 3));
         if (const Tensor bias = attention.causal ? causalBias(query.size(2), query.device()) : attention.bias;
@@ -78,6 +98,13 @@ Tensor Pass::attend(const Tensor& query, const Tensor& key, const Tensor& value,
         heads = dropout(scores.softmax(-1, at::kFloat), attention.dropout).matmul(values);
     }
     return heads.transpose(1, 2).flatten(2);
+}
+
+Tensor lowered(const Tensor& input) {
+    const at::DeviceType type = input.device().type();
+    return at::autocast::is_autocast_enabled(type)
+               ? at::autocast::cached_cast(at::autocast::get_autocast_dtype(type), input, type)
+               : input;
 }
 
 Tensor splitHeads(const Tensor& input, std::int64_t headWidth) {

@@ -52,12 +52,23 @@ struct Pass {
     Tape tape;
     bool training = true;
     bool fusedAttention = true;
+    bool flashAttention = false; ///< Whether that kernel would take this model's heads.
 
     [[nodiscard]] Tensor dropout(const Tensor& input, double rate) const;
+    /// A bias as attend() reads it, so that no layer has to cast or pad it again.
+    [[nodiscard]] Tensor prepareBias(const Tensor& bias) const;
     /// Takes heads as from splitHeads, and returns them joined. Keys and values may have fewer heads.
     [[nodiscard]] Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
                                 const Attention& attention) const;
 };
+
+/// In autocast's type, where that is on. For an input of several layers, each of which would cast it.
+Tensor lowered(const Tensor& input);
+
+/// The row stride at which a GPU's fused attention reads a bias over this many keys without copying it.
+constexpr std::int64_t alignedKeys(std::int64_t keys) {
+    return (keys + 15) / 16 * 16;
+}
 
 /// From rows x positions x width to rows x heads x positions x headWidth.
 Tensor splitHeads(const Tensor& input, std::int64_t headWidth);

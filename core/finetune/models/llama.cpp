@@ -93,7 +93,8 @@ public:
                             .scale = 1 / std::sqrt(static_cast<double>(config_.headWidth)),
                             .dropout = config_.attentionDropout};
         if (config_.attentionWindow > 0 && config_.attentionWindow < batch.shape.length) {
-            attention.bias = causalBias(batch.shape.length, words_.device(), config_.attentionWindow);
+            attention.bias =
+                pass.prepareBias(causalBias(batch.shape.length, words_.device(), config_.attentionWindow));
             attention.causal = false;
         }
         Tensor hidden = embedWords(words_, batch.inputs, config_.tiedOutput, config_.padToken);
@@ -110,7 +111,7 @@ public:
 private:
     [[nodiscard]] Tensor decode(const LlamaLayer& layer, const Tensor& input, const Rotation& rotate,
                                 const Attention& attention, const Pass& pass) const {
-        const Tensor normed = layer.attentionNorm(input);
+        const Tensor normed = lowered(layer.attentionNorm(input));
         const auto placed = [&](const Linear& project, const Norm& norm) {
             const Tensor heads = splitHeads(project(normed), config_.headWidth);
             return rotate(config_.queryKeyNorm ? norm(heads) : heads);
@@ -119,7 +120,7 @@ private:
             input + layer.attentionOutput(
                         pass.attend(placed(layer.query, layer.queryNorm), placed(layer.key, layer.keyNorm),
                                     splitHeads(layer.value(normed), config_.headWidth), attention));
-        const Tensor features = layer.feedForwardNorm(hidden);
+        const Tensor features = lowered(layer.feedForwardNorm(hidden));
         return hidden + layer.contract(activate_(layer.gate(features)) * layer.expand(features));
     }
 

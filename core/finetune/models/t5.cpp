@@ -23,6 +23,7 @@ struct T5Stack {
     Tensor distanceBias;
     std::vector<T5Layer> layers;
     Norm finalNorm;
+    mutable Tensor buckets; ///< For the longest input so far.
 };
 
 LinearForm t5Form(const Architecture& config, std::int64_t fanIn, bool adapted = false) {
@@ -108,7 +109,8 @@ public:
 
     Tensor loss(const Batch& batch, Pass& pass) const override {
         const Tensor encoded = pass.tape.share(runStack(encoder_, batch.inputs, {}, batch.padding, pass));
-        Tensor decoded = runStack(decoder_, batch.decoderInputs, encoded, batch.padding, pass);
+        Tensor decoded =
+            runStack(decoder_, batch.decoderInputs, encoded, pass.prepareBias(batch.padding), pass);
         if (config_.scaledOutput) {
             decoded = decoded / std::sqrt(static_cast<double>(config_.width));
         }
@@ -119,8 +121,10 @@ private:
     Tensor runStack(const T5Stack& stack, const Tensor& tokens, const Tensor& encoded, const Tensor& padding,
                     Pass& pass) const {
         const std::int64_t length = tokens.size(1);
-        Tensor bias = at::embedding(stack.distanceBias,
-                                    distanceBuckets(config_, length, stack.decoder, tokens.device()))
+        if (!stack.buckets.defined() || stack.buckets.size(0) < length) {
+            stack.buckets = distanceBuckets(config_, length, stack.decoder, tokens.device());
+        }
+        Tensor bias = at::embedding(stack.distanceBias, stack.buckets.slice(0, 0, length).slice(1, 0, length))
                           .permute({2, 0, 1})
                           .unsqueeze(0)
                           .contiguous();
@@ -128,7 +132,7 @@ private:
             mask.defined()) {
             bias = bias + mask;
         }
-        bias = pass.tape.share(bias);
+        bias = pass.tape.share(pass.prepareBias(bias));
         Tensor hidden = pass.dropout(at::embedding(words_, tokens), config_.hiddenDropout);
         for (const T5Layer& layer : stack.layers) {
             const auto compute = [&, bias, encoded, padding](const Tensor& input) {
@@ -144,8 +148,8 @@ private:
     /// Attends to `encoded` where that is defined, else to the input itself.
     [[nodiscard]] Tensor attend(const T5Attention& block, const Tensor& input, const Tensor& encoded,
                                 const Tensor& bias, const Pass& pass) const {
-        const Tensor normed = block.norm(input);
-        const Tensor& source = encoded.defined() ? encoded : normed;
+        const Tensor normed = lowered(block.norm(input));
+        const Tensor source = encoded.defined() ? lowered(encoded) : normed;
         const Tensor mixed = pass.attend(splitHeads(block.query(normed), config_.headWidth),
                                          splitHeads(block.key(source), config_.headWidth),
                                          splitHeads(block.value(source), config_.headWidth),
@@ -154,7 +158,7 @@ private:
     }
 
     [[nodiscard]] Tensor feedForward(const T5Layer& layer, const Tensor& input, const Pass& pass) const {
-        const Tensor normed = layer.feedForwardNorm(input);
+        const Tensor normed = lowered(layer.feedForwardNorm(input));
         Tensor features = activate_(layer.expand(normed));
         if (config_.gatedFeedForward) {
             features = features * layer.gated(normed);

@@ -5,7 +5,7 @@
 #include "core/run/error.h"
 
 #include <ATen/DeviceAccelerator.h>
-#include <c10/core/Event.h>
+#include <c10/core/StreamGuard.h>
 
 #include <cmath>
 #include <cstdlib>
@@ -13,9 +13,32 @@
 namespace stepscope::finetune {
 namespace {
 
+using SpareEvents = std::vector<c10::Event>;
+
+c10::Event takeEvent(SpareEvents& spare) {
+    if (spare.empty()) {
+        // Unlike PyTorch's default, the backend's keeps the time.
+        return {at::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
+    }
+    c10::Event event = std::move(spare.back());
+    spare.pop_back();
+    return event;
+}
+
+/// It does not synchronise with the default stream, and each call gives another.
+c10::Stream sideStream(at::Device device) {
+    return c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
+}
+
 class CudaEventMark final : public DeviceMark {
 public:
-    explicit CudaEventMark(const c10::Stream& stream) { event_.record(stream); }
+    CudaEventMark(const c10::Stream& stream, std::shared_ptr<SpareEvents> spare)
+        : spare_(std::move(spare)), event_(takeEvent(*spare_)) {
+        event_.record(stream);
+    }
+    ~CudaEventMark() override { spare_->push_back(std::move(event_)); }
+    CudaEventMark(const CudaEventMark&) = delete;
+    CudaEventMark& operator=(const CudaEventMark&) = delete;
 
     [[nodiscard]] bool reached() const override { return event_.query(); }
     [[nodiscard]] Nanos since(const DeviceMark& earlier) const override {
@@ -24,8 +47,8 @@ public:
     }
 
 private:
-    // Unlike PyTorch's default, the backend's keeps the time.
-    c10::Event event_{at::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
+    std::shared_ptr<SpareEvents> spare_;
+    c10::Event event_;
 };
 
 } // namespace
@@ -35,16 +58,15 @@ TrainingDevice::TrainingDevice(const std::string& request) {
         return;
     }
     driver_ = queryCudaDriver();
-    whyNoGpu_ = driver_.gpus.empty() ? driver_.whyNoGpu : loadCudaBackend();
     const std::size_t colon = request.find(':');
     const int index = colon == std::string::npos ? 0 : std::stoi(request.substr(colon + 1));
-    if (whyNoGpu_.empty() && index >= std::ssize(driver_.gpus)) {
-        whyNoGpu_ = "the visible GPUs are numbered 0 to " + std::to_string(driver_.gpus.size() - 1);
-    }
+    whyNoGpu_ = driver_.gpus.empty() ? driver_.whyNoGpu : loadCudaBackend(driver_, index);
     if (whyNoGpu_.empty()) {
         device_ = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index));
         at::globalContext().lazyInitDevice(at::kCUDA);
         at::accelerator::setDeviceIndex(device_.index());
+        uploads_ = sideStream(device_);
+        uploaded_.emplace(at::kCUDA);
     } else if (request != "auto") {
         throw Error("--device " + request + " cannot be used: CUDA is not available, because " + whyNoGpu_ +
                     ". Use --device cpu to train on the CPU.");
@@ -52,13 +74,11 @@ TrainingDevice::TrainingDevice(const std::string& request) {
 }
 
 bool TrainingDevice::supports(const std::string& precision) const {
-    constexpr int ampere = 8;
     if (precision == "tf32") {
         const char* allowed = std::getenv("NVIDIA_TF32_OVERRIDE");
-        return isGpu() && gpu().generation >= ampere &&
-               (allowed == nullptr || std::string_view(allowed) != "0");
+        return isAmpereOrNewer() && (allowed == nullptr || std::string_view(allowed) != "0");
     }
-    return precision != "bf16" || !isGpu() || gpu().generation >= ampere;
+    return precision != "bf16" || !isGpu() || isAmpereOrNewer();
 }
 
 void TrainingDevice::describe(JournalWriter& journal) const {
@@ -78,12 +98,36 @@ void TrainingDevice::describe(JournalWriter& journal) const {
     }
 }
 
+Tensor TrainingDevice::sendAhead(const Tensor& pinned) const {
+    if (!uploads_ || !uploaded_) {
+        return pinned;
+    }
+    const c10::Stream training = at::accelerator::getCurrentStream(device_.index());
+    const c10::StreamGuard onUploads(*uploads_);
+    Tensor sent = pinned.to(device_, pinned.scalar_type(), /*non_blocking=*/true);
+    uploaded_->record(*uploads_);
+    uploaded_->block(training);
+    // Otherwise the next upload could take this memory while training still reads it.
+    sent.record_stream(training);
+    return sent;
+}
+
+std::function<double()> TrainingDevice::lateReader(const Tensor& scalar) const {
+    Tensor onHost = scalar;
+    if (isGpu()) {
+        onHost = at::empty({}, at::TensorOptions(at::kFloat).pinned_memory(true))
+                     .copy_(scalar, /*non_blocking=*/true);
+    }
+    return [onHost] { return *onHost.const_data_ptr<float>(); };
+}
+
 MarkDevice TrainingDevice::marker() const {
     if (!isGpu()) {
         return {};
     }
-    return [stream = at::accelerator::getCurrentStream(device_.index())] {
-        return std::make_unique<CudaEventMark>(stream);
+    return [training = at::accelerator::getCurrentStream(device_.index()), idle = sideStream(device_),
+            spare = std::make_shared<SpareEvents>()](DeviceQueue queue) {
+        return std::make_unique<CudaEventMark>(queue == DeviceQueue::Idle ? idle : training, spare);
     };
 }
 
@@ -94,6 +138,13 @@ std::optional<std::int64_t> TrainingDevice::memoryBytes() const {
     const std::int64_t peak = at::accelerator::getDeviceStats(device_.index()).allocated_bytes[0].peak;
     at::accelerator::resetPeakStats(device_.index());
     return peak;
+}
+
+void TrainingDevice::forgetMemoryUse() const {
+    if (isGpu()) {
+        at::accelerator::emptyCache();
+        at::accelerator::resetPeakStats(device_.index());
+    }
 }
 
 void TrainingDevice::waitUntilIdle() const {

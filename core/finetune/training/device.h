@@ -4,6 +4,8 @@
 #include "core/finetune/host/cuda_driver.h"
 #include "core/finetune/host/step_log.h"
 
+#include <c10/core/Event.h>
+
 namespace stepscope::finetune {
 
 /// Where training runs.
@@ -17,20 +19,29 @@ public:
     [[nodiscard]] bool isGpu() const { return device_.is_cuda(); }
     /// Only on a GPU.
     [[nodiscard]] const CudaGpu& gpu() const { return driver_.gpus.at(device_.index()); }
+    [[nodiscard]] bool isAmpereOrNewer() const { return isGpu() && gpu().capability >= 80; }
     /// Whether this precision has a path of its own here. A CPU can emulate both 16-bit ones.
     [[nodiscard]] bool supports(const std::string& precision) const;
 
     void describe(JournalWriter& journal) const;
+    /// Starts copying page-locked memory to the GPU, beside the work already queued. Later work waits for it.
+    [[nodiscard]] Tensor sendAhead(const Tensor& pinned) const;
+    /// Reads a scalar without waiting. Call the result only once the device has done what is queued now.
+    [[nodiscard]] std::function<double()> lateReader(const Tensor& scalar) const;
     /// Empty on a CPU.
     [[nodiscard]] MarkDevice marker() const;
     /// On a GPU, the allocator's peak since the last call; else what is resident now.
     [[nodiscard]] std::optional<std::int64_t> memoryBytes() const;
+    /// On a GPU, gives cached memory back and starts a new peak.
+    void forgetMemoryUse() const;
     void waitUntilIdle() const;
 
 private:
     at::Device device_ = at::kCPU;
     CudaDriver driver_;
     std::string whyNoGpu_;
+    std::optional<c10::Stream> uploads_;
+    mutable std::optional<c10::Event> uploaded_;
 };
 
 } // namespace stepscope::finetune

@@ -2,6 +2,7 @@
 
 #include "core/finetune/models/model.h"
 #include "core/finetune/training/optimizer.h"
+#include "core/finetune/training/packed_batch.h"
 #include "core/finetune/training/precision.h"
 
 namespace stepscope::finetune {
@@ -11,22 +12,26 @@ class Learner {
 public:
     Learner(const Job& job, const TrainingDevice& device);
 
-    /// On the host, page-locked if that was asked for. Safe from any thread.
-    [[nodiscard]] Batch fetch(const std::vector<std::int64_t>& order, std::int64_t index) const;
-    [[nodiscard]] Batch transfer(Batch batch) const;
+    /// On the host, page-locked for a GPU. Safe from any thread.
+    [[nodiscard]] PackedBatch fetch(const std::vector<std::int64_t>& order, std::int64_t index) const;
+    [[nodiscard]] Batch transfer(const PackedBatch& batch) const;
 
     /// This micro-batch's share of the step's loss. backward() must follow.
     Tensor forward(const Batch& batch);
-    void backward(const Tensor& loss);
-    /// The mean loss over the held-out batches. It waits for the device.
-    [[nodiscard]] double evaluate() const;
+    /// Where this batch is the largest yet to be recomputed, returns the bytes that recomputing spared.
+    std::optional<std::int64_t> backward(const Tensor& loss);
+    void update();
+    /// The mean loss over the held-out batches.
+    [[nodiscard]] Tensor evaluate() const;
 
     [[nodiscard]] const Parameters& parameters() const { return parameters_; }
     [[nodiscard]] const Model& model() const { return *model_; }
-    Optimizer& optimizer() { return optimizer_; }
+    [[nodiscard]] const Optimizer& optimizer() const { return optimizer_; }
     [[nodiscard]] bool hasRecomputed() const { return recomputedLayers_ > 0; }
 
 private:
+    void cacheWeightsFor(std::int64_t passes) const;
+
     const Job& job_;
     const TrainingDevice& device_;
     Parameters parameters_;
@@ -34,6 +39,9 @@ private:
     Optimizer optimizer_;
     Pass pass_;
     std::int64_t recomputedLayers_ = 0;
+    BatchShape shape_;
+    std::vector<BatchShape> measuredShapes_;
+    std::int64_t mostRecomputedBytes_ = 0;
 };
 
 } // namespace stepscope::finetune

@@ -50,12 +50,15 @@ Tensor withAutocast(const TrainingDevice& device, const std::string& precision,
         return forward();
     }
     const at::DeviceType type = device.device().type();
-    // A pass uses each weight once, and a cast cached without gradients would break recomputation.
-    at::autocast::set_autocast_cache_enabled(false);
     at::autocast::set_autocast_dtype(type, scalarTypeOf(precision));
     at::autocast::set_autocast_enabled(type, true);
     const auto restore = c10::make_scope_exit([type] { at::autocast::set_autocast_enabled(type, false); });
     return forward();
+}
+
+void restartAutocastCache(bool enabled) {
+    at::autocast::clear_cache();
+    at::autocast::set_autocast_cache_enabled(enabled);
 }
 
 ObservedOperators observeOperators(const TrainingDevice& device, const std::function<void()>& work) {
@@ -88,7 +91,7 @@ double measureMatmul(const TrainingDevice& device, const std::string& precision)
                                   .sin_()
                                   .view({size, size})
                                   .to(scalarTypeOf(precision));
-        Tensor product = matrix.clone();
+        Tensor product = at::empty(matrix.sizes(), matrix.options());
         Nanos fastest = budget * 1000;
         for (int attempt = 0; attempt < 3; ++attempt) {
             device.waitUntilIdle();

@@ -13,6 +13,9 @@ void allowTf32(bool allowed);
 Tensor withAutocast(const TrainingDevice& device, const std::string& precision,
                     const std::function<Tensor()>& forward);
 
+/// Drops the 16-bit copies of weights that autocast has kept, and says whether to keep the next ones.
+void restartAutocastCache(bool enabled);
+
 struct ObservedOperators {
     std::string precision; ///< What most of the matrix multiplies' work ran in.
     std::string device;

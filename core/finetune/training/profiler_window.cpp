@@ -13,19 +13,21 @@ namespace {
 namespace kineto = torch::autograd::profiler;
 using torch::profiler::impl::ActivityType;
 
-/// Up to three, fewer where that would leave few clean steps or make a large trace.
-std::int64_t profiledSteps(const FinetuneSpec& spec) {
+/// Up to three, fewer where that would leave few clean steps or make a large trace. The first holds
+/// the profiler's start-up, so it takes a second to see when a GPU is idle.
+std::int64_t profiledSteps(const FinetuneSpec& spec, const TrainingDevice& device) {
     if (spec.kernels == "off") {
         return 0;
     }
-    return std::clamp<std::int64_t>(std::min(spec.steps / 4, 8 / spec.gradAccum), 1, 3);
+    const std::int64_t fewest = device.isGpu() && spec.steps > 2 ? 2 : 1;
+    return std::clamp<std::int64_t>(std::min(spec.steps / 4, 8 / spec.gradAccum), fewest, 3);
 }
 
 } // namespace
 
 ProfilerWindow::ProfilerWindow(const Job& job, const TrainingDevice& device, JournalWriter& journal)
     : device_(device), journal_(journal), file_(job.folder.parent_path() / "worker-trace.json"),
-      firstStep_(job.spec.steps - profiledSteps(job.spec)) {}
+      firstStep_(job.spec.steps - profiledSteps(job.spec, device)) {}
 
 void ProfilerWindow::start() {
     const torch::profiler::impl::ProfilerConfig config(torch::profiler::impl::ProfilerState::KINETO,

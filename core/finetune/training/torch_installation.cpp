@@ -36,7 +36,10 @@ void checkTorchVersion() {
     }
 }
 
-std::string loadCudaBackend() {
+std::string loadCudaBackend(const CudaDriver& driver, int index) {
+    if (index >= std::ssize(driver.gpus)) {
+        return "the visible GPUs are numbered 0 to " + std::to_string(driver.gpus.size() - 1);
+    }
     const std::filesystem::path library = torchLibraryFolder() / "libtorch_cuda.so";
     if (!std::filesystem::exists(library)) {
         return "this PyTorch was built without CUDA";
@@ -46,9 +49,12 @@ std::string loadCudaBackend() {
     if (dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) {
         return "PyTorch's CUDA library does not load (" + std::string(dlerror()) + ")";
     }
-    return at::detail::getCUDAHooks().hasCUDA()
-               ? ""
-               : "PyTorch finds no GPU, most likely as the driver is too old for its CUDA version";
+    const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
+    if (std::string why = whyDriverIsTooOld(driver, static_cast<int>(cuda.versionCUDART())); !why.empty()) {
+        return why;
+    }
+    return cuda.hasCUDA() ? whyGpuIsTooOld(driver.gpus[index], cuda.showConfig())
+                          : "PyTorch finds no GPU, although the driver does";
 }
 
 } // namespace stepscope::finetune

@@ -27,33 +27,35 @@ void TrainingLoop::step(std::int64_t index) {
     }
     log_.noteMemory(device_.memoryBytes());
     log_.enter(Phase::Optimizer);
-    learner_.optimizer().step();
+    learner_.update();
     evaluateAndSave(index + 1);
     if (index == 0) {
         journal_.observed("grad_checkpointing", learner_.hasRecomputed());
         journal_.observed("grad_accum", job_.spec.gradAccum);
         journal_.observed("loader_workers", loader_.workers());
     }
-    std::function<double()> readLoss = lateReader(loss);
+    std::function<double()> readLoss = device_.lateReader(loss);
     window_.endStep();
     log_.endStep(std::move(readLoss), profiled);
 }
 
 Tensor TrainingLoop::microBatch(bool observed) {
     log_.enter(Phase::Data);
-    Batch batch = loader_.next();
-    log_.count(batch.shape);
+    const PackedBatch packed = loader_.next();
+    log_.count(packed.shape);
     if (observed) {
-        journal_.observed("pin_memory", device_.isGpu() && batch.inputs.is_pinned());
+        journal_.observed("pin_memory", device_.isGpu() && packed.bytes.is_pinned());
     }
     if (device_.isGpu()) {
         log_.enter(Phase::Transfer);
-        batch = learner_.transfer(std::move(batch));
     }
+    const Batch batch = learner_.transfer(packed);
     log_.enter(Phase::Forward);
     const Tensor loss = observed ? observedForward(batch) : learner_.forward(batch);
     log_.enter(Phase::Backward);
-    learner_.backward(loss);
+    if (const std::optional<std::int64_t> bytes = learner_.backward(loss)) {
+        journal_.fact("recomputed_activation_bytes", *bytes);
+    }
     return loss.detach();
 }
 
@@ -71,21 +73,12 @@ void TrainingLoop::evaluateAndSave(std::int64_t stepsDone) {
     const auto due = [stepsDone](std::int64_t interval) { return interval > 0 && stepsDone % interval == 0; };
     if (due(job_.spec.evalEvery)) {
         log_.enter(Phase::Eval);
-        journal_.fact("eval_loss", learner_.evaluate());
+        log_.noteEvaluation(device_.lateReader(learner_.evaluate()));
     }
     if (due(job_.spec.saveEvery)) {
         log_.enter(Phase::Checkpoint);
         learner_.parameters().saveCheckpoint(job_.folder / "checkpoint.safetensors");
     }
-}
-
-std::function<double()> TrainingLoop::lateReader(const Tensor& loss) const {
-    Tensor onHost = loss;
-    if (device_.isGpu()) {
-        onHost = at::empty({}, at::TensorOptions(at::kFloat).pinned_memory(true))
-                     .copy_(loss, /*non_blocking=*/true);
-    }
-    return [onHost] { return *onHost.const_data_ptr<float>(); };
 }
 
 } // namespace stepscope::finetune

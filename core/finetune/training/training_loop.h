@@ -18,13 +18,12 @@ private:
     Tensor microBatch(bool observed);
     Tensor observedForward(const Batch& batch);
     void evaluateAndSave(std::int64_t stepsDone);
-    [[nodiscard]] std::function<double()> lateReader(const Tensor& loss) const;
 
     const Job& job_;
     const TrainingDevice& device_;
     Learner& learner_;
     JournalWriter& journal_;
-    Prefetcher<Batch> loader_;
+    Prefetcher<PackedBatch> loader_;
     ProfilerWindow window_;
     StepLog log_;
 };

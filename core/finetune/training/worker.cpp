@@ -6,6 +6,7 @@
 #include "core/run/error.h"
 
 #include <ATen/Parallel.h>
+#include <c10/core/AutogradState.h>
 
 #include <set>
 
@@ -30,10 +31,13 @@ void configureTorch(const Job& job, const TrainingDevice& device) {
     at::set_num_threads(static_cast<int>(spec.threads > 0 ? spec.threads : usual));
     allowTf32(spec.precision == "tf32");
     at::manual_seed(spec.seed);
+    // With one device, handing each backward pass to another thread only costs time.
+    c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
 }
 
 void configureMemory(const Job& job, const TrainingDevice& device) {
     if (device.isGpu()) {
+        device.forgetMemoryUse();
         return;
     }
     keepFreedMemory();

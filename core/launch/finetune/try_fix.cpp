@@ -28,10 +28,9 @@ void fixShapes(FinetuneSpec& spec, const Run& /*run*/) {
     spec.padding = "max";
 }
 
-void fixLoader(FinetuneSpec& spec, const Run& run) {
+void fixLoader(FinetuneSpec& spec, const Run& /*run*/) {
     spec.loaderWorkers = std::min(std::max<std::int64_t>(2, 2 * spec.loaderWorkers),
                                   finetuneOption("--loader-workers").maximum);
-    spec.pinMemory = run.deviceKind() == "cuda";
 }
 
 /// The step keeps its samples where accumulation can make up for the change.

@@ -70,7 +70,7 @@ def make_loader(job: Job, model: Any, process: Process, training: bool) -> Any:
         collate_fn=Collator(job, max(getattr(model.config, "pad_token_id", None) or 0, 0)),
         num_workers=workers,
         prefetch_factor=spec["prefetch"] if workers else None,
-        pin_memory=spec["pin-memory"] and process.device.type == "cuda",
+        pin_memory=process.device.type == "cuda",
         # Otherwise each evaluation would draw from the generator that dropout uses.
         generator=torch.Generator(),
     )

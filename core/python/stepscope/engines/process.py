@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ..prepare.job import Job, PrepareError
+from .device import choose_device
 
 
 @dataclass
@@ -18,22 +19,6 @@ class Process:
     device: Any
     rank: int
     world_size: int
-
-
-def choose_device(request: str) -> Any:
-    if request == "cpu" or (request == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    if not torch.cuda.is_available():
-        cause = "PyTorch finds no NVIDIA driver or GPU" if torch.version.cuda else "this PyTorch was built without CUDA"
-        raise PrepareError(
-            f"--device {request} cannot be used: CUDA is not available, because {cause}. "
-            "Use --device cpu to train on the CPU."
-        )
-    index = int(request.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
-    if index >= torch.cuda.device_count():
-        raise PrepareError(f"There is no GPU {index}: the visible ones are 0 to {torch.cuda.device_count() - 1}.")
-    torch.cuda.set_device(index)
-    return torch.device("cuda", index)
 
 
 def limit_memory_growth(limit_bytes: int) -> None:
@@ -46,7 +31,7 @@ def limit_memory_growth(limit_bytes: int) -> None:
 
 def set_up_process(job: Job) -> Process:
     spec = job["spec"]
-    device = choose_device(spec["device"])
+    device = choose_device(job)
     if device.type == "cuda":
         if spec["memory-limit"]:
             raise PrepareError("--memory-limit applies only to training on the CPU.")

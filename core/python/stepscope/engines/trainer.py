@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from accelerate import PartialState
 from transformers import Trainer, TrainingArguments
 
 from ..prepare.job import Job, PrepareError
@@ -13,13 +16,25 @@ from .model import make_optimizer
 from .process import Process
 
 
+class ArgumentsForChosenGpu(TrainingArguments):  # type: ignore[misc]
+    """Takes the GPU in ACCELERATE_TORCH_DEVICE, where Trainer would always open the first."""
+
+    @cached_property
+    def _setup_devices(self) -> Any:
+        self.distributed_state = PartialState()
+        self._n_gpu = 1
+        return self.distributed_state.device
+
+
 def training_arguments(job: Job, process: Process) -> Any:
     spec = job["spec"]
     if process.device.type == "cpu" and spec["precision"] == "fp16":
         raise PrepareError("Trainer has no fp16 on a CPU. Use --precision bf16, or another --engine.")
-    if process.device.type == "cuda" and process.world_size == 1 and process.device.index != 0:
-        raise PrepareError("Trainer always takes the first GPU. Choose it with CUDA_VISIBLE_DEVICES instead.")
-    arguments = TrainingArguments(
+    kind = TrainingArguments
+    if process.world_size == 1 and process.device.index:
+        os.environ["ACCELERATE_TORCH_DEVICE"] = str(process.device)
+        kind = ArgumentsForChosenGpu
+    arguments = kind(
         output_dir=str(Path(job["folder"]) / "trainer"),
         max_steps=spec["steps"],
         per_device_train_batch_size=spec["batch"],
@@ -33,7 +48,7 @@ def training_arguments(job: Job, process: Process) -> Any:
         use_cpu=process.device.type == "cpu",
         torch_compile=spec["compile"],
         dataloader_num_workers=spec["loader-workers"],
-        dataloader_pin_memory=spec["pin-memory"],
+        dataloader_pin_memory=process.device.type == "cuda",
         eval_strategy="steps" if spec["eval-every"] else "no",
         eval_steps=spec["eval-every"] or None,
         prediction_loss_only=True,
