@@ -13,14 +13,27 @@ namespace {
 
 enum class EventKind { Kernel, Copy, Set, Launch, Operator, OldOperator, Annotation, Uncategorised, Ignored };
 
+/// Kineto files launches by PyTorch's name for the device: cuda_runtime, xpu_driver, mtia_runtime.
+std::string vendorOfLaunches(std::string_view category) {
+    const std::string name = lowercase(category);
+    for (const std::string vendor : {"cuda", "xpu", "mtia", "privateuse1"}) {
+        if (name == vendor + "_runtime" || name == vendor + "_driver") {
+            return vendor;
+        }
+    }
+    return "";
+}
+
 EventKind kindOfCategory(std::string_view category) {
     static const std::map<std::string, EventKind, std::less<>> kinds{
-        {"kernel", EventKind::Kernel},       {"memcpy", EventKind::Copy},
-        {"gpu_memcpy", EventKind::Copy},     {"memset", EventKind::Set},
-        {"gpu_memset", EventKind::Set},      {"runtime", EventKind::Launch},
-        {"cuda_runtime", EventKind::Launch}, {"cuda_driver", EventKind::Launch},
-        {"cpu_op", EventKind::Operator},     {"operator", EventKind::OldOperator},
-        {"", EventKind::Uncategorised},      {"user_annotation", EventKind::Annotation}};
+        {"kernel", EventKind::Kernel},   {"memcpy", EventKind::Copy},
+        {"gpu_memcpy", EventKind::Copy}, {"memset", EventKind::Set},
+        {"gpu_memset", EventKind::Set},  {"runtime", EventKind::Launch},
+        {"cpu_op", EventKind::Operator}, {"operator", EventKind::OldOperator},
+        {"", EventKind::Uncategorised},  {"user_annotation", EventKind::Annotation}};
+    if (!vendorOfLaunches(category).empty()) {
+        return EventKind::Launch;
+    }
     const auto found = kinds.find(lowercase(category));
     return found != kinds.end() ? found->second : EventKind::Ignored;
 }
@@ -67,7 +80,12 @@ public:
             unpairedEvents_ += event.phase == "B" ? 1 : 0;
             return;
         }
-        EventKind kind = kinds_.get(event.category, [&] { return kindOfCategory(event.category); });
+        EventKind kind = kinds_.get(event.category, [&] {
+            if (std::string vendor = vendorOfLaunches(event.category); !vendor.empty()) {
+                trace_.deviceKind = std::move(vendor);
+            }
+            return kindOfCategory(event.category);
+        });
         if (kind != EventKind::Kernel && event.category != "gpu_user_annotation" &&
             namesAnnotation(event.name, kind)) {
             kind = EventKind::Annotation;
@@ -113,6 +131,9 @@ public:
     }
 
     Trace finish(const ChromeTraceDamage& damage) {
+        for (auto& [index, device] : trace_.listedDevices) {
+            device.kind = trace_.deviceKind;
+        }
         xla_.moveInto(trace_);
         const std::string file = std::filesystem::path(trace_.source).filename().string();
         const auto note = [&](const char* code, std::int64_t count, const char* text) {

@@ -54,6 +54,8 @@ public:
                        std::nullopt);
         readDeviceWork("CUPTI_ACTIVITY_KIND_MEMCPY", "copyKind", KernelCategory::Memcpy);
         readDeviceWork("CUPTI_ACTIVITY_KIND_MEMSET", "'Memset'", KernelCategory::Memset);
+        const std::int64_t graphs =
+            readDeviceWork("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "'CUDA graph'", std::nullopt);
         if (processes_.empty()) {
             failOn(
                 path_,
@@ -79,6 +81,14 @@ public:
             traces.front().notes.push_back(
                 {"untimed_events", "Events without a usable time were skipped.", untimed_});
         }
+        if (graphs > 0) {
+            traces.front().notes.push_back(
+                {"whole_graphs",
+                 "Nsight recorded each launch of a CUDA graph whole, so it counts as one kernel, and any "
+                 "gaps "
+                 "inside it as busy. Record with --cuda-graph-trace=node to see its kernels.",
+                 graphs});
+        }
         return traces;
     }
 
@@ -94,11 +104,13 @@ private:
         return Interval{.start = start, .duration = end - start};
     }
 
-    void readDeviceWork(const std::string& table, const std::string& name,
-                        std::optional<KernelCategory> category) {
+    /// Returns how many intervals it read.
+    std::int64_t readDeviceWork(const std::string& table, const std::string& name,
+                                std::optional<KernelCategory> category) {
         if (!database_.hasTable(table)) {
-            return;
+            return 0;
         }
+        std::int64_t count = 0;
         const std::string columns = "start, end, globalPid, deviceId, streamId, correlationId, " + name;
         Statement row = database_.query("SELECT " + columns + " FROM " + table);
         while (row.next()) {
@@ -117,7 +129,9 @@ private:
                 trace.statedCategories[interval->name] = *category;
             }
             trace.track(TrackKind::GpuStream, device, lane).intervals.push_back(*interval);
+            ++count;
         }
+        return count;
     }
 
     /// The query gives start, end, globalTid, a name and a correlation id.

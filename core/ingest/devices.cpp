@@ -2,6 +2,8 @@
 
 #include "core/run/text.h"
 
+#include <algorithm>
+
 namespace stepscope {
 namespace {
 
@@ -14,11 +16,14 @@ class DeviceList {
 public:
     explicit DeviceList(Run& run) : run_(run) {}
 
-    int add(const std::string& host, const Device& device) {
-        const std::string identity = !device.uuid.empty()   ? bareUuid(device.uuid)
-                                     : device.kind == "cpu" ? "cpu"
-                                                            : host + " " + device.kind + " " +
-                                                                  std::to_string(device.index.value_or(0));
+    int add(const Journal& journal, const Device& device) {
+        const std::string& host = journal.host;
+        const std::string number = device.kind + " " + std::to_string(device.index.value_or(0));
+        // Each process on a split card may have another slice.
+        const std::string identity = namesCardOfSlice(device) ? host + " " + std::to_string(journal.pid)
+                                     : !device.uuid.empty()   ? bareUuid(device.uuid)
+                                     : device.kind == "cpu"   ? "cpu"
+                                                              : host + " " + number;
         auto known = ids_.find(identity);
         if (known == ids_.end()) {
             known =
@@ -37,16 +42,37 @@ public:
     }
 
 private:
+    /// CUDA may give a MIG slice its card's UUID, which NVML's list of slices lacks.
+    [[nodiscard]] bool namesCardOfSlice(const Device& device) const {
+        return device.used && !ids_.contains(bareUuid(device.uuid)) &&
+               std::ranges::any_of(run_.devices, [&](const Device& listed) {
+                   return listed.uuid.starts_with("MIG-") && listed.name == device.name;
+               });
+    }
+
+    /// A slice reports no utilisation, so there the memory that it gained stands in.
+    [[nodiscard]] std::vector<std::pair<double, std::int64_t>> workByDevice() const {
+        std::vector<std::pair<double, std::int64_t>> work(run_.devices.size());
+        std::map<int, std::int64_t> firstMemory;
+        for (const GpuSample& sample : run_.gpuSamples) {
+            auto& [utilisation, gain] = work[static_cast<std::size_t>(sample.device)];
+            utilisation += sample.utilisationPercent.value_or(0);
+            if (sample.memoryBytes) {
+                const std::int64_t first =
+                    firstMemory.emplace(sample.device, *sample.memoryBytes).first->second;
+                gain = std::max(gain, *sample.memoryBytes - first);
+            }
+        }
+        return work;
+    }
+
     /// Older PyTorch gives no UUID, and its numbering is not NVML's. The GPU that worked is the best guess.
     [[nodiscard]] std::optional<std::size_t> busiestUnclaimed(const std::string& host,
                                                               const Device& device) const {
-        if (!device.uuid.empty() || device.kind != "cuda" || !device.used) {
+        if ((!device.uuid.empty() && !namesCardOfSlice(device)) || device.kind != "cuda" || !device.used) {
             return std::nullopt;
         }
-        std::vector<double> work(run_.devices.size());
-        for (const GpuSample& sample : run_.gpuSamples) {
-            work[static_cast<std::size_t>(sample.device)] += sample.utilisationPercent.value_or(0);
-        }
+        const auto work = workByDevice();
         std::optional<std::size_t> best;
         for (std::size_t id = 0; id < run_.devices.size(); ++id) {
             const Device& listed = run_.devices[id];
@@ -75,7 +101,7 @@ void addDevicesAndSamples(Run& run, const std::vector<Journal>& journals, const 
             std::vector<int> ids;
             ids.reserve(journal.devices.size());
             for (const Device& device : journal.devices) {
-                ids.push_back(devices.add(journal.host, device));
+                ids.push_back(devices.add(journal, device));
             }
             for (GpuSample sample : journal.gpuSamples) {
                 sample.device = ids[static_cast<std::size_t>(sample.device)];

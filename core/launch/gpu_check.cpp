@@ -98,7 +98,8 @@ CheckPart precisionPart(const std::string& precision) {
                 const FinetuneSpec spec = specOnGpu(precision, "cupti");
                 try {
                     const Run run = finetuneAs(evidence, name, spec);
-                    const bool lacksTf32 = precision == "tf32" && run.factNumber("compute_capability").value_or(8) < 8;
+                    const bool lacksTf32 =
+                        precision == "tf32" && run.factNumber("compute_capability").value_or(8) < 8;
                     return {lacksTf32 ? tooOld : checkFinetune(title, run, spec)};
                 } catch (const Error& error) {
                     if (contains(error.what(), "Ampere")) {
@@ -138,8 +139,10 @@ std::vector<CheckPart> allCheckParts() {
     return {
         steadyPart("healthy", "window", {checkStepTime, checkBusyTime, checkKernelCounts, checkNoWarning}),
         steadyPart("runs-ahead", "window", {checkStepTime, checkBusyTime, checkKernelCounts, checkNoWarning}),
-        steadyPart("side-stream", "window", {checkStepTime, checkBusyTime, checkKernelCounts, checkNoWarning}),
-        steadyPart("last-device", "window", {checkStepTime, checkBusyTime, checkKernelCounts, checkOtherGpusUntouched}),
+        steadyPart("side-stream", "window",
+                   {checkStepTime, checkBusyTime, checkKernelCounts, checkNoWarning}),
+        steadyPart("last-device", "window",
+                   {checkStepTime, checkBusyTime, checkKernelCounts, checkOtherGpusUntouched}),
         steadyPart("graph-replay", "window", {checkStepTime, checkKernelCounts, checkNoWarning}),
         steadyPart("hidden-loader", "window", {checkStepTime, checkLoaderNotBlamed}),
         steadyPart("exposed-loader", "window",

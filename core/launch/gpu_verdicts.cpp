@@ -335,7 +335,8 @@ CheckResult checkFinetune(std::string name, const Run& run, const FinetuneSpec& 
             run.deviceKind() == "cuda" && run.observedText("precision") == spec.precision &&
                 losses == spec.steps && kernelsRight,
             fmt::format("It ran in {} on {}. Of {} steps, {} have a loss and {} have kernels.",
-                        run.observedText("precision"), run.observedText("device"), spec.steps, losses, captured)};
+                        run.observedText("precision"), run.observedText("device"), spec.steps, losses,
+                        captured)};
 }
 
 CheckResult checkAgainstTrainer(const Run& libtorch, const Run& trainer) {
@@ -346,10 +347,12 @@ CheckResult checkAgainstTrainer(const Run& libtorch, const Run& trainer) {
         return {name, false, "A run has no steps with kernels."};
     }
     return {name,
-            ours->launches <= theirs->launches && ours->waits <= theirs->waits && ours->seconds <= theirs->seconds,
-            fmt::format("A step has {:g} launches against {:g} and {:g} waits against {:g}, and takes {} against {}.",
-                        ours->launches, theirs->launches, ours->waits, theirs->waits,
-                        formatDuration(ours->seconds), formatDuration(theirs->seconds))};
+            ours->launches <= theirs->launches && ours->waits <= theirs->waits &&
+                ours->seconds <= theirs->seconds,
+            fmt::format(
+                "A step has {:g} launches against {:g} and {:g} waits against {:g}, and takes {} against {}.",
+                ours->launches, theirs->launches, ours->waits, theirs->waits, formatDuration(ours->seconds),
+                formatDuration(theirs->seconds))};
 }
 
 } // namespace stepscope

@@ -3,7 +3,8 @@
 #include "core/run/finetune_spec.h"
 #include "core/run/run.h"
 
-// Judges recordings of core/python/gpu_workload.py and of the built-in fine-tune. A check without evidence fails.
+// Judges recordings of core/python/gpu_workload.py and of the built-in fine-tune. A check without evidence
+// fails.
 namespace stepscope {
 
 struct CheckResult {

@@ -1,5 +1,7 @@
 #include "core/sampler/gpu_monitor.h"
 
+#include "core/run/statistics.h"
+
 #include <array>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -27,22 +29,24 @@ struct MemoryV2 {
     unsigned long long total, reserved, free, used;
 };
 constexpr unsigned memoryVersion2 = sizeof(MemoryV2) | 2U << 24U;
-struct Process {
+/// A process record's size in 32-bit words, of which the id is the first.
+constexpr std::size_t processWords = 6;
+constexpr std::size_t longProcessWords = 8;
+struct ProcessUtilisation {
     unsigned id;
-    unsigned long long memory;
-    unsigned gpuInstance, computeInstance;
+    unsigned long long time;
+    unsigned compute, memory, encoder, decoder;
 };
 
 } // namespace nvml
 
 /// In a container NVML gives the host's process ids, among which our own cannot be told from others.
-std::optional<std::int64_t> countOtherProcesses(const std::vector<nvml::Process>& processes,
-                                                const std::set<int>& own) {
+std::optional<std::int64_t> countOtherProcesses(const std::vector<int>& processes, const std::set<int>& own) {
     std::int64_t others = 0;
     std::int64_t visible = 0;
-    for (const nvml::Process& process : processes) {
-        others += own.contains(static_cast<int>(process.id)) ? 0 : 1;
-        visible += access(("/proc/" + std::to_string(process.id)).c_str(), F_OK) == 0 ? 1 : 0;
+    for (const int process : processes) {
+        others += own.contains(process) ? 0 : 1;
+        visible += access(("/proc/" + std::to_string(process)).c_str(), F_OK) == 0 ? 1 : 0;
     }
     return processes.empty() || visible > 0 ? std::optional(others) : std::nullopt;
 }
@@ -54,6 +58,7 @@ struct GpuMonitor::State {
     bool initialised = false;
     std::vector<Device> devices;
     std::vector<nvml::Handle> handles;
+    std::map<int, unsigned long long> lastUtilisationTimes;
     std::string problem;
 
     template <typename... Arguments>
@@ -89,14 +94,20 @@ struct GpuMonitor::State {
         return ask<nvml::Memory>("nvmlDeviceGetMemoryInfo", handle);
     }
 
-    std::optional<std::vector<nvml::Process>> processes(nvml::Handle handle) const {
-        std::vector<nvml::Process> list(256);
-        auto count = static_cast<unsigned>(list.size());
-        if (call("nvmlDeviceGetComputeRunningProcesses_v3", handle, &count, list.data()) != nvml::Success) {
+    std::optional<std::vector<int>> processes(nvml::Handle handle) const {
+        unsigned count = 256;
+        std::vector<int> words(count * nvml::longProcessWords);
+        if (call("nvmlDeviceGetComputeRunningProcesses_v3", handle, &count, words.data()) != nvml::Success) {
             return std::nullopt;
         }
-        list.resize(count);
-        return list;
+        // Drivers 535.43 to 535.86 write longer records, with zeros where the second id would be.
+        const std::size_t stride =
+            words[nvml::processWords] != 0 ? nvml::processWords : nvml::longProcessWords;
+        std::vector<int> ids;
+        for (std::size_t word = 0; word < std::min(count * stride, words.size()); word += stride) {
+            ids.push_back(words[word]);
+        }
+        return ids;
     }
 
     std::vector<nvml::Handle> instancesOf(nvml::Handle gpu) const {
@@ -201,6 +212,35 @@ GpuSample GpuMonitor::read(int device, const std::set<int>& ownProcesses) {
         sample.otherProcesses = countOtherProcesses(*processes, ownProcesses);
     }
     return sample;
+}
+
+std::optional<double> GpuMonitor::readOthersUtilisation(int device, const std::set<int>& ownProcesses) {
+    unsigned count = 1024;
+    std::vector<nvml::ProcessUtilisation> samples(count);
+    unsigned long long& lastSeen = state_->lastUtilisationTimes[device];
+    if (state_->call("nvmlDeviceGetProcessUtilization", state_->handles.at(static_cast<std::size_t>(device)),
+                     samples.data(), &count, lastSeen) != nvml::Success) {
+        return std::nullopt;
+    }
+    samples.resize(std::min<std::size_t>(count, samples.size()));
+    std::map<int, std::vector<double>> others;
+    bool computed = false;
+    for (const nvml::ProcessUtilisation& sample : samples) {
+        lastSeen = std::max(lastSeen, sample.time);
+        if (sample.id == 0 || sample.compute == 0 || sample.compute > 100) {
+            continue;
+        }
+        if (ownProcesses.contains(static_cast<int>(sample.id))) {
+            computed = true;
+        } else {
+            others[static_cast<int>(sample.id)].push_back(sample.compute);
+        }
+    }
+    double total = 0;
+    for (const auto& [id, percents] : others) {
+        total += meanOf(percents);
+    }
+    return computed ? std::optional(std::min(total, 100.0)) : std::nullopt;
 }
 
 } // namespace stepscope

@@ -26,6 +26,9 @@ public:
 
     /// What the device does not report stays empty, and the time is left to the caller.
     GpuSample read(int device, const std::set<int>& ownProcesses);
+    /// Other processes' utilisation since the last call, in percent. Empty where the driver does not tell
+    /// processes apart, or ours did not compute.
+    std::optional<double> readOthersUtilisation(int device, const std::set<int>& ownProcesses);
 
 private:
     struct State;

@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -77,6 +78,27 @@ private:
     CpuTotals before_;
 };
 
+/// Other processes' utilisation of one GPU at the times when the run computed on it.
+class OthersLoad {
+public:
+    /// Returns the mean without the highest reading, where that has changed.
+    std::optional<std::int64_t> add(double percent) {
+        sum_ += percent;
+        highest_ = std::max(highest_, percent);
+        if (++count_ < 2) {
+            return std::nullopt;
+        }
+        const std::int64_t mean = std::llround((sum_ - highest_) / (count_ - 1));
+        return std::exchange(reported_, mean) != mean ? std::optional(mean) : std::nullopt;
+    }
+
+private:
+    double count_ = 0;
+    double sum_ = 0;
+    double highest_ = 0;
+    std::optional<std::int64_t> reported_;
+};
+
 class GpuSampling {
 public:
     GpuSampling(JournalWriter& journal, const std::string& library) : journal_(journal), monitor_(library) {
@@ -96,7 +118,7 @@ public:
     void sample(const std::set<int>& ownProcesses) {
         int index = 0;
         for (const Device& device : monitor_.devices()) {
-            const GpuSample reading = monitor_.read(index++, ownProcesses);
+            const GpuSample reading = monitor_.read(index, ownProcesses);
             journal_.write(JournalRecord("gpu_sample")
                                .add("time", monotonicNow())
                                .add("uuid", device.uuid)
@@ -107,6 +129,10 @@ public:
                                .add("memory_clock_mhz", reading.memoryClockMhz)
                                .add("throttle_reasons", reading.throttleReasons)
                                .add("other_processes", reading.otherProcesses));
+            const auto others = monitor_.readOthersUtilisation(index++, ownProcesses);
+            if (const auto load = others ? othersLoads_[device.uuid].add(*others) : std::nullopt) {
+                journal_.fact("others_utilisation_percent." + device.uuid, *load);
+            }
             noteProblem();
         }
     }
@@ -120,6 +146,7 @@ private:
 
     JournalWriter& journal_;
     GpuMonitor monitor_;
+    std::map<std::string, OthersLoad> othersLoads_;
     std::set<std::string> noted_;
 };
 

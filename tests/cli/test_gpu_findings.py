@@ -1,5 +1,9 @@
 """Causes that need a GPU or a TPU to show, from constructed runs."""
 
+import contextlib
+import re
+import sqlite3
+
 import pytest
 from constructed import BF16_GEMM, GEMM, GIB, Journal, finding_of, warnings_of
 
@@ -101,22 +105,136 @@ def test_ranks_that_wait_in_collectives(stepscope, gpu_run, work, first):
 )
 def test_throttling(stepscope, gpu_run, reasons, clock, warnings):
     def sample(moment):
-        return {"utilisation_percent": 99, "sm_clock_mhz": clock if moment else 1410, "throttle_reasons": reasons}
+        return {"utilisation_percent": 99, "sm_clock_mhz": clock if moment > 100 else 1410, "throttle_reasons": reasons}
 
     assert warnings_of(stepscope.json("show", gpu_run().sample_gpu(sample).save())) == warnings
 
 
 def test_memory(stepscope, gpu_run):
     assert warnings_of(stepscope.json("show", gpu_run(memory=39.8).save())) == ["memory_pressure"]
-    assert warnings_of(stepscope.json("show", gpu_run(memory=5, grad_checkpointing=True).save())) == [
-        "grad_checkpointing"
-    ]
-    assert warnings_of(stepscope.json("show", gpu_run(memory=30, grad_checkpointing=True).save())) == []
 
 
-def test_a_shared_gpu(stepscope, gpu_run):
-    journal = gpu_run().sample_gpu(lambda _: {"utilisation_percent": 100, "other_processes": 1})
-    assert warnings_of(stepscope.json("show", journal.save())) == ["busy_machine"]
+def once(odd, usual):
+    return lambda moment: {**usual, **odd} if moment == 1000 else usual
+
+
+@pytest.mark.parametrize(
+    ("odd", "usual"),
+    [
+        ({"throttle_reasons": 0x8}, {"throttle_reasons": 0x4}),
+        ({"throttle_reasons": 0x40, "sm_clock_mhz": 210}, {"throttle_reasons": 0}),
+        ({"sm_clock_mhz": 1980}, {}),
+        ({"memory_bytes": 40 * GIB}, {"memory_bytes": 22 * GIB}),
+        ({"other_processes": 1}, {"other_processes": 0}),
+    ],
+)
+def test_one_odd_sample_is_no_verdict(stepscope, gpu_run, odd, usual):
+    journal = gpu_run().sample_gpu(once(odd, {"utilisation_percent": 99, "sm_clock_mhz": 1400, **usual}))
+    assert stepscope.json("show", journal.save())["findings"] == []
+
+
+def test_memory_that_is_only_cached_is_no_warning(stepscope, gpu_run):
+    journal = gpu_run().sample_gpu(lambda _: {"memory_bytes": int(39.8 * GIB)})
+    assert warnings_of(stepscope.json("show", journal.save())) == []
+
+
+@pytest.mark.parametrize(
+    ("dropped_gib", "in_use_gib", "longest", "fix"),
+    [
+        (20, 6, 128, "Turn checkpointing off"),
+        (40, 6, 128, "up to 70% of"),
+        (20, 26, 128, "up to 50% of"),
+        (20, 6, 256, "up to 20% of"),
+        (400, 6, 128, None),
+        (None, 6, 128, None),
+    ],
+)
+def test_checkpointing_goes_only_where_it_fits(stepscope, gpu_run, dropped_gib, in_use_gib, longest, fix):
+    journal = gpu_run(memory=5, grad_checkpointing=True)
+    journal.step(STEP, shape="8x128").step(STEP, shape=f"8x64,8x{longest}").repeat(80, STEP, shape="8x128")
+    journal.sample_gpu(lambda _: {"memory_bytes": in_use_gib * GIB})
+    if dropped_gib:
+        journal.facts(recomputed_activation_bytes=dropped_gib * GIB, recomputed_activation_step=23)
+    shown = stepscope.json("show", journal.save())
+    assert warnings_of(shown) == ["grad_checkpointing"] * (fix == "Turn checkpointing off")
+    assert fix in finding_of(shown, "grad_checkpointing")["fix"] if fix else shown["findings"] == []
+    assert ("grad_checkpointing" in [rule["id"] for rule in shown["not_judged"]]) == (dropped_gib is None)
+
+
+@pytest.mark.parametrize(
+    ("memory", "parameters", "fix"),
+    [(10, 1e8, "keep the model in float32.$"), (30, 1e8, "Halve the batch"), (30, 7e9, "does not fit")],
+)
+def test_advice_to_use_fp32_allows_for_memory(stepscope, gpu_run, memory, parameters, fix):
+    journal = gpu_run(name="Tesla P40", memory=memory, parameters=parameters)
+    assert re.search(fix, finding_of(stepscope.json("show", journal.save()), "slow_precision")["fix"])
+
+
+def test_a_p100_gains_nothing_from_fp16(stepscope, gpu_run):
+    assert stepscope.json("show", gpu_run(name="Tesla P100-PCIE-16GB", precision="fp32").save())["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("before", "during", "warnings", "is_judged"),
+    [
+        (None, 45, ["busy_machine"], True),
+        (100, 0, [], True),
+        (100, None, ["busy_machine"], True),
+        (0, None, [], True),
+        (None, None, [], False),
+    ],
+)
+def test_a_shared_gpu(stepscope, tmp_path, before, during, warnings, is_judged):
+    journal = Journal(tmp_path / "job", device="cuda:0", precision="bf16").gpus().facts(usable_cores=8)
+    journal.now = 2000
+    journal.repeat(20, STEP)
+    journal.sample_gpu(lambda moment: {"utilisation_percent": before if moment < 2000 else 100, "other_processes": 1})
+    for moment in (2500, 3000, 3500):
+        journal.write("cpu_sample", time=journal.time(moment), run_cores=1, other_cores=0)
+    if during is not None:
+        journal.facts(**{"others_utilisation_percent.GPU-0": during})
+    shown = stepscope.json("show", journal.save())
+    assert warnings_of(shown) == warnings
+    assert ("busy_machine" not in [rule["id"] for rule in shown["not_judged"]]) == is_judged
+
+
+@pytest.mark.parametrize(("visible", "is_idle"), [("0", True), ("GPU-0", True), ("1", False), (None, True)])
+def test_a_hidden_gpu_is_neither_idle_nor_taken(stepscope, tmp_path, visible, is_idle):
+    journal = Journal(tmp_path / "job").gpus(3, used=0).repeat(20, STEP).facts(accelerators_visible=1)
+    journal.sample_gpu(lambda _: {"utilisation_percent": 90}, gpu=1)
+    if visible:
+        journal.facts(visible_gpus=visible)
+    assert warnings_of(stepscope.json("show", journal.save())) == ["idle_accelerator"] * is_idle
+
+
+def test_a_gpu_without_room_for_another_rank_is_not_idle(stepscope, gpu_run):
+    journal = gpu_run(gpus=2).sample_gpu(lambda _: {"utilisation_percent": 0, "memory_bytes": 30 * GIB}, gpu=1)
+    assert stepscope.json("show", journal.save())["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("parameters", "resident_gib", "fix"),
+    [(1e8, 4, "is true.$"), (1e8, 60, "Start with a smaller batch"), (7e9, 120, "^The model does not fit")],
+)
+def test_advice_to_use_the_gpu_allows_for_its_memory(stepscope, tmp_path, parameters, resident_gib, fix):
+    journal = Journal(tmp_path / "job", parameters=parameters, optimizer="AdamW").gpus(used=0)
+    shown = stepscope.json("show", journal.repeat(20, STEP, memory_bytes=resident_gib * GIB).save())
+    assert re.search(fix, finding_of(shown, "idle_accelerator")["fix"])
+
+
+def test_a_mig_slice_that_cuda_names_by_its_card(stepscope, tmp_path):
+    name = "NVIDIA A100-SXM4-40GB MIG 3g.20gb"
+    sampler = Journal(tmp_path / "job", rank=1)
+    for uuid, memory in (("MIG-a", (9, 9)), ("MIG-b", (0, 5))):
+        sampler.write("device", kind="cuda", name=name, uuid=uuid)
+        for moment, gib in enumerate(memory):
+            sampler.write("gpu_sample", time=sampler.time(moment), uuid=uuid, memory_bytes=gib * GIB)
+    sampler.save()
+    journal = Journal(tmp_path / "job", device="cuda:0").repeat(20, STEP)
+    journal.write("device", kind="cuda", name=name, index=0, uuid="GPU-card", used=True)
+    stepscope.run("import", journal.save(), "-o", "run.stepscope")
+    with contextlib.closing(sqlite3.connect(tmp_path / "run.stepscope")) as run:
+        assert run.execute("SELECT uuid, used FROM devices").fetchall() == [("MIG-a", 0), ("MIG-b", 1)]
 
 
 @pytest.mark.parametrize(("other_gpu", "warnings"), [(0, ["idle_accelerator"]), (80, [])])
@@ -185,3 +303,5 @@ def test_a_tpu_that_recompiles_for_each_length(stepscope, tmp_path):
     assert recompiling["fix"].startswith("Pad to fixed lengths")
     assert recompiling["saving_hours"][0] < 87 < recompiling["saving_hours"][1]
     assert idle["summary"] == "Only 1 of 8 TPU cores is in use."
+    assert "torch_xla.launch" in idle["fix"]
+    assert "num_cores" not in idle["fix"]

@@ -290,6 +290,29 @@ def test_an_nsight_export_takes_steps_from_nvtx_and_leaves_its_environment(steps
     assert b"hush-hush" not in (tmp_path / "run.stepscope").read_bytes()
 
 
+def test_graphs_that_nsight_recorded_whole_are_busy_time(stepscope, tmp_path):
+    with sqlite3.connect(tmp_path / "report.sqlite") as export:
+        export.executescript("""
+            CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value);
+            CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, deviceId, streamId, correlationId, globalPid);
+            INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (0, 990, 0, 7, 1, 0), (1000, 2000, 0, 7, 2, 0);
+        """)
+    shown = stepscope.json("show", "report.sqlite")
+    assert (shown["gpu"]["busy_s"], shown["gpu"]["span_s"]) == pytest.approx((1990e-9, 2000e-9))
+    assert notes_of(shown)["whole_graphs"] == 2
+
+
+def test_an_intel_trace_keeps_its_launches(stepscope, tmp_path):
+    trace = Trace(deviceProperties=[{"id": 0, "name": "Intel Max 1550"}])
+    trace.step(0, 0, 10)
+    trace.mark(OPTIMIZER, 1, 2)
+    trace.add("xpu_runtime", "urEnqueueKernelLaunch", 2, 0.01, correlation=5)
+    trace.add("kernel", "add", 4, 3, device=0, correlation=5)
+    shown = stepscope.json("show", trace.save(tmp_path / "trace.json"))
+    assert seconds_in(shown["device_phases_s"]) == {"optimizer": 3}
+    assert shown["settings"]["device"]["observed"].startswith("xpu")
+
+
 def test_an_nsight_report_names_the_export_command(stepscope, tmp_path):
     (tmp_path / "my run.nsys-rep").write_bytes(b"NVIDIA Tegra Profiler Report")
     assert "nsys export --type sqlite 'my run.nsys-rep'" in stepscope.run("import", "my run.nsys-rep", status=1).stderr

@@ -46,8 +46,11 @@ Run recordingWithTruth(double stepMs = 100, double workMs = 80) {
         markers += std::to_string(step.index % 5 + 1) + " ";
         step.loss = 1;
     }
-    run.facts = {{"check.step_end_ms", ends}, {"check.work_ms", std::to_string(workMs)},
-                 {"check.markers", markers},  {"check.device", 1.0}, {"check.contexts", "1"s}};
+    run.facts = {{"check.step_end_ms", ends},
+                 {"check.work_ms", std::to_string(workMs)},
+                 {"check.markers", markers},
+                 {"check.device", 1.0},
+                 {"check.contexts", "1"s}};
     run.settings["device"].observed = "cuda"s;
     run.settings["precision"].observed = "fp32"s;
     return run;
@@ -163,7 +166,8 @@ private slots:
     }
 
     void selfCheckHoldsTimesToTwoPercentOfTheTruth() {
-        for (const auto& [factor, passes] : {std::pair{0.97, false}, {0.99, true}, {1.01, true}, {1.03, false}}) {
+        for (const auto& [factor, passes] :
+             {std::pair{0.97, false}, {0.99, true}, {1.01, true}, {1.03, false}}) {
             QCOMPARE(checkStepTime(recordingWithTruth(100 * factor)).passed, passes);
             QCOMPARE(checkBusyTime(recordingWithTruth(100, 80 * factor)).passed, passes);
         }

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pytest
-import stepscope
 from true_steps import assert_kernels_are_true, assert_steps_are_true, record_loop, true_step_seconds, warnings_of
+
+import stepscope
 
 LOOPS = {
     "reads its loss": """

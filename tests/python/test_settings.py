@@ -202,3 +202,23 @@ def test_only_the_training_loaders_restarts_are_counted(record, persistent, rest
                         model(held_out)
     """).journal
     assert journal.facts.get("worker_restarts") == restarts
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_what_checkpointing_recomputes_is_measured(record, reentrant):
+    journal = record(f"""
+        from torch.utils.checkpoint import checkpoint
+        block = lambda: torch.nn.Sequential(torch.nn.Linear(16, 64), torch.nn.Tanh(), torch.nn.Linear(64, 16))
+        model = torch.nn.ModuleList([block(), block()])
+        optimizer = sgd(model)
+        for rows in (4, 10, 4):
+            for _ in range(2):
+                x = torch.ones(rows, 16, requires_grad=True)
+                for layer in model:
+                    x = checkpoint(layer, x, use_reentrant={reentrant})
+                x.sum().backward()
+            optimizer.step()
+    """).journal
+    # Each block drops one tensor, which two of its layers save. Weights and the block's input stay anyway.
+    assert journal.facts["recomputed_activation_bytes"] == 2 * 10 * 64 * 4
+    assert journal.facts["recomputed_activation_step"] == 1

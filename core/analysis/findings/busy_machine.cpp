@@ -1,32 +1,79 @@
 #include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/sample_levels.h"
 #include "core/analysis/sampled_load.h"
 #include "core/run/statistics.h"
 
 namespace stepscope::findings {
 namespace {
 
-/// Contexts on one GPU take turns, but NVML cannot say how many turns the other process takes.
-std::optional<Finding> sharedGpu(const Evidence& evidence, Span stretch) {
-    std::vector<double> others;
-    for (const GpuSample* sample : samplesIn(evidence.run.gpuSamples, stretch)) {
-        if (sample->otherProcesses && isTrainingGpu(evidence.run, sample->device)) {
-            others.push_back(static_cast<double>(*sample->otherProcesses));
+/// Processes that hold a context on a training GPU. Many compute nothing, as an open notebook does.
+struct Neighbours {
+    double count = 0;
+    std::optional<double> load; ///< Their share of the GPU's time.
+    bool isLoadDuringSteps = false;
+};
+
+/// The lowest of the first samples, taken before a new process can have reached the GPU.
+std::optional<double> loadBeforeTraining(const Run& run, int device) {
+    constexpr Nanos startUp = 1'000'000'000;
+    const std::span<const Step> steps = firstRankSteps(run);
+    const Span before{0, steps.empty() ? 0 : std::min(startUp, steps.front().start)};
+    std::vector<double> levels;
+    for (const GpuSample* sample : samplesIn(run.gpuSamples, before)) {
+        if (sample->device == device && sample->utilisationPercent) {
+            levels.push_back(*sample->utilisationPercent / 100);
         }
     }
-    const double count = medianOf(others);
-    if (count < 1) {
-        return std::nullopt;
+    return levels.size() > 1 ? std::optional(std::ranges::min(levels)) : std::nullopt;
+}
+
+Neighbours neighboursOn(const Run& run, int device, Span stretch) {
+    std::vector<double> counts;
+    for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
+        if (sample->otherProcesses && sample->device == device) {
+            counts.push_back(static_cast<double>(*sample->otherProcesses));
+        }
     }
-    const double sampled = evidence.summary.sampledGpuShare.value_or(0);
-    const double own = evidence.summary.gpu ? 1 - evidence.shareOf(evidence.gpuIdle().value_or(0)) : sampled;
-    const double foreign = std::max(0.0, sampled - own);
+    const std::string& uuid = run.devices[static_cast<std::size_t>(device)].uuid;
+    if (const auto percent = run.factNumber("others_utilisation_percent." + uuid)) {
+        const double count = sustainedPeak(counts).value_or(0);
+        return {count, count > 0 ? *percent / 100 : 0, true};
+    }
+    const double count = counts.size() > 1 ? std::floor(medianOf(counts)) : 0;
+    return {count, count > 0 ? loadBeforeTraining(run, device) : 0};
+}
+
+Outcome sharedGpu(const Evidence& evidence, Span stretch) {
+    const Run& run = evidence.run;
+    Neighbours busiest;
+    bool hasUnmeasured = false;
+    for (int device = 0; device < std::ssize(run.devices); ++device) {
+        if (isTrainingGpu(run, device)) {
+            const Neighbours neighbours = neighboursOn(run, device, stretch);
+            hasUnmeasured = hasUnmeasured || !neighbours.load;
+            busiest = neighbours.load > busiest.load ? neighbours : busiest;
+        }
+    }
+    const double load = busiest.load.value_or(0);
+    // Contexts take turns, so a neighbour delays only this run's kernels, and leaves it its own turn.
+    const double taken = busiest.isLoadDuringSteps ? load : load * busiest.count / (busiest.count + 1);
+    const double lost = std::min(taken, evidence.deviceLeverage());
+    if (lost < hintShare) {
+        return hasUnmeasured
+                   ? Outcome(NotMeasured{"Other processes hold the GPU, and its driver does not say "
+                                         "whether they compute. Check with nvidia-smi pmon."})
+                   : NothingFound();
+    }
     return Finding{
-        .severity = foreign >= 2 * warningShare || sampled > 0.95 ? Severity::Warning : Severity::Hint,
-        .summary = "Other processes use the same GPU.",
-        .evidence = fmt::format("NVML lists {:.0f} besides this run, and the GPU is {} busy in all.", count,
-                                formatPercent(sampled)),
+        .severity = lost >= warningShare ? Severity::Warning : Severity::Hint,
+        .summary = "Other processes compute on the same GPU.",
+        .evidence =
+            fmt::format("NVML lists {:.0f} besides this run. They kept the GPU {} busy {}.", busiest.count,
+                        formatPercent(load),
+                        busiest.isLoadDuringSteps ? "while this run computed" : "before this run reached it"),
         .fix = "Find them with nvidia-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES.",
-        .savingPerStep = {0.5 * foreign * evidence.mean, sampled * count / (count + 1) * evidence.mean},
+        .savingPerStep = {(busiest.isLoadDuringSteps ? 0.5 : 0) * lost * evidence.mean,
+                          std::min(0.95, 1.2 * lost) * evidence.mean},
         .focus = {Focus::View::Utilisation}};
 }
 
@@ -38,14 +85,8 @@ double mostLostToWaiting(const Evidence& evidence, bool hasPool) {
            (hasWorkers ? evidence.shareOf(evidence.phases[Phase::Data]) : 0);
 }
 
-} // namespace
-
-Outcome busyMachine(const Evidence& evidence) {
+Outcome sharedCores(const Evidence& evidence, Span stretch) {
     const Run& run = evidence.run;
-    const Span stretch = activeStretch(run);
-    if (auto finding = sharedGpu(evidence, stretch)) {
-        return std::move(*finding);
-    }
     std::vector<double> own;
     std::vector<double> others;
     for (const CpuSample* sample : samplesIn(run.cpuSamples, stretch)) {
@@ -60,7 +101,7 @@ Outcome busyMachine(const Evidence& evidence) {
                    ? NotMeasured{"The steps were too brief to sample the machine's load. Record more steps."}
                    : needsRecording("the machine's load");
     }
-    const double taken = meanOf(others);
+    const double taken = sustainedMean(others).value_or(0);
     const double wanted =
         std::min(cores, (evidence.onCpu ? run.observedNumber("threads").value_or(cores) : 1) *
                             run.factNumber("local_ranks").value_or(1));
@@ -82,6 +123,19 @@ Outcome busyMachine(const Evidence& evidence) {
                "OMP_NUM_THREADS.",
         .savingPerStep = {0.6 * lost * affected, most * affected},
         .focus = {Focus::View::Utilisation}};
+}
+
+} // namespace
+
+Outcome busyMachine(const Evidence& evidence) {
+    const Span stretch = activeStretch(evidence.run);
+    Outcome gpu = sharedGpu(evidence, stretch);
+    Outcome cores = sharedCores(evidence, stretch);
+    const auto saving = [](const Outcome& outcome) {
+        const auto* finding = std::get_if<Finding>(&outcome);
+        return finding != nullptr ? finding->savingPerStep.high : -1;
+    };
+    return std::holds_alternative<NothingFound>(gpu) || saving(cores) > saving(gpu) ? cores : gpu;
 }
 
 } // namespace stepscope::findings

@@ -1,6 +1,51 @@
-#include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/memory_headroom.h"
+#include "core/import/json_scanner.h"
+
+#include <algorithm>
+#include <cmath>
 
 namespace stepscope::findings {
+namespace {
+
+/// The elements of a step's largest input; 0 where unknown.
+double largestInput(const Step& step) {
+    double largest = 0;
+    for (const std::string_view shape : splitAt(step.shape, ',')) {
+        double elements = 1;
+        for (const std::string_view size : splitAt(shape, 'x')) {
+            elements *= static_cast<double>(parseInteger(size).value_or(0));
+        }
+        largest = std::max(largest, elements);
+    }
+    return largest;
+}
+
+/// How many times the measured step's activations the longest batch may take.
+double growthToLongestBatch(const Run& run) {
+    // A recording whose lengths vary need not have met the longest.
+    constexpr double unseenLengths = 1.25;
+    const double measuredStep = run.factNumber("recomputed_activation_step").value_or(0);
+    double measured = 0;
+    double longest = 0;
+    for (const Step& step : run.steps) {
+        longest = std::max(longest, largestInput(step));
+        if (step.rank == run.steps.front().rank && step.index == measuredStep) {
+            measured = largestInput(step);
+        }
+    }
+    if (measured <= 0) {
+        return 1;
+    }
+    const auto shorter =
+        std::ranges::count_if(run.steps, [&](const Step& step) { return largestInput(step) < longest; });
+    const bool varies = measured < longest || 4 * shorter > std::ssize(run.steps);
+    // Unfused attention keeps its scores, which grow with the square of the length.
+    const bool fused =
+        run.deviceKind() == "cuda" && containsAny(run.observedText("attention"), {"sdpa", "flash", "fused"});
+    return std::pow(longest / measured * (varies ? unseenLengths : 1), fused ? 1 : 2);
+}
+
+} // namespace
 
 Outcome gradCheckpointing(const Evidence& evidence) {
     const Run& run = evidence.run;
@@ -8,38 +53,51 @@ Outcome gradCheckpointing(const Evidence& evidence) {
         return evidence.watched() ? Outcome(NothingFound())
                                   : needsRecording("whether activations are recomputed");
     }
-    const Device* device = run.mainDevice();
-    const double capacity =
-        evidence.onCpu ? run.factNumber("memory_bytes").value_or(0)
-                       : static_cast<double>(device != nullptr ? device->memoryBytes.value_or(0) : 0);
-    if (capacity <= 0 || !evidence.summary.peakMemoryBytes) {
+    const auto room = memoryRoom(evidence);
+    if (!room) {
         return needsRecording("how much memory is free");
     }
-    const auto peak = static_cast<double>(*evidence.summary.peakMemoryBytes);
-    if (peak > 0.6 * capacity) {
-        return NothingFound();
+    const double measured = run.factNumber("recomputed_activation_bytes").value_or(0);
+    if (measured <= 0) {
+        return NotMeasured{
+            "The memory that checkpointing saves was not measured, so it may be needed. Record the "
+            "script with stepscope record, and without torch.compile."};
     }
+    const double needed = measured * growthToLongestBatch(run);
+    const bool fits = needed <= room->spare();
+    const double share = fits ? 1 : std::floor(10 * room->spare() / needed) / 10;
     // Recomputing repeats the forward pass once, and its hooks cost up to half as much again.
     const PhaseSeconds& times =
         evidence.summary.devicePhases ? *evidence.summary.devicePhases : evidence.phases;
-    const double repeat = std::min(times[Phase::Forward], times[Phase::Backward] / 2);
+    const double repeat = share * std::min(times[Phase::Forward], times[Phase::Backward] / 2);
+    if (!fits && evidence.shareOf(repeat) < hintShare) {
+        return NothingFound();
+    }
+    const std::string turnOff = evidence.pick(
+        {.trainer = "Set TrainingArguments(gradient_checkpointing=False).",
+         .builtIn = "Run without --grad-checkpointing.",
+         .otherwise = "Turn checkpointing off, as model.gradient_checkpointing_disable() does."});
+    const std::string keep = fmt::format(
+        "Keep checkpointing: without it, memory may run out. {}",
+        evidence.pick({.builtIn = "It can go only with a smaller --batch and a larger --grad-accum.",
+                       .otherwise = fmt::format("Call up to {:.0f}% of the checkpointed layers directly.",
+                                                100 * share)}));
     return Finding{
-        .severity = peak < 0.35 * capacity && evidence.shareOf(repeat) >= warningShare ? Severity::Warning
-                                                                                       : Severity::Hint,
+        .severity = fits && evidence.shareOf(repeat) >= warningShare ? Severity::Warning : Severity::Hint,
         .summary =
-            fmt::format("Gradient checkpointing repeats the forward pass, though {:.0f}% of memory is free.",
-                        100 * (1 - peak / capacity)),
+            fits ? "Gradient checkpointing repeats the forward pass, though the activations would fit in "
+                   "memory."
+                 : fmt::format("Memory has room for {:.0f}% of the activations that gradient checkpointing "
+                               "recomputes.",
+                               100 * share),
         .evidence =
-            fmt::format("Memory peaked at {} of {}. The forward pass takes {} and the backward pass, with "
-                        "its repeat, {}.",
-                        formatBytes(peak), formatBytes(capacity), formatDuration(times[Phase::Forward]),
+            fmt::format("Keeping them takes {} more on the longest batch. Memory peaked at {} of {}, and {} "
+                        "is spare. The forward pass takes {} and the backward pass, with its repeat, {}.",
+                        formatBytes(needed), formatBytes(room->peak), formatBytes(room->capacity),
+                        formatBytes(room->spare()), formatDuration(times[Phase::Forward]),
                         formatDuration(times[Phase::Backward])),
-        .fix =
-            evidence.pick({.trainer = "Set TrainingArguments(gradient_checkpointing=False).",
-                           .builtIn = "Run without --grad-checkpointing.",
-                           .otherwise = "Turn checkpointing off, as model.gradient_checkpointing_disable() "
-                                        "does, or keep it for some layers only."}),
-        .caution = "Activations then stay in memory, which can run out on the longest batch.",
+        .fix = fits ? turnOff : keep,
+        .caution = "A batch much longer than any recorded needs more memory.",
         .savingPerStep = {0.5 * repeat, 1.5 * repeat},
         .focus = {.view = Focus::View::Settings, .setting = "grad_checkpointing"}};
 }

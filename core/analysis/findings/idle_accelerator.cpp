@@ -1,4 +1,6 @@
-#include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/memory_headroom.h"
+#include "core/analysis/findings/sample_levels.h"
+#include "core/analysis/sampled_load.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,14 +8,71 @@
 namespace stepscope::findings {
 namespace {
 
-/// A GPU that another job keeps busy is not there for the taking.
-std::int64_t takenByOthers(const Summary& summary) {
-    return std::ranges::count_if(summary.devices, [](const DeviceFigures& device) {
-        return !device.used && device.sampledShare > 0.1;
-    });
+/// NVML lists every GPU of the machine, whatever CUDA_VISIBLE_DEVICES says.
+std::vector<int> gpusInSight(const Run& run) {
+    const std::string chosen = lowercase(run.factText("visible_gpus"));
+    std::vector<int> gpus;
+    int position = 0;
+    for (int id = 0; id < std::ssize(run.devices); ++id) {
+        const Device& device = run.devices[static_cast<std::size_t>(id)];
+        if (device.kind == "cpu") {
+            continue;
+        }
+        const auto namesIt = [&, number = std::to_string(position++)](std::string_view word) {
+            return trimmed(word) == number ||
+                   (contains(word, "-") && lowercase(device.uuid).starts_with(trimmed(word)));
+        };
+        if (chosen.empty() || device.used || std::ranges::any_of(splitAt(chosen, ','), namesIt)) {
+            gpus.push_back(id);
+        }
+    }
+    return gpus;
 }
 
-Outcome trainsOnCpu(const Evidence& evidence, std::int64_t free) {
+std::optional<double> freeMemoryOf(const Run& run, int gpu) {
+    const auto capacity = run.devices[static_cast<std::size_t>(gpu)].memoryBytes;
+    return capacity ? std::optional(static_cast<double>(*capacity) - sampledMemory(run, gpu).value_or(0))
+                    : std::nullopt;
+}
+
+/// A GPU that another job keeps busy, or that lacks the memory for another rank, is not there for the taking.
+bool isTaken(const Evidence& evidence, int gpu) {
+    const Run& run = evidence.run;
+    std::vector<double> percents;
+    for (const GpuSample* sample : samplesIn(run.gpuSamples, activeStretch(run))) {
+        if (sample->device == gpu && sample->utilisationPercent) {
+            percents.push_back(*sample->utilisationPercent);
+        }
+    }
+    const auto needed =
+        static_cast<double>(evidence.onGpu ? evidence.summary.peakMemoryBytes.value_or(0) : 0);
+    return !run.devices[static_cast<std::size_t>(gpu)].used &&
+           (sustainedMean(percents) > 10 || freeMemoryOf(run, gpu).value_or(needed) < needed);
+}
+
+/// Resident memory holds the libraries and the data too, so it can only raise a doubt.
+void allowForGpuMemory(Finding& finding, const Evidence& evidence, double freeMemory) {
+    const double state = float32StateBytes(evidence.run);
+    auto resident = evidence.summary.peakMemoryBytes.value_or(0);
+    for (const CpuSample& sample : evidence.run.cpuSamples) {
+        resident = std::max(resident, sample.memoryBytes.value_or(0));
+    }
+    if (state > freeMemory && (resident == 0 || static_cast<double>(resident) > freeMemory)) {
+        finding.severity = Severity::Hint;
+        finding.fix =
+            fmt::format("The model does not fit the GPU as it is: in float32 its weights, gradients and "
+                        "optimizer take {}, and {} is free. It needs LoRA, sharding or a larger GPU.",
+                        formatBytes(state), formatBytes(freeMemory));
+        finding.savingPerStep.low = 0;
+    } else if (static_cast<double>(resident) > 0.8 * freeMemory) {
+        finding.fix +=
+            fmt::format(" Start with a smaller batch and more accumulation: the run took {} of memory, "
+                        "and the GPU has {} free.",
+                        formatBytes(static_cast<double>(resident)), formatBytes(freeMemory));
+    }
+}
+
+Finding trainsOnCpu(const Evidence& evidence, std::int64_t free) {
     const auto device = evidence.run.settings.find("device");
     const bool chosen =
         device != evidence.run.settings.end() && device->second.requested == Value(std::string("cpu"));
@@ -41,12 +100,25 @@ Outcome idleAccelerator(const Evidence& evidence) {
     const Run& run = evidence.run;
     const auto listedDevices = static_cast<double>(evidence.summary.devices.size());
     const std::int64_t visible = std::llround(run.factNumber("accelerators_visible").value_or(listedDevices));
-    const std::int64_t free = visible - takenByOthers(evidence.summary);
+    std::vector<int> gpus = gpusInSight(run);
+    // Where it is not known which GPUs are hidden, the taken ones are the likeliest.
+    const std::int64_t hidden = std::max<std::int64_t>(0, std::ssize(gpus) - visible);
+    const auto taken =
+        static_cast<std::int64_t>(std::erase_if(gpus, [&](int gpu) { return isTaken(evidence, gpu); }));
+    const std::int64_t free = visible - std::max<std::int64_t>(0, taken - hidden);
     if (free <= 0) {
         return run.deviceKind().empty() ? Outcome(needsRecording("its devices")) : NothingFound();
     }
     if (evidence.onCpu) {
-        return trainsOnCpu(evidence, free);
+        Finding finding = trainsOnCpu(evidence, free);
+        std::optional<double> mostFree;
+        for (const int gpu : gpus) {
+            mostFree = std::max(mostFree, freeMemoryOf(run, gpu));
+        }
+        if (mostFree) {
+            allowForGpuMemory(finding, evidence, *mostFree);
+        }
+        return finding;
     }
     const double ranks =
         run.factNumber("local_ranks").value_or(run.observedNumber("world_size").value_or(run.info.ranks));
@@ -62,24 +134,30 @@ Outcome idleAccelerator(const Evidence& evidence) {
     // A trace lists the machine's GPUs without saying whether they were free.
     const bool knownIdle = run.info.kind == RunKind::Record || !run.gpuSamples.empty();
     const double compute = evidence.computeTime() * evidence.deviceLeverage();
+    const auto room = memoryRoom(evidence);
+    const bool bucketsFit =
+        !room || ranks > 1 || 4 * run.observedNumber("trainable_parameters").value_or(0) <= room->spare();
     const double most = 1 - static_cast<double>(used) / static_cast<double>(free);
     return Finding{
         .severity = knownIdle && run.info.kind != RunKind::Finetune ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("Only {} of {} {} in use.", used,
                                formatCount(visible, onTpu ? "TPU core" : "GPU"), used == 1 ? "is" : "are"),
-        .evidence = fmt::format(
-            "The machine has {} and training ran on {}.{} The saving is for the same work, split among them.",
-            visible, used, knownIdle ? "" : " Other jobs may have used the rest."),
-        .fix = onTpu ? "Start a process for each core with torch_xla.launch() or xmp.spawn(), or Trainer's "
-                       "xla_spawn.py --num_cores " +
-                           std::to_string(visible) + "."
+        .evidence = fmt::format("The run could see {} and training ran on {}.{} The saving is for the same "
+                                "work, split among them.",
+                                visible, used, knownIdle ? "" : " Other jobs may have used the rest."),
+        .fix = onTpu ? "Start a process for each core with torch_xla.launch(main), or with xmp.spawn(main) "
+                       "and no nprocs."
                      : evidence.pick(
                            {.lightning = fmt::format("Use Trainer(devices={}, strategy=\"ddp\").", free),
                             .otherwise = fmt::format("Start a process for each GPU with torchrun "
                                                      "--nproc_per_node {}. A plain loop also needs "
                                                      "DistributedDataParallel and a DistributedSampler.",
                                                      free)}),
-        .caution = "More devices make a larger global batch unless each one's batch shrinks.",
+        .caution =
+            std::string("More devices make a larger global batch unless each one's batch shrinks.") +
+            (bucketsFit ? ""
+                        : " Memory is too full for the copy of the gradients that DistributedDataParallel "
+                          "keeps: shrink the batch, or set gradient_as_bucket_view=True."),
         .savingPerStep = {0.5 * most * compute, most * compute},
         .focus = {.view = Focus::View::Settings, .setting = "world_size"}};
 }

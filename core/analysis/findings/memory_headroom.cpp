@@ -12,18 +12,10 @@ constexpr double usableMemoryShare = 0.95;
 constexpr double gpuRuntimeBytes = 0.5e9;
 
 MemoryRoom roomOnHost(const Run& run, double peak) {
-    MemoryRoom room{run.factNumber("memory_bytes").value_or(0), peak,
-                    peak * run.factNumber("local_ranks").value_or(1)};
-    std::vector<double> used;
-    for (const CpuSample* sample : samplesIn(run.cpuSamples, activeStretch(run))) {
-        if (sample->availableMemoryBytes) {
-            used.push_back(room.capacity - static_cast<double>(*sample->availableMemoryBytes));
-        }
-    }
-    room.taken = std::max(room.taken, sustainedPeak(used).value_or(0));
     // Ranks share the machine, and each would grow.
     const double ranks = std::max(1.0, run.factNumber("local_ranks").value_or(1));
-    return {room.capacity / ranks, peak, room.taken / ranks};
+    return {run.factNumber("memory_bytes").value_or(0) / ranks, peak,
+            std::max(peak, sampledHostMemory(run).value_or(0) / ranks)};
 }
 
 MemoryRoom roomOnTightestGpu(const Run& run, double peak) {
@@ -60,6 +52,17 @@ std::optional<double> sampledMemory(const Run& run, int device) {
     for (const GpuSample& sample : run.gpuSamples) {
         if (sample.device == device && sample.memoryBytes) {
             used.push_back(static_cast<double>(*sample.memoryBytes));
+        }
+    }
+    return sustainedPeak(used);
+}
+
+std::optional<double> sampledHostMemory(const Run& run) {
+    const auto capacity = run.factNumber("memory_bytes");
+    std::vector<double> used;
+    for (const CpuSample* sample : samplesIn(run.cpuSamples, activeStretch(run))) {
+        if (capacity && sample->availableMemoryBytes) {
+            used.push_back(*capacity - static_cast<double>(*sample->availableMemoryBytes));
         }
     }
     return sustainedPeak(used);

@@ -19,6 +19,7 @@ std::optional<MemoryRoom> memoryRoom(const Evidence& evidence);
 
 /// What a device has in use, by whichever process, in all but its highest sample. Empty without samples.
 std::optional<double> sampledMemory(const Run& run, int device);
+std::optional<double> sampledHostMemory(const Run& run);
 
 /// The least that weights, gradients and the optimizer's state take in float32; 0 where unknown.
 double float32StateBytes(const Run& run);

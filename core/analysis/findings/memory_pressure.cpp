@@ -1,4 +1,4 @@
-#include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/memory_headroom.h"
 #include "core/analysis/sampled_load.h"
 #include "core/run/statistics.h"
 
@@ -8,6 +8,7 @@ namespace {
 struct MemoryUse {
     double used = 0;
     double capacity = 0;
+    bool includesCache = false; ///< PyTorch's allocator may keep all of a GPU's memory without needing it.
 
     [[nodiscard]] double share() const { return capacity > 0 ? used / capacity : 0; }
 };
@@ -20,26 +21,19 @@ MemoryUse fullestGpu(const Evidence& evidence) {
         fullest = {static_cast<double>(*evidence.summary.peakMemoryBytes),
                    static_cast<double>(*device->memoryBytes)};
     }
-    for (const GpuSample& sample : run.gpuSamples) {
-        const MemoryUse use{
-            static_cast<double>(sample.memoryBytes.value_or(0)),
-            static_cast<double>(
-                run.devices[static_cast<std::size_t>(sample.device)].memoryBytes.value_or(0))};
-        fullest = isTrainingGpu(run, sample.device) && use.share() > fullest.share() ? use : fullest;
+    const bool fullOfTensors = fullest.share() > 0.98;
+    for (int id = 0; id < std::ssize(run.devices); ++id) {
+        const auto capacity = run.devices[static_cast<std::size_t>(id)].memoryBytes;
+        const MemoryUse use{sampledMemory(run, id).value_or(0), static_cast<double>(capacity.value_or(0)),
+                            !fullOfTensors};
+        fullest = isTrainingGpu(run, id) && use.share() > fullest.share() ? use : fullest;
     }
     return fullest;
 }
 
 MemoryUse fullestHost(const Run& run) {
-    MemoryUse fullest;
-    const double capacity = run.factNumber("memory_bytes").value_or(0);
-    for (const CpuSample* sample : samplesIn(run.cpuSamples, activeStretch(run))) {
-        if (sample->availableMemoryBytes) {
-            fullest = {std::max(fullest.used, capacity - static_cast<double>(*sample->availableMemoryBytes)),
-                       capacity};
-        }
-    }
-    return fullest;
+    const auto used = sampledHostMemory(run);
+    return used ? MemoryUse{*used, run.factNumber("memory_bytes").value_or(0)} : MemoryUse();
 }
 
 /// Full memory costs nothing by itself. Spilling and retrying show as steps that are slower than the best.
@@ -88,7 +82,8 @@ Outcome memoryPressure(const Evidence& evidence) {
         return NothingFound();
     }
     const double excess = timeAboveBest(evidence.steps);
-    const bool harmful = use.share() > 0.98 || evidence.shareOf(excess) >= 2 * warningShare;
+    const bool harmful =
+        use.share() > (use.includesCache ? 1 : 0.98) || evidence.shareOf(excess) >= 2 * warningShare;
     return Finding{
         .severity = harmful && !evidence.steps.empty() ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("{} memory is {}.", onDevice ? "GPU" : "The machine's",

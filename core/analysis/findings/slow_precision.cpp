@@ -1,4 +1,4 @@
-#include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/memory_headroom.h"
 
 #include <algorithm>
 
@@ -45,6 +45,31 @@ std::string howToSwitch(const Evidence& evidence, const std::string& precision) 
                                   brain ? "" : ", with a GradScaler")});
 }
 
+/// float32 doubles 16-bit tensors, and autocast keeps a 16-bit copy of each weight.
+void allowForPrecisionsMemory(Finding& finding, const Evidence& evidence, const std::string& better) {
+    const std::string current = evidence.run.observedText("precision");
+    const bool fromHalf = current == "fp16" || current == "bf16";
+    const auto room = memoryRoom(evidence);
+    if (!room || current == "fp64" || (fromHalf && better != "fp32")) {
+        return;
+    }
+    const double extra = fromHalf ? room->peak : 2 * evidence.run.observedNumber("parameters").value_or(0);
+    if (extra <= room->spare()) {
+        return;
+    }
+    if (fromHalf && float32StateBytes(evidence.run) > room->peak + room->spare()) {
+        finding.severity = Severity::Hint;
+        finding.savingPerStep.low = 0;
+        finding.fix =
+            fmt::format("Use a device that has {}: in float32 the model does not fit this one.", current);
+        return;
+    }
+    finding.fix +=
+        fmt::format(" Halve the batch and double the accumulation with it: {} can need {} more memory, "
+                    "and {} is spare.",
+                    better, formatBytes(extra), formatBytes(room->spare()));
+}
+
 /// `gain` is how many times faster the matrix work becomes.
 Finding precisionFinding(const Evidence& evidence, const std::string& better, Range gain,
                          std::string summary) {
@@ -52,15 +77,18 @@ Finding precisionFinding(const Evidence& evidence, const std::string& better, Ra
     const double leverage = evidence.deviceLeverage();
     const Range saving{time * (1 - 1 / gain.low) * leverage * leverage,
                        time * (1 - 1 / gain.high) * leverage};
-    return {.severity = severityOfShare(evidence.shareOf((saving.low + saving.high) / 2)),
-            .summary = std::move(summary),
-            .evidence = describeMatrixTime(evidence),
-            .fix = howToSwitch(evidence, better),
-            .caution = better == "fp32"
-                           ? "fp32 needs more memory."
-                           : "Lower precision changes results slightly; check that the loss still tracks.",
-            .savingPerStep = saving,
-            .focus = {Focus::View::Kernels}};
+    Finding finding{.severity = severityOfShare(evidence.shareOf((saving.low + saving.high) / 2)),
+                    .summary = std::move(summary),
+                    .evidence = describeMatrixTime(evidence),
+                    .fix = howToSwitch(evidence, better),
+                    .caution =
+                        better == "fp32"
+                            ? "fp32 needs more memory."
+                            : "Lower precision changes results slightly; check that the loss still tracks.",
+                    .savingPerStep = saving,
+                    .focus = {Focus::View::Kernels}};
+    allowForPrecisionsMemory(finding, evidence, better);
+    return finding;
 }
 
 Outcome precisionOnCpu(const Evidence& evidence, const std::string& precision) {
@@ -116,10 +144,13 @@ Outcome slowPrecision(const Evidence& evidence) {
     const double ratio =
         peakFlops(name, best).value_or(*plain) / current.value_or(precision == "fp64" ? *plain / 2 : *plain);
     if (!current && best == "fp32" && precision != "tf32") {
-        return precisionFinding(
-            evidence, best, {1, 4},
+        Finding finding = precisionFinding(
+            evidence, best, {1, precision == "fp16" ? 1.5 : 4},
             fmt::format("The {} has no fast path for {}, which gains nothing over fp32 there.", name,
                         precision));
+        // Such cards multiply fp16 in fp32, and it still halves the memory.
+        finding.severity = precision == "fp16" ? Severity::Hint : finding.severity;
+        return finding;
     }
     if (ratio < 1.9) {
         return NothingFound();

@@ -1,4 +1,5 @@
 #include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/sample_levels.h"
 #include "core/analysis/sampled_load.h"
 #include "core/run/statistics.h"
 
@@ -11,14 +12,27 @@ constexpr std::uint64_t thermal = 0x20U | 0x40U;
 constexpr std::uint64_t hardwareBrake = 0x8U | 0x80U;
 
 struct ClockHistory {
-    double highest = 0;
+    std::vector<double> all;
     std::vector<double> underLoad;
-    std::uint64_t reasons = 0;
-    double held = 0; ///< Samples with a reason.
-    bool hasReasons = false;
+    std::vector<std::uint64_t> reasons; ///< Of the samples under load for which NVML reports them.
 
-    [[nodiscard]] double loss() const {
-        return underLoad.empty() || highest <= 0 ? 0 : 1 - meanOf(underLoad) / highest;
+    [[nodiscard]] double highest() const { return sustainedPeak(all).value_or(0); }
+
+    /// Without the lowest sample.
+    [[nodiscard]] double usual() const {
+        return underLoad.size() < 2
+                   ? highest()
+                   : (std::reduce(underLoad.begin(), underLoad.end()) - std::ranges::min(underLoad)) /
+                         static_cast<double>(underLoad.size() - 1);
+    }
+
+    [[nodiscard]] double loss() const { return highest() > 0 ? std::max(0.0, 1 - usual() / highest()) : 0; }
+
+    /// 0 for a reason that is rare: the brake's bit also shows while the clock changes.
+    [[nodiscard]] double shareHeldBy(std::uint64_t wanted) const {
+        const auto count = std::ranges::count_if(reasons, [&](auto given) { return (given & wanted) != 0; });
+        const double share = count > 1 ? static_cast<double>(count) / static_cast<double>(reasons.size()) : 0;
+        return share >= warningShare ? share : 0;
     }
 };
 
@@ -30,16 +44,14 @@ std::vector<ClockHistory> clockHistories(const Run& run) {
         if (!sample.smClockMhz || !isTrainingGpu(run, sample.device)) {
             continue;
         }
-        history.highest = std::max(history.highest, static_cast<double>(*sample.smClockMhz));
+        history.all.push_back(static_cast<double>(*sample.smClockMhz));
         // An idle GPU lowers its clocks by choice.
         if (sample.time >= stretch.start && sample.time <= stretch.end &&
             sample.utilisationPercent.value_or(100) >= 30) {
-            const auto reasons = static_cast<std::uint64_t>(sample.throttleReasons.value_or(0)) &
-                                 (powerCap | thermal | hardwareBrake);
             history.underLoad.push_back(static_cast<double>(*sample.smClockMhz));
-            history.reasons |= reasons;
-            history.held += reasons != 0 ? 1 : 0;
-            history.hasReasons = history.hasReasons || sample.throttleReasons;
+            if (sample.throttleReasons) {
+                history.reasons.push_back(static_cast<std::uint64_t>(*sample.throttleReasons));
+            }
         }
     }
     return histories;
@@ -52,23 +64,22 @@ Outcome throttling(const Evidence& evidence) {
         return NothingFound();
     }
     const std::vector<ClockHistory> histories = clockHistories(evidence.run);
-    const auto worst = std::ranges::max_element(
-        histories, {}, [](const ClockHistory& history) { return std::pair(history.loss(), history.held); });
-    if (worst == histories.end() ||
-        (worst->underLoad.empty() &&
-         std::ranges::all_of(histories, [](const auto& history) { return history.highest == 0; }))) {
+    const auto worst = std::ranges::max_element(histories, {}, [](const ClockHistory& history) {
+        return std::tuple(history.shareHeldBy(thermal | hardwareBrake) > 0, history.loss(),
+                          history.all.size());
+    });
+    if (worst == histories.end() || worst->all.size() < 2) {
         return needsRecording("the GPU's clocks");
     }
-    const double heldShare = worst->held / std::max<double>(1, static_cast<double>(worst->underLoad.size()));
-    const bool fault = (worst->reasons & (thermal | hardwareBrake)) != 0;
-    if (worst->hasReasons ? heldShare < warningShare || (!fault && worst->loss() < hintShare)
-                          : worst->loss() < warningShare) {
+    const bool hasReasons = !worst->reasons.empty();
+    const bool hot = worst->shareHeldBy(thermal) > 0;
+    const bool fault = worst->shareHeldBy(thermal | hardwareBrake) > 0;
+    const double heldShare = worst->shareHeldBy(fault ? thermal | hardwareBrake : powerCap);
+    if (hasReasons ? heldShare == 0 || (!fault && worst->loss() < hintShare) : worst->loss() < warningShare) {
         return NothingFound();
     }
     const char* cause =
-        (worst->reasons & thermal) != 0
-            ? " by heat"
-            : (fault ? " by the hardware's brake" : (worst->reasons != 0 ? " by its power limit" : ""));
+        hot ? " by heat" : (fault ? " by the hardware's brake" : (hasReasons ? " by its power limit" : ""));
     const double lost = worst->loss() * (evidence.mean - evidence.gpuIdle().value_or(0));
     // A GPU at full load normally sits at its power limit, somewhat below its top clock.
     const bool serious =
@@ -79,10 +90,9 @@ Outcome throttling(const Evidence& evidence) {
                                deviceLabel(evidence.run, static_cast<std::size_t>(worst - histories.begin())),
                                cause),
         .evidence = fmt::format(
-            "Under load it averages {:.0f} MHz, against the highest seen of {:.0f} MHz.{}",
-            meanOf(worst->underLoad), worst->highest,
-            worst->hasReasons ? fmt::format(" NVML gives a reason in {:.0f}% of samples.", 100 * heldShare)
-                              : ""),
+            "Under load it averages {:.0f} MHz, against the highest seen of {:.0f} MHz.{}", worst->usual(),
+            worst->highest(),
+            hasReasons ? fmt::format(" NVML gives that reason in {:.0f}% of samples.", 100 * heldShare) : ""),
         .fix = fault ? "Check the card's cooling and power supply, or move to another machine."
                      : "Compare the power limit with its maximum in nvidia-smi -q -d POWER. At the maximum, "
                        "this is normal.",

@@ -15,6 +15,8 @@ namespace stepscope {
 namespace {
 
 constexpr double bytesInGib = 1024.0 * 1024 * 1024;
+/// The driver keeps the rest.
+constexpr double usableShareOfNominal = 0.98;
 
 /// "NVIDIA A100-SXM4-40GB" gives nvidia, a100, sxm4 and 40gb.
 std::set<std::string> deviceWords(const std::string& name) {
@@ -37,13 +39,23 @@ std::set<std::string> deviceWords(const std::string& name) {
     return words;
 }
 
+/// A virtual GPU's name ends in its share of the memory and its series, as in "A10-4Q" and "A100D-40C".
+bool namesVirtualShare(std::string_view word) {
+    const std::size_t digits = word.find_first_not_of("0123456789");
+    return digits > 0 && digits <= 3 && digits + 1 == word.size() && contains("abcq", word.substr(digits));
+}
+
 /// How many words match; 0 also where the name has a word that makes it another product.
 std::size_t matchStrength(const std::set<std::string>& words, const std::string& pattern) {
     const std::set<std::string> wanted = deviceWords(pattern);
-    for (const char* variant : {"mig", "nvl", "laptop", "mobile", "ti", "super", "d"}) {
+    for (const char* variant : {"mig", "nvl", "laptop", "mobile", "ti", "super", "d", "q"}) {
         if (words.contains(variant) && !wanted.contains(variant)) {
             return 0;
         }
+    }
+    if (std::ranges::any_of(
+            words, [&](const auto& word) { return namesVirtualShare(word) && !wanted.contains(word); })) {
+        return 0;
     }
     return std::ranges::includes(words, wanted) ? wanted.size() : 0;
 }
@@ -151,7 +163,7 @@ std::optional<DeviceRates> findDevice(const std::string& name) {
     for (const std::string& word : words) {
         const double size = word.ends_with("gb") ? std::strtod(word.c_str(), nullptr) : 0;
         if (best && size > 0 && !deviceWords(best->name).contains(word)) {
-            best->memoryBytes = size * bytesInGib;
+            best->memoryBytes = usableShareOfNominal * size * bytesInGib;
         }
     }
     return best;

@@ -26,7 +26,7 @@ class Inspector:
         self._torch = torch
         self._requests = requests
         self._observations = observations
-        self._probes = self._next_probe = 0
+        self._probes = self._next_probe = self._step = self._recomputed_bytes = 0
         self._sharded_devices: int | None = None
         self._has_reported_requests = False
         self.probe: Probe | None = Probe(torch)
@@ -38,6 +38,7 @@ class Inspector:
 
     def step_begins(self, time: int, is_whole: bool) -> None:
         """A step that is found to have begun a while ago would show only a part of the model."""
+        self._step += 1
         is_due = self._probes < _FIRST_STEPS or time >= self._next_probe
         self.probe = Probe(self._torch) if is_due and is_whole else None
 
@@ -50,10 +51,11 @@ class Inspector:
         with self._carrying_on("The model"):
             model = TrainedModel(self._torch, probe)
             self._report_model(model)
+            self._report_recomputation(probe)
         with self._carrying_on("What was requested"):
             if not self._has_reported_requests:
                 self._has_reported_requests = True
-                self._requests.report(model.modules if model else [], self._observations)
+                self._requests.report(model, self._observations)
             self.planned_steps = self._requests.planned_steps()
             self._observations.fact("planned_steps", self.planned_steps)
         end = monotonic_ns()
@@ -92,6 +94,13 @@ class Inspector:
             self._observations.observe("devices_used", self._sharded_devices or len(devices))
             process_report.report_devices(self._torch, devices, self._observations)
         model.report(self._observations)
+
+    def _report_recomputation(self, probe: Probe) -> None:
+        size = probe.recomputation.largest_bytes()
+        if probe.recomputes and size and size > self._recomputed_bytes:
+            self._recomputed_bytes = size
+            self._observations.fact("recomputed_activation_bytes", size)
+            self._observations.fact("recomputed_activation_step", self._step)
 
     @contextlib.contextmanager
     def _carrying_on(self, subject: str) -> Iterator[None]:

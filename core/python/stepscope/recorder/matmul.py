@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
@@ -15,16 +17,39 @@ def matmul_flops(torch: Any, device: Any, precision: str) -> float | None:
     dtype = {"fp32": torch.float32, "tf32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}.get(precision)
     if dtype is None or device.type not in ("cpu", "cuda"):
         return None
-    size = 128
     try:
-        while True:
-            matrix = torch.linspace(-1, 1, size * size, device=device).to(dtype).view(size, size)
-            seconds = min(_time_product(torch, matrix) for _ in range(_REPEATS))
-            if seconds >= _LONG_ENOUGH_S or size >= _LARGEST_SIZE:
-                return 2 * size**3 / seconds
-            size *= 2
+        with _tf32_switched(torch, precision == "tf32") if device.type == "cuda" else contextlib.nullcontext():
+            return _flops_at_full_size(torch, device, dtype)
     except RuntimeError:
         return None  # No memory to spare, or no such multiply on this device.
+
+
+@contextlib.contextmanager
+def _tf32_switched(torch: Any, is_on: bool) -> Iterator[None]:
+    """Convolutions have a switch of their own, so a model's precision need not be that of its multiplies."""
+    backend = torch.backends.cuda.matmul
+    # The old switch refuses to be read once the script has used its successor.
+    has_successor = hasattr(torch.backends, "fp32_precision")
+    name, off, on = ("fp32_precision", "ieee", "tf32") if has_successor else ("allow_tf32", False, True)
+    before = getattr(backend, name)
+    if (before == on) == is_on:
+        yield
+        return
+    setattr(backend, name, on if is_on else off)
+    try:
+        yield
+    finally:
+        setattr(backend, name, before)
+
+
+def _flops_at_full_size(torch: Any, device: Any, dtype: Any) -> float:
+    size = 128
+    while True:
+        matrix = torch.linspace(-1, 1, size * size, device=device).to(dtype).view(size, size)
+        seconds = min(_time_product(torch, matrix) for _ in range(_REPEATS))
+        if seconds >= _LONG_ENOUGH_S or size >= _LARGEST_SIZE:
+            return 2 * size**3 / seconds
+        size *= 2
 
 
 def _time_product(torch: Any, matrix: Any) -> float:

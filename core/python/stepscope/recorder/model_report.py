@@ -14,6 +14,7 @@ from ..masking import MASK, is_secret_name, mask_text
 from .command_line import precision_named
 from .observations import Observations
 from .probe import Probe, precision_of
+from .sharding import WholeSizes, class_name, compute_dtype
 
 _WRAPPERS = {
     "OptimizedModule": "_orig_mod",
@@ -35,23 +36,29 @@ class TrainedModel:
         self._probe = probe
         roots = [*probe.models.values(), *probe.frozen_models.values()]
         self.modules = list({id(module): module for root in roots for module in root.modules()}.values())
+        self.size_of = WholeSizes(self.modules).of
         owned = [p for module in self.modules for p in module._parameters.values() if p is not None]
         optimized = [p for item in probe.optimizers.values() for group in item.param_groups for p in group["params"]]
-        self.parameters = list({id(p): p for p in owned or optimized if _size(p)}.values())
+        self.parameters = list({id(p): p for p in owned or optimized if self.size_of(p)}.values())
         self._optimized = {id(p) for p in optimized}
-        self._root = max(probe.models.values(), key=_trained_size, default=None)
+        self._root = max(probe.models.values(), key=self._trained_size, default=None)
         self._main = _unwrapped(self._root)
         owners = self._main.modules() if self._main is not None else ()
         configs = (vars(module).get("config") for module in owners)
         self.config = next((config for config in configs if hasattr(config, "model_type")), None)
 
+    def _trained_size(self, module: Any) -> tuple[bool, int]:
+        parameters = list(module.parameters())
+        return any(p.requires_grad for p in parameters), sum(map(self.size_of, parameters))
+
     def devices(self) -> list[Any]:
-        """Those holding parameters or replicas, the main one first. Without any, the one that holds the loss."""
+        """Those holding parameters or replicas, the main one first. Where they are offloaded, the loss's."""
         sizes: Counter[Any] = Counter()
         for parameter in self.parameters:
             sizes[parameter.device] += parameter.numel()
-        devices = [device for device, _ in sizes.most_common()] or list(filter(None, [self._probe.loss_device]))
-        devices = [device for device in devices if device.type not in ("cpu", "meta")] or devices[:1]
+        holders, loss_device = [device for device, _ in sizes.most_common()], self._probe.loss_device
+        devices = [device for device in holders if device.type not in ("cpu", "meta")]
+        devices = devices or ([loss_device] if loss_device is not None else holders[:1])
         replicas = [self._torch.device("cuda", index) for index in self.replica_indexes()]
         return list(dict.fromkeys(devices + replicas))
 
@@ -89,7 +96,9 @@ class TrainedModel:
         if any("_original_forward" in vars(module) for module in self.modules) and "accelerate.state" in sys.modules:
             state = sys.modules["accelerate.state"].AcceleratorState._shared_state
             accelerate_precision = precision_named(state.get("_mixed_precision"))
-        return self._probe.root_precision or accelerate_precision or max(sizes, key=sizes.__getitem__, default="")
+        cast = precision_of(next(filter(None, map(compute_dtype, self.modules)), None))
+        stored = max(sizes, key=sizes.__getitem__, default="")
+        return self._probe.root_precision or accelerate_precision or cast or stored
 
     def _uses_tf32(self, device: Any, is_convolution: bool) -> bool:
         torch = self._torch
@@ -104,14 +113,14 @@ class TrainedModel:
 
     def report(self, observations: Observations) -> None:
         if self.parameters:
-            observations.observe("parameters", sum(map(_size, self.parameters)))
-            observations.observe("trainable_parameters", sum(_size(p) for p in self.parameters if self._trains(p)))
+            observations.observe("parameters", sum(map(self.size_of, self.parameters)))
+            observations.observe("trainable_parameters", sum(map(self.size_of, filter(self._trains, self.parameters))))
         is_checkpointed = any(vars(m).get("gradient_checkpointing") is True and m.training for m in self.modules)
         observations.observe("grad_checkpointing", self._probe.recomputes or is_checkpointed)
         observations.observe("data_parallel", bool(self.replica_indexes()))
         if self._main is None:
             return
-        observations.observe("model", type(self._main).__name__)
+        observations.observe("model", class_name(self._main))
         observations.fact("frozen_layers", self._frozen_layers())
         observations.fact("lora", any("lora_" in name and p.requires_grad for name, p in self._main.named_parameters()))
         if self.config is not None:
@@ -131,26 +140,12 @@ class TrainedModel:
 
     def _frozen_layers(self) -> int | None:
         stacks = [module for module in self._main.modules() if isinstance(module, self._torch.nn.ModuleList)]
-        layers = max(stacks, key=lambda stack: sum(map(_size, stack.parameters())), default=None)
-        if layers is None:
+        layers = max(stacks, key=lambda stack: sum(map(self.size_of, stack.parameters())), default=None)
+        # FSDP 1 can take the layers' parameters away from them.
+        if layers is None or next(layers.parameters(), None) is None:
             return None
         trains = [layer is not None and any(p.requires_grad for p in layer.parameters()) for layer in layers]
         return trains.index(True) if True in trains else len(trains)
-
-
-def _size(parameter: Any) -> int:
-    """Counts the weights of packed 4-bit and of ZeRO-3 parameters, not their storage."""
-    shape = getattr(getattr(parameter, "quant_state", None), "shape", None)
-    return int(math.prod(shape) if shape else getattr(parameter, "ds_numel", None) or math.prod(_shape(parameter)))
-
-
-def _shape(parameter: Any) -> Any:
-    return (0,) if "Uninitialized" in type(parameter).__name__ else parameter.shape
-
-
-def _trained_size(module: Any) -> tuple[bool, int]:
-    parameters = list(module.parameters())
-    return any(p.requires_grad for p in parameters), sum(map(_size, parameters))
 
 
 def _unwrapped(module: Any) -> Any:

@@ -7,6 +7,8 @@ import sys
 from collections import Counter
 from typing import Any
 
+from .recomputation import Recomputation
+from .sharding import whole_shape
 from .stacks import outside_frames
 
 _PRECISIONS = {"torch.float32": "fp32", "torch.float16": "fp16", "torch.bfloat16": "bf16", "torch.float64": "fp64"}
@@ -32,6 +34,7 @@ class Probe:
         self.loader: dict[str, object] = {}
         self.training_loader: dict[str, object] = {}
         self.recomputes = False
+        self.recomputation = Recomputation()
         self.detects_anomalies = False
         self.clips_gradients = False
         self.gradient_reductions = 0
@@ -75,12 +78,14 @@ class Probe:
 
     def module_returned(self, module: Any, output: Any) -> None:
         """A layer's output has the type that its matrix multiply ran in, wherever autocast was turned on."""
-        weight = dict(module._parameters.items()).get("weight")  # A scripted module's table has no `get`.
-        if weight is None or not isinstance(output, self._torch.Tensor) or "Embedding" in type(module).__name__:
+        # A scripted module's table has no `get`. FSDP and pruning leave a plain attribute in the parameter's place.
+        weight = dict(module._parameters.items()).get("weight", vars(module).get("weight"))
+        tensor = self._torch.Tensor
+        if not isinstance(weight, tensor) or not isinstance(output, tensor) or "Embedding" in type(module).__name__:
             return
-        precision = precision_of(output.dtype)
-        if precision and weight.dim() > 1:
-            self.weights_by_precision[precision, weight.dim() > 2] += weight.numel()
+        precision, shape = precision_of(output.dtype), whole_shape(weight)
+        if precision and len(shape) > 1:
+            self.weights_by_precision[precision, len(shape) > 2] += math.prod(shape)
 
     def module_called_in_backward(self, module: Any) -> None:
         # A compiled backward pass is itself a module.

@@ -55,6 +55,7 @@ def report_devices(torch: Any, devices: list[Any], observations: Observations) -
         return
     # This asks NVML where it can, and so leaves CUDA uninitialised in a script that does not use it.
     observations.fact("accelerators_visible", torch.cuda.device_count())
+    observations.fact("visible_gpus", _visible_gpus(torch))
     if main.type != "cuda":
         observations.add_if_new(main.type, {"type": "device", "kind": main.type, "used": True})
         return
@@ -66,6 +67,15 @@ def report_devices(torch: Any, devices: list[Any], observations: Observations) -
         record = {"type": "device", "kind": "cuda", "name": properties.name, "index": device.index, "used": True}
         record.update(memory_bytes=properties.total_memory, uuid=_uuid(torch, device, properties))
         observations.add_if_new(str(device), record)
+
+
+def _visible_gpus(torch: Any) -> str | None:
+    """NVML lists hidden GPUs too. Only CUDA knows for sure which the numbers mean, but it is not started for that."""
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None or not torch.cuda.is_initialized():
+        return chosen
+    uuids = [getattr(torch.cuda.get_device_properties(i), "uuid", None) for i in range(torch.cuda.device_count())]
+    return chosen if None in uuids or "MIG-" in chosen else ",".join(f"GPU-{uuid}" for uuid in uuids)
 
 
 def _uuid(torch: Any, device: Any, properties: Any) -> str | None:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from .command_line import CommandLine
+from .model_report import TrainedModel
 from .observations import Observations
+from .sharding import is_sharded
 
 _FRAMEWORKS_BY_RANK = ("loop", "accelerate", "lightning", "trainer")
 
@@ -34,14 +37,39 @@ class Requests:
     def module_moved(self, module: Any, device: str, source: str) -> None:
         self._moves[id(module)] = module
         self._destinations = {key: value for key, value in self._destinations.items() if key in self._moves}
+        self._destinations.pop(id(module), None)  # They stay in the order of the moves.
         self._destinations[id(module)] = (device, source)
 
-    def report(self, trained_modules: Sequence[Any], observations: Observations) -> None:
-        """Later records win, so the user's most direct words come last."""
+    def report(self, model: TrainedModel | None, observations: Observations) -> None:
+        """Later records win. A device that the framework was told outranks a move, and a flag outranks both."""
+        move = self._deciding_move(model) if model is not None else None
+        if move is not None:
+            observations.request("device", *move)
         for key, (value, source) in self._settings.items():
             observations.request(key, value, source)
-        moved = next((module for module in trained_modules if self._moves.get(id(module)) is module), None)
-        if moved is not None:
-            observations.request("device", *self._destinations[id(moved)])
         if self._reads_command_line:
             self.command_line.report(sys.argv[1:], observations)
+
+    def _deciding_move(self, model: TrainedModel) -> tuple[str, str] | None:
+        """A move of most of the model that was undone, or else the one that put it where it trains."""
+        trained = set(map(id, model.modules))
+        last_moves: dict[int, tuple[str, str]] = {}
+        for key, move in self._destinations.items():
+            module = self._moves.get(key)
+            if module is not None and key in trained:
+                last_moves.update((id(p), move) for each in module.modules() for p in each._parameters.values())
+        kept: Counter[tuple[str, str]] = Counter()
+        undone: Counter[tuple[str, str]] = Counter()
+        for parameter in model.parameters:
+            last = last_moves.get(id(parameter))
+            if last is not None and last[0] != "meta":
+                (kept if _is_on(parameter.device, last[0]) else undone)[last] += model.size_of(parameter)
+        # A plain loop's model moves only at the script's word, and one to be sharded is loaded on the CPU first.
+        is_moved_unasked = self.framework != "loop" and not is_sharded(model.modules)
+        if is_moved_unasked and 2 * sum(undone.values()) > sum(map(model.size_of, model.parameters)):
+            return undone.most_common(1)[0][0]
+        return next((move for move, _ in kept.most_common() if _is_on(model.devices()[0], move[0])), None)
+
+
+def _is_on(device: Any, destination: str) -> bool:
+    return destination in (device.type, str(device), f"{device.type}:{device.index or 0}")

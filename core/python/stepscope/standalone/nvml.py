@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import time
+from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 from ..journal import Record, fact, note
@@ -12,15 +14,39 @@ _LIBRARY = "libnvidia-ml.so.1"
 _TEXT_SIZE = 96
 _SM_CLOCK, _MEMORY_CLOCK = 1, 2
 _MOST_PROCESSES = 256
+_MOST_UTILISATION_SAMPLES = 1024
+# A process record's size in 32-bit words, of which the id is the first.
+_PROCESS_WORDS, _LONG_PROCESS_WORDS = 6, 8
 
 
-class _Process(ctypes.Structure):
-    _fields_ = (("pid", ctypes.c_uint), ("memory", ctypes.c_ulonglong), ("instances", ctypes.c_uint * 2))
+class _ProcessUtilisation(ctypes.Structure):
+    _fields_ = (
+        ("pid", ctypes.c_uint),
+        ("time", ctypes.c_ulonglong),
+        ("compute", ctypes.c_uint),
+        ("other_engines", ctypes.c_uint * 3),
+    )
+
+
+class _OthersLoad:
+    """Other processes' utilisation of one GPU at the times when the run computed on it."""
+
+    def __init__(self) -> None:
+        self.last_seen = 0
+        self._count = 0
+        self._sum = self._highest = 0.0
+
+    def add(self, percent: float) -> int | None:
+        """Returns the mean without the highest reading."""
+        self._count, self._sum, self._highest = self._count + 1, self._sum + percent, max(self._highest, percent)
+        return round((self._sum - self._highest) / (self._count - 1)) if self._count > 1 else None
 
 
 class GpuMonitor:
     def __init__(self) -> None:
         self._devices: dict[str, ctypes.c_void_p] = {}
+        self._others_loads: defaultdict[str, _OthersLoad] = defaultdict(_OthersLoad)
+        self._reported_loads: dict[str, int] = {}
         self._problem = ""
         try:
             self._library = ctypes.CDLL(_LIBRARY)
@@ -33,9 +59,18 @@ class GpuMonitor:
         for index in range(self._number("nvmlDeviceGetCount_v2") or 0):
             handle = ctypes.c_void_p()
             if self._call("nvmlDeviceGetHandleByIndex_v2", index, ctypes.byref(handle)):
-                uuid = self._text("nvmlDeviceGetUUID", handle)
-                if uuid:
-                    self._devices[uuid] = handle
+                for device in self._mig_instances(handle) or [handle]:
+                    uuid = self._text("nvmlDeviceGetUUID", device)
+                    if uuid:
+                        self._devices[uuid] = device
+
+    def _mig_instances(self, gpu: ctypes.c_void_p) -> list[ctypes.c_void_p]:
+        slots = [ctypes.c_void_p() for _ in range(self._number("nvmlDeviceGetMaxMigDeviceCount", gpu) or 0)]
+        return [
+            handle
+            for slot, handle in enumerate(slots)
+            if self._call("nvmlDeviceGetMigDeviceHandleByIndex", gpu, slot, ctypes.byref(handle))
+        ]
 
     def describe(self) -> list[Record]:
         records = [note("gpu_samples_missing", self._problem)] if self._problem else []
@@ -47,7 +82,28 @@ class GpuMonitor:
         return records
 
     def sample(self, own_processes: set[int]) -> list[Record]:
-        return [self._sample(uuid, handle, own_processes) for uuid, handle in self._devices.items()]
+        records = []
+        for uuid, handle in self._devices.items():
+            records.append(self._sample(uuid, handle, own_processes))
+            load = self._others_load(self._others_loads[uuid], handle, own_processes)
+            if load is not None and load != self._reported_loads.get(uuid):
+                self._reported_loads[uuid] = load
+                records.append(fact(f"others_utilisation_percent.{uuid}", load))
+        return records
+
+    def _others_load(self, load: _OthersLoad, handle: ctypes.c_void_p, own_processes: set[int]) -> int | None:
+        count, samples = ctypes.c_uint(_MOST_UTILISATION_SAMPLES), (_ProcessUtilisation * _MOST_UTILISATION_SAMPLES)()
+        since = ctypes.c_ulonglong(load.last_seen)
+        if not self._call("nvmlDeviceGetProcessUtilization", handle, samples, ctypes.byref(count), since):
+            return None
+        by_process = defaultdict(list)
+        for sample in samples[: count.value]:
+            load.last_seen = max(load.last_seen, sample.time)
+            if sample.pid and 0 < sample.compute <= 100:
+                by_process[sample.pid].append(sample.compute)
+        if own_processes.isdisjoint(by_process):
+            return None
+        return load.add(min(100, sum(fmean(each) for pid, each in by_process.items() if pid not in own_processes)))
 
     def _sample(self, uuid: str, handle: ctypes.c_void_p, own_processes: set[int]) -> Record:
         rates = (ctypes.c_uint * 2)()
@@ -74,10 +130,12 @@ class GpuMonitor:
         return (values[0], values[2]) if self._call("nvmlDeviceGetMemoryInfo", handle, values) else (None, None)
 
     def _other_processes(self, handle: ctypes.c_void_p, own_processes: set[int]) -> int | None:
-        count, processes = ctypes.c_uint(_MOST_PROCESSES), (_Process * _MOST_PROCESSES)()
-        if not self._call("nvmlDeviceGetComputeRunningProcesses_v3", handle, ctypes.byref(count), processes):
+        count, words = ctypes.c_uint(_MOST_PROCESSES), (ctypes.c_uint * (_LONG_PROCESS_WORDS * _MOST_PROCESSES))()
+        if not self._call("nvmlDeviceGetComputeRunningProcesses_v3", handle, ctypes.byref(count), words):
             return None
-        ids = {process.pid for process in processes[: count.value]}
+        # Drivers 535.43 to 535.86 write longer records, with zeros where the second id would be.
+        stride = _PROCESS_WORDS if words[_PROCESS_WORDS] else _LONG_PROCESS_WORDS
+        ids = set(words[: count.value * stride : stride])
         # In a container NVML gives the host's process ids, so ours cannot be told from others'.
         return len(ids - own_processes) if not ids or ids & own_processes else None
 

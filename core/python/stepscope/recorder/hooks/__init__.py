@@ -9,13 +9,14 @@ from typing import Any
 from ...masking import describe_exception
 from ..patching import ImportWatcher
 from ..recorder import Recorder
-from . import compiling, frameworks, interpreter, pytorch, xla
+from . import checkpointing, compiling, frameworks, interpreter, pytorch, xla
 
 Installer = Callable[[Recorder, Any], None]
 
 _INSTALLERS: dict[str, Installer] = {
     "argparse": interpreter.hook_argparse,
     "torch": pytorch.hook_torch,
+    "torch.utils.checkpoint": checkpointing.hook_checkpointing,
     **compiling.INSTALLERS,
     **frameworks.INSTALLERS,
     **xla.INSTALLERS,

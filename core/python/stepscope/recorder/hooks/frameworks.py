@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from ..marks import CHECKPOINT, EVAL, GENERATE
 from ..recorder import Recorder
 from ..requests import Requests
 from .common import before, time_as
+from .requests import hook_device_map
 
 Installer = Callable[[Recorder, Any], None]
 
@@ -21,6 +23,11 @@ def _timed(phase: str, class_name: str, *names: str) -> Installer:
         time_as(recorder, phase, getattr(module, class_name, None) if class_name else module, *names)
 
     return install
+
+
+def _hook_pretrained_models(recorder: Recorder, module: Any) -> None:
+    time_as(recorder, CHECKPOINT, module.PreTrainedModel, "save_pretrained")
+    hook_device_map(recorder, module.PreTrainedModel)
 
 
 def _hook_trainer(recorder: Recorder, module: Any) -> None:
@@ -78,15 +85,25 @@ def _hook_accelerator(recorder: Recorder, module: Any) -> None:
 
 
 def _hook_lightning(recorder: Recorder, module: Any) -> None:
+    # The trainer itself keeps only what "auto" came to.
+    accelerators: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+    devices = {"cpu": "cpu", "cuda": "cuda", "gpu": "mps" if sys.platform == "darwin" else "cuda"}
+
+    def remember_accelerator(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if isinstance(kwargs.get("accelerator"), str):
+            accelerators[args[0]] = kwargs["accelerator"]
+
     def read(trainer: Any) -> None:
         requests = recorder.requests
         requests.uses_framework("lightning")
+        requests.add("device", devices.get(accelerators.get(trainer, "")), "Trainer(accelerator)")
         requests.add("precision", precision_named(trainer.precision), "Trainer(precision)")
         if trainer.accumulate_grad_batches > 1:
             requests.add("grad_accum", trainer.accumulate_grad_batches, "Trainer(accumulate_grad_batches)")
         _plan_from(trainer, requests, _lightning_length)
 
     time_as(recorder, CHECKPOINT, module.Trainer, "save_checkpoint")
+    recorder.patches.wrap(module.Trainer, "__init__", recorder.guard.around(remember_accelerator))
     before(recorder, module.Trainer, "fit", read)
 
 
@@ -101,7 +118,7 @@ def _lightning_length(trainer: Any) -> float:
 
 INSTALLERS: dict[str, Installer] = {
     "transformers.trainer": _hook_trainer,
-    "transformers.modeling_utils": _timed(CHECKPOINT, "PreTrainedModel", "save_pretrained"),
+    "transformers.modeling_utils": _hook_pretrained_models,
     "transformers.generation.utils": _timed(GENERATE, "GenerationMixin", "generate"),
     "peft.peft_model": _timed(CHECKPOINT, "PeftModel", "save_pretrained"),
     "safetensors.torch": _timed(CHECKPOINT, "", "save_file", "save_model"),
