@@ -42,8 +42,9 @@ public:
         }
         passWork_ =
             meanGpuSeconds(captured, &StepGpu::busy).value_or(0) - (work_.sum() - timeInPasses(work_));
-        hasSyncs_ =
-            meanOver(captured, [](const Step& step) { return step.gpu.value_or(StepGpu()).syncs; }) > 0;
+        syncs_ = meanOver(captured, [](const Step& step) {
+                     return step.gpu.value_or(StepGpu()).syncs;
+                 }).value_or(0);
     }
 
     [[nodiscard]] IdleSeconds byCause() const {
@@ -68,9 +69,12 @@ private:
 
     void addTimeBetweenPhases(IdleSeconds& idle) const {
         const double time = inEveryStep(Phase::Other);
+        // Where reads come every few launches, the launches between them are theirs too.
+        constexpr double fewLaunches = 100e-6;
+        const double ownWork = time < syncs_ * fewLaunches ? 0 : hostWork_;
         // What the host's own code does not account for is the round trip of its reads. Samples are noisy.
-        const bool isMostlyReads = hasSyncs_ && hostWork_ < 0.7 * time;
-        idle[IdleCause::Sync] = isMostlyReads ? time - hostWork_ : 0;
+        const bool isMostlyReads = syncs_ > 0 && ownWork < 0.7 * time;
+        idle[IdleCause::Sync] = isMostlyReads ? time - ownWork : 0;
         // A collection that interrupts a pass can be hidden by that pass's earlier kernels.
         const double collection = std::min(
             headline_[Phase::Gc], excessOver(timeInPasses(headline_) + headline_[Phase::Gc], passWork_));
@@ -98,7 +102,7 @@ private:
     IdleSeconds windowIdle_;
     double hostWork_;
     double passWork_ = 0;
-    bool hasSyncs_ = false;
+    double syncs_ = 0;
 };
 
 } // namespace

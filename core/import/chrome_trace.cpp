@@ -16,7 +16,7 @@ enum class EventKind { Kernel, Copy, Set, Launch, Operator, OldOperator, Annotat
 /// Kineto files launches by PyTorch's name for the device: cuda_runtime, xpu_driver, mtia_runtime.
 std::string vendorOfLaunches(std::string_view category) {
     const std::string name = lowercase(category);
-    for (const std::string vendor : {"cuda", "xpu", "mtia", "privateuse1"}) {
+    for (std::string vendor : {"cuda", "xpu", "mtia", "privateuse1"}) {
         if (name == vendor + "_runtime" || name == vendor + "_driver") {
             return vendor;
         }

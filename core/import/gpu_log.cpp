@@ -221,7 +221,8 @@ std::optional<Nanos> clockShift(const Run& run, const Run& log) {
 } // namespace
 
 bool looksLikeGpuLog(std::string_view start) {
-    return findGpuLogLayout(start).has_value();
+    // Text inside a binary file, such as a damaged run file's schema, can pass for a header.
+    return start.find_first_of("\1\2\3\4\5\6") == std::string_view::npos && findGpuLogLayout(start);
 }
 
 Capture readGpuLog(const std::filesystem::path& path) {

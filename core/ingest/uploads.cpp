@@ -111,10 +111,11 @@ void separateUploads(Run& run, int rank, PhaseLine& phases, const std::optional<
             }
         }
     }
-    if (trace && trace->hasDeviceWork()) {
-        separateByKernels(stepsOfRank(run, rank), phases, *trace);
+    const std::span<Step> steps = stepsOfRank(run, rank);
+    if (trace && trace->hasDeviceWork() && steps.back().deviceTiming) {
+        separateByKernels(steps, phases, *trace);
     } else if (uploading > 0 && !run.factOn("graph_replays")) {
-        separateBySamples(stepsOfRank(run, rank), uploading, waiting, all);
+        separateBySamples(steps, uploading, waiting, all);
     }
 }
 

@@ -83,7 +83,8 @@ double gemmSecondsPerStep(const Run& run, StepRole role) {
     Nanos time = 0;
     const std::span<const Step> steps = firstRankSteps(run);
     for (const KernelTotal& total : run.kernelTotals) {
-        const bool inRole = total.step >= 0 && steps[static_cast<std::size_t>(total.step)].role == role;
+        const Step* step = total.step >= 0 ? &steps[static_cast<std::size_t>(total.step)] : nullptr;
+        const bool inRole = step != nullptr && step->role == role && step->gpu;
         time += inRole && run.kernels[total.kernel].category == KernelCategory::Gemm ? total.time : 0;
     }
     return toSeconds(time) / static_cast<double>(std::max<std::size_t>(1, kernelsBySteps(run, role).size()));
@@ -108,11 +109,11 @@ CheckResult againstTruth(std::string name, double seconds, double truth) {
                         formatDuration(truth), 100 * (seconds / truth - 1))};
 }
 
-/// Without those about the machine, which may well be shared or at its power limit.
+/// Without those about the machine, which may be shared, at its power limit, or have more GPUs.
 std::vector<Finding> workloadFindings(const Run& run) {
     std::vector<Finding> findings = analyse(run).findings;
     std::erase_if(findings, [](const Finding& finding) {
-        return finding.id == "busy_machine" || finding.id == "throttling";
+        return finding.id == "busy_machine" || finding.id == "throttling" || finding.id == "idle_accelerator";
     });
     return findings;
 }

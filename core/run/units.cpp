@@ -66,7 +66,9 @@ std::string formatDuration(double seconds) {
 }
 
 std::string formatDurationChange(double seconds) {
-    return (seconds > 0 ? "+" : "") + formatDuration(seconds);
+    // A CUDA event resolves about half a microsecond, so a smaller change is noise.
+    const double change = std::abs(seconds) < 0.5e-6 ? 0 : seconds;
+    return (change > 0 ? "+" : "") + formatDuration(change);
 }
 
 std::string formatPercent(double share) {

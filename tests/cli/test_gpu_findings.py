@@ -163,7 +163,7 @@ def test_checkpointing_goes_only_where_it_fits(stepscope, gpu_run, dropped_gib, 
 
 @pytest.mark.parametrize(
     ("memory", "parameters", "fix"),
-    [(10, 1e8, "keep the model in float32.$"), (30, 1e8, "Halve the batch"), (30, 7e9, "does not fit")],
+    [(10, 1e8, "in float32. fp32 needs more memory.$"), (30, 1e8, "Halve the batch"), (30, 7e9, "does not fit")],
 )
 def test_advice_to_use_fp32_allows_for_memory(stepscope, gpu_run, memory, parameters, fix):
     journal = gpu_run(name="Tesla P40", memory=memory, parameters=parameters)

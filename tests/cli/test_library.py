@@ -76,7 +76,7 @@ DAMAGE = {
     "is damaged": lambda path: path.write_bytes(path.read_bytes()[:3000]),
     "not a Stepscope run file": lambda path: path.write_bytes(b"\xff" * 100 + path.read_bytes()[100:]),
     "SQLite file, but n": lambda path: change(path, "PRAGMA application_id = 7; PRAGMA journal_mode = WAL"),
-    "newer format version 2": lambda path: change(path, "PRAGMA user_version = 2"),
+    "newer format version 99": lambda path: change(path, "PRAGMA user_version = 99"),
     "no such table": lambda path: change(
         path,
         "ALTER TABLE run RENAME TO old; CREATE VIEW run AS "

@@ -135,6 +135,8 @@ private slots:
                                                 {"TPU v5 lite", "TPU-v5e"},
                                                 {"NVIDIA A100-SXM4-40GB MIG 1g.5gb", ""},
                                                 {"NVIDIA H100 NVL", ""},
+                                                {"NVIDIA A10-4Q", ""},
+                                                {"GRID A100D-40C", ""},
                                                 {"NVIDIA GeForce RTX 4090 Laptop GPU", ""},
                                                 {"NVIDIA RTX A1000", ""},
                                                 {"NVIDIA L40S", "L40S"},
@@ -144,9 +146,10 @@ private slots:
         for (const std::string& name : knownDeviceNames()) {
             QCOMPARE(tableNameOf(name), name);
         }
-        QCOMPARE(findDevice("Tesla V100-DGXS-32GB")->memoryBytes, 32.0 * (1 << 30));
+        QCOMPARE(findDevice("Tesla V100-DGXS-32GB")->memoryBytes, 0.98 * 32 * (1 << 30));
         QCOMPARE(peakFlops("Tesla T4", "fp16"), 65e12);
         QVERIFY(!peakFlops("Tesla T4", "bf16"));
+        QVERIFY(!peakFlops("Tesla P100-PCIE-16GB", "fp16"));
         QVERIFY(!estimateSpeed({.precision = "bf16"}, "RTX 3090").peakConfirmed);
     }
 

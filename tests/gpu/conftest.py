@@ -5,6 +5,8 @@ from gpu_support import SimulatedGpu
 
 from ..cli.conftest import build_folder, library, program, stepscope
 
+pytest.register_assert_rewrite("true_steps")
+
 __all__ = ["build_folder", "library", "program", "stepscope"]
 
 

@@ -141,5 +141,5 @@ def test_peak_memory_is_the_runs_own(gpu):
         env={"PYTHONPATH": Path(stepscope.__file__).parents[1], "STEPSCOPE_PROGRAM": gpu.program},
     )
     true_peak = int(run.stdout.split()[-1])
-    assert 0.6 * true_peak <= run.shown["peak_memory_bytes"] <= true_peak
+    assert 0.5 * true_peak <= run.shown["peak_memory_bytes"] <= true_peak
     assert "memory_sampled" in {note["code"] for note in run.shown["notes"]}

@@ -78,6 +78,14 @@ for _ in range(24):
     step(model, optimizer, inputs)
 """,
     ),
+    "a read for each of many values": (
+        "host_sync",
+        """
+for _ in range(24):
+    step(model, optimizer, inputs)
+    norms = [model[0].bias[index].abs().item() for index in range(1000)]
+""",
+    ),
     "slow save": (
         "checkpoint_stall",
         """
@@ -115,8 +123,8 @@ def test_work_that_the_gpu_hides_is_no_finding(gpu, work, kernels):
 
 @pytest.mark.parametrize(
     ("work", "kernels"),
-    # Without kernels, idle time inside the model cannot be told from its work.
-    [case for case in in_each_mode(EXPOSED) if case.values != ("work in a hook after a read", "off")],
+    # Without kernels, the host's reads are not seen.
+    [case for case in in_each_mode(EXPOSED) if (EXPOSED[case.values[0]][0], case.values[1]) != ("host_sync", "off")],
 )
 def test_idle_time_is_charged_in_full_to_its_cause(gpu, work, kernels):
     cause, loop = EXPOSED[work]

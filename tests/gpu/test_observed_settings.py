@@ -34,7 +34,8 @@ torch.distributed.init_process_group("nccl")
 for original in (False, True):
     with case(f"fsdp1-{original}-{rank}"):
         policy = fsdp.MixedPrecision(param_dtype=torch.bfloat16)
-        train(fsdp.FullyShardedDataParallel(network().cpu(), mixed_precision=policy, use_orig_params=original, device_id=rank))
+        options = {"mixed_precision": policy, "use_orig_params": original, "device_id": rank}
+        train(fsdp.FullyShardedDataParallel(network().cpu(), **options))
 with case(f"fsdp2-{rank}"):
     train(fsdp.fully_shard(network(), mp_policy=fsdp.MixedPrecisionPolicy(param_dtype=torch.bfloat16)))
 """

@@ -40,15 +40,18 @@ BUSY = {
 }
 
 
-def beside_a_neighbour(gpu, *recorder, **settings):
-    return gpu.python(LOAD, *recorder, "--", sys.executable, gpu.script(LOAD), **SETTINGS, **settings)
+def beside_a_neighbour(gpu, *recorder, driver="580.65.06", **settings):
+    """Only the sampler sees `driver`, since CUDA 13 refuses an old one."""
+    load = "env", "-u", "SIMGPU_DRIVER", sys.executable, gpu.script(LOAD)
+    return gpu.python(LOAD, "env", f"SIMGPU_DRIVER={driver}", *recorder, "--", *load, **SETTINGS, **settings)
 
 
 def record(gpu, **settings):
     return beside_a_neighbour(gpu, gpu.program, "record", "-o", "run.stepscope", **settings)
 
 
-def fullest_sample(run, device):
+def fullest_sample(run, index):
+    (device,) = run.query("SELECT id FROM devices WHERE kind = 'cuda' ORDER BY id")[index]
     columns = ", ".join(BUSY)
     order = "memory_bytes DESC, other_processes"
     return dict(run.query(f"SELECT {columns} FROM gpu_samples WHERE device_id = ? ORDER BY {order}", device)[0])

@@ -45,7 +45,7 @@ def assert_kernels_are_true(run):
     counted = dict(
         run.query(
             "SELECT step, sum(count) FROM kernel_totals JOIN kernels ON kernels.id = kernel_id"
-            " WHERE step > 0 AND category != 'copy' GROUP BY step"
+            " WHERE step > 0 AND category NOT IN ('memcpy', 'memset') GROUP BY step"
         )
     )
     assert len(counted) >= 3

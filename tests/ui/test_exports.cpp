@@ -121,7 +121,8 @@ private slots:
         WindowDriver::answerWith(app.folder() / "steps.csv");
         app.trigger("staged…");
         QCOMPARE(qt(readFile(app.folder() / "steps.csv")).section('\n', 4, 4),
-                 "0,3,clean,1.3,0.1,0.06,0,0.01,0.025,0.005,0,0,0,0,0,0,,,,,,,,,,,,,32,,,4294967296,1,");
+                 "0,3,clean,1.3,0.1,0.06,0,0.01,0.025,0.005,0,0,0,0,0,0,,,,,,,,,,,,,32,,,4294967296,1,"
+                 ",0.06,0,0.01,0.025,0.005,0,0,0,0,0,0");
         app.trigger("Copy Markdown summary");
         VERIFY_CONTAINS(QApplication::clipboard()->text(), "| Step time | 100 ms |");
     }

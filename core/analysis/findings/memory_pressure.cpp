@@ -40,8 +40,9 @@ MemoryUse fullestHost(const Run& run) {
 double timeAboveBest(const StepList& steps) {
     std::vector<double> durations;
     for (const Step* step : steps) {
-        durations.push_back(toSeconds(step->duration - step->host[Phase::Eval] -
-                                      step->host[Phase::Checkpoint] - step->host[Phase::Compile]));
+        const auto& phases = step->exposed();
+        durations.push_back(toSeconds(step->duration - phases[Phase::Eval] - phases[Phase::Checkpoint] -
+                                      phases[Phase::Compile]));
     }
     return std::max(0.0, meanOf(durations) - quantileOf(durations, 0.25));
 }

@@ -5,23 +5,22 @@
 namespace stepscope::findings {
 namespace {
 
-/// The time that a faster precision acts on, and whether kernels showed it or it is a usual share.
-std::pair<double, bool> matrixTime(const Evidence& evidence) {
+/// The time that a faster precision acts on, where kernels showed it.
+std::optional<double> matrixTime(const Evidence& evidence) {
     const EnumArray<KernelCategory, double>& times = evidence.summary.categoryTimePerStep;
     const double matrix =
         times[KernelCategory::Gemm] + times[KernelCategory::Conv] + times[KernelCategory::Attention];
     const bool usable = matrix > 0 && evidence.summary.capturedSteps > 0 &&
                         evidence.summary.kernelsAreOperators == evidence.onCpu;
-    return usable ? std::pair(std::min(matrix, evidence.computeTime()), true)
-                  : std::pair(0.8 * evidence.computeTime(), false);
+    return usable ? std::optional(std::min(matrix, evidence.computeTime())) : std::nullopt;
 }
 
 std::string describeMatrixTime(const Evidence& evidence) {
-    const auto [time, measured] = matrixTime(evidence);
-    return measured ? fmt::format("Matrix multiplies, convolutions and attention take {} of a {} step.",
-                                  formatDuration(time), formatDuration(evidence.mean))
-                    : fmt::format("The passes take {} of a {} step.", formatDuration(evidence.computeTime()),
-                                  formatDuration(evidence.mean));
+    const auto time = matrixTime(evidence);
+    return time ? fmt::format("Matrix multiplies, convolutions and attention take {} of a {} step.",
+                              formatDuration(*time), formatDuration(evidence.mean))
+                : fmt::format("The passes take {} of a {} step.", formatDuration(evidence.computeTime()),
+                              formatDuration(evidence.mean));
 }
 
 std::string howToSwitch(const Evidence& evidence, const std::string& precision) {
@@ -73,10 +72,11 @@ void allowForPrecisionsMemory(Finding& finding, const Evidence& evidence, const 
 /// `gain` is how many times faster the matrix work becomes.
 Finding precisionFinding(const Evidence& evidence, const std::string& better, Range gain,
                          std::string summary) {
-    const double time = matrixTime(evidence).first;
+    // Without kernels, matrix work may be anything from most of the passes to all of them.
+    const auto time = matrixTime(evidence);
     const double leverage = evidence.deviceLeverage();
-    const Range saving{time * (1 - 1 / gain.low) * leverage * leverage,
-                       time * (1 - 1 / gain.high) * leverage};
+    const Range saving{time.value_or(0.7 * evidence.computeTime()) * (1 - 1 / gain.low) * leverage * leverage,
+                       time.value_or(evidence.computeTime()) * (1 - 1 / gain.high) * leverage};
     Finding finding{.severity = severityOfShare(evidence.shareOf((saving.low + saving.high) / 2)),
                     .summary = std::move(summary),
                     .evidence = describeMatrixTime(evidence),

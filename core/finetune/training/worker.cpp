@@ -115,7 +115,10 @@ void train(const Job& job, JournalWriter& journal) {
     device.describe(journal);
     configureTorch(job, device);
     MatmulSpeeds speeds(device, {"fp32", job.spec.precision});
-    speeds.measureInto(journal);
+    // The collector would count these products among the run's kernels.
+    if (!job.spec.kernels.starts_with("cupti")) {
+        speeds.measureInto(journal);
+    }
     configureMemory(job, device);
     {
         announce(journal, job.spec.weights == "pretrained" ? "Loading weights" : "Making random weights");

@@ -3,7 +3,6 @@
 import atexit
 import ctypes
 import json
-import time
 from pathlib import Path
 
 import torch
@@ -39,7 +38,7 @@ def note_true_step(device=0):
     totals = (ctypes.c_int64 * 3)()
     ctypes.CDLL(None).simgpuTotals(device, totals)
     work_ends, kernel_ns, kernels = totals
-    _true_steps.append({"end": max(work_ends, time.monotonic_ns()), "kernel_ns": kernel_ns, "kernels": kernels})
+    _true_steps.append({"end": work_ends, "kernel_ns": kernel_ns, "kernels": kernels})
 
 
 atexit.register(lambda: Path("true_steps.json").write_text(json.dumps(_true_steps)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from typing import Any
 
@@ -33,10 +34,12 @@ def hook_checkpointing(recorder: Recorder, module: Any) -> None:
         if torch._C._current_graph_task_id() == -1:
             probe.recomputation.pass_ended()
             return
-        probe.recomputes |= "checkpoint" in next(outside_frames(sys._getframe())).f_globals.get("__name__", "")
+        callers = itertools.islice(outside_frames(sys._getframe()), 2)
+        probe.recomputes |= any("checkpoint" in frame.f_globals.get("__name__", "") for frame in callers)
         probe.recomputation.graph_recomputed(args[0] if isinstance(args[0], (tuple, list)) else args[:1])
 
     around = recorder.guard.around
     frame_class = getattr(module, "_CheckpointFrame", None)
     recorder.patches.wrap(frame_class, "check_recomputed_tensors_match", around(frame_recomputed))
-    recorder.patches.wrap(torch.autograd, "backward", around(backward_begins))
+    runs_engine = "_engine_run_backward" if hasattr(torch.autograd, "_engine_run_backward") else "backward"
+    recorder.patches.wrap(torch.autograd, runs_engine, around(backward_begins))
