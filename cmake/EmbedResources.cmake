@@ -1,5 +1,5 @@
 # Compiles text files under resources/ into a target, so that the programs need no data folder.
-# core/run/resources.h reads them back.
+# core/base/resources.h reads them back.
 function(stepscope_embed_resources target)
   set(entries "")
   foreach(path IN LISTS ARGN)

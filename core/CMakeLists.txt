@@ -6,14 +6,37 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd libisal minizip)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  run/*.cpp store/*.cpp journal/*.cpp ingest/*.cpp import/*.cpp library/*.cpp
-  sampler/*.cpp launch/*.cpp analysis/*.cpp export/*.cpp)
+include(BaseStd)
+get_target_property(std_sources stepscope_base_std SOURCES)
+
+# The collector and the worker have their own build files, since they also build without these libraries.
+file(STRINGS layers.txt layers REGEX "^[a-z]+:")
+list(FILTER layers EXCLUDE REGEX "^(collector|finetune):")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS layers.txt)
+foreach(layer IN LISTS layers)
+  string(REGEX MATCHALL "[^: ]+" uses "${layer}")
+  list(POP_FRONT uses name)
+  list(FILTER uses EXCLUDE REGEX "/")
+  list(TRANSFORM uses PREPEND stepscope_)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(REMOVE_ITEM sources ${std_sources})
+  add_library(stepscope_${name} STATIC ${sources})
+  set_target_properties(stepscope_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+  target_link_libraries(stepscope_${name} PUBLIC ${uses})
+  if(NOT name MATCHES "^(base|run)$")
+    target_link_libraries(stepscope_${name} PUBLIC stepscope_run)
+  endif()
+endforeach()
+
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS
   "${PROJECT_SOURCE_DIR}/resources/*.sql" "${PROJECT_SOURCE_DIR}/resources/*.json")
-
-add_library(stepscope_core STATIC ${sources})
-stepscope_embed_resources(stepscope_core ${resources})
-target_link_libraries(stepscope_core
-  PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE SQLite::SQLite3 simdjson::simdjson PkgConfig::COMPRESSION ${CMAKE_DL_LIBS})
+stepscope_embed_resources(stepscope_base ${resources})
+target_link_libraries(stepscope_base
+  PUBLIC stepscope_base_std fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE PkgConfig::COMPRESSION)
+target_link_libraries(stepscope_run PUBLIC stepscope_base)
+target_link_libraries(stepscope_journal PRIVATE simdjson::simdjson)
+target_link_libraries(stepscope_store PRIVATE SQLite::SQLite3 PkgConfig::COMPRESSION)
+target_link_libraries(stepscope_import PRIVATE PkgConfig::COMPRESSION)
+target_link_libraries(stepscope_launch PRIVATE PkgConfig::COMPRESSION)
+target_link_libraries(stepscope_sampler PRIVATE ${CMAKE_DL_LIBS})

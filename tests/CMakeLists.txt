@@ -6,7 +6,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(stepscope_test_support STATIC ${support_sources})
-target_link_libraries(stepscope_test_support PUBLIC stepscope_core Qt6::Test)
+target_link_libraries(stepscope_test_support PUBLIC stepscope_jobs Qt6::Test)
 
 # One Qt Test program for each test_*.cpp in the calling folder. Arguments are libraries to link.
 function(stepscope_add_tests)

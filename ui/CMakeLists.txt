@@ -9,7 +9,7 @@ target_compile_definitions(stepscope_ui PRIVATE QCUSTOMPLOT_USE_LIBRARY)
 target_compile_options(stepscope_ui PRIVATE "$<$<CONFIG:Release>:-O1>")
 target_precompile_headers(stepscope_ui PRIVATE <QtWidgets> <filesystem> <fstream>)
 target_link_libraries(stepscope_ui
-  PUBLIC stepscope_core Qt6::Widgets
+  PUBLIC stepscope_jobs Qt6::Widgets
   PRIVATE Qt6::Svg QCustomPlotQt6::QCustomPlotQt6)
 file(GLOB icons CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/icons/*.svg")
 qt_add_resources(stepscope_ui icons PREFIX / BASE "${PROJECT_SOURCE_DIR}/resources"

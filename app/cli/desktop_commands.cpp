@@ -1,7 +1,7 @@
 #include "app/cli/commands.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
 #include "core/launch/runtime.h"
-#include "core/run/error.h"
-#include "core/run/files.h"
 
 #include <unistd.h>
 

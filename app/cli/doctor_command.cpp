@@ -1,9 +1,9 @@
 #include "app/cli/commands.h"
-#include "core/launch/gpu_check.h"
-#include "core/run/error.h"
-#include "core/run/files.h"
-#include "core/run/resources.h"
-#include "core/run/units.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/base/resources.h"
+#include "core/base/units.h"
+#include "core/jobs/gpu_check.h"
 
 #include <fmt/core.h>
 #include <memory>
@@ -22,7 +22,7 @@ struct DoctorOptions {
     std::vector<std::string> parts;
 };
 
-DoctorJson diagnosisJson(const Diagnosis& diagnosis) {
+DoctorJson diagnosisJson(const DoctorReport& diagnosis) {
     using Json = DoctorJson;
     const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
     const auto bytes = [](std::optional<std::int64_t> value) { return value ? Json(*value) : Json(); };
@@ -49,7 +49,7 @@ DoctorJson diagnosisJson(const Diagnosis& diagnosis) {
             {"problems", diagnosis.problems}};
 }
 
-void printDiagnosis(const Diagnosis& diagnosis) {
+void printDiagnosis(const DoctorReport& diagnosis) {
     const auto row = [](std::string_view label, const std::string& value, std::string_view absent = {}) {
         fmt::print("{:<10} {}\n", label, value.empty() ? absent : value);
     };
@@ -88,7 +88,7 @@ std::filesystem::path newEvidenceFolder() {
 }
 
 /// Also prints each result as it comes.
-DoctorJson checkGpu(const Diagnosis& diagnosis, const DoctorOptions& options) {
+DoctorJson checkGpu(const DoctorReport& diagnosis, const DoctorOptions& options) {
     std::FILE* lines = options.json ? stderr : stdout;
     if (const std::string obstacle = gpuCheckObstacle(diagnosis); !obstacle.empty()) {
         fmt::print(lines, "skipped: {}\n", obstacle);
@@ -124,7 +124,7 @@ int runDoctor(const DoctorOptions& options) {
     if (!options.journals.empty()) {
         prepareJournalFolder(options.journals);
     }
-    const Diagnosis diagnosis = diagnoseInstallation();
+    const DoctorReport diagnosis = diagnoseInstallation();
     DoctorJson json = diagnosisJson(diagnosis);
     if (!options.json) {
         printDiagnosis(diagnosis);

@@ -2,8 +2,9 @@
 #include "app/cli/spec_options.h"
 #include "app/cli/text_layout.h"
 #include "core/analysis/speed/speed_model.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/jobs/estimate.h"
 
 #include <fmt/core.h>
 #include <memory>

@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
-#include "core/export/export_runs.h"
-#include "core/run/error.h"
+#include "core/base/error.h"
+#include "core/jobs/export_runs.h"
 
 #include <memory>
 

@@ -1,8 +1,8 @@
 #include "app/cli/progress_line.h"
 #include "app/cli/spec_options.h"
 #include "app/cli/terminal.h"
-#include "core/launch/finetune/largest_batch.h"
-#include "core/launch/finetune/spec_file.h"
+#include "core/jobs/finetune/largest_batch.h"
+#include "core/jobs/finetune/spec_file.h"
 
 #include <fmt/core.h>
 

@@ -189,7 +189,7 @@ void addBreakdowns(Json& json, const Analysis& analysis) {
                     {"sampled_share", orNull(device.sampledShare)}};
     });
     json["sawtooth"] = sawtoothJson(summary.sawtooth);
-    json["sites"] = arrayOf(analysis.run.sites, [](const Site& site) {
+    json["sites"] = arrayOf(analysis.run.sourceSamples, [](const SourceSample& site) {
         return Json{{"rank", site.rank},
                     {"phase", keyOf(site.phase)},
                     {"file", site.file},

@@ -1,10 +1,10 @@
 #include "app/cli/commands.h"
 #include "app/cli/text_layout.h"
-#include "core/run/error.h"
-#include "core/run/files.h"
-#include "core/run/resources.h"
-#include "core/run/suggestion.h"
-#include "core/run/text.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/base/resources.h"
+#include "core/base/suggestion.h"
+#include "core/base/text.h"
 
 #include <CLI/CLI.hpp>
 

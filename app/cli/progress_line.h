@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/base/time.h"
 #include "core/launch/progress.h"
-#include "core/run/time.h"
 
 namespace stepscope::cli {
 

@@ -1,7 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
-#include "core/launch/record_job.h"
-#include "core/run/error.h"
+#include "core/base/error.h"
+#include "core/jobs/record_job.h"
 
 #include <cstdio>
 #include <limits>

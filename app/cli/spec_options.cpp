@@ -1,7 +1,7 @@
 #include "app/cli/spec_options.h"
 
-#include "core/launch/finetune/spec_file.h"
-#include "core/run/presets.h"
+#include "core/jobs/finetune/spec_file.h"
+#include "core/spec/presets.h"
 
 #include <fmt/ranges.h>
 

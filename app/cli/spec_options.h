@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/commands.h"
-#include "core/run/finetune_spec.h"
+#include "core/spec/finetune_spec.h"
 
 #include <map>
 

@@ -2,11 +2,11 @@
 #include "app/cli/progress_line.h"
 #include "app/cli/spec_options.h"
 #include "app/cli/text_layout.h"
-#include "core/launch/finetune/spec_file.h"
-#include "core/launch/finetune/sweep.h"
-#include "core/run/error.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/jobs/finetune/spec_file.h"
+#include "core/jobs/sweep.h"
 
 #include <fmt/core.h>
 #include <set>

@@ -2,9 +2,9 @@
 
 #include "app/cli/text_layout.h"
 #include "core/analysis/settings.h"
-#include "core/launch/shell_words.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
+#include "core/base/shell_words.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 
 #include <fmt/format.h>
 

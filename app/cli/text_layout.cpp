@@ -1,6 +1,6 @@
 #include "app/cli/text_layout.h"
 
-#include "core/run/text.h"
+#include "core/base/text.h"
 
 #include <algorithm>
 

@@ -2,10 +2,10 @@
 #include "app/cli/json_output.h"
 #include "app/cli/terminal.h"
 #include "app/cli/text_layout.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/library/open_run.h"
-#include "core/run/error.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
 
 #include <fmt/chrono.h>
 

@@ -1,8 +1,8 @@
-#include "core/export/output_file.h"
+#include "core/base/error.h"
+#include "core/base/resources.h"
+#include "core/base/text.h"
 #include "core/library/open_run.h"
-#include "core/run/error.h"
-#include "core/run/resources.h"
-#include "core/run/text.h"
+#include "core/report/output_file.h"
 #include "ui/pages/main_window.h"
 #include "ui/report/report.h"
 
@@ -27,7 +27,7 @@ void writeReportOf(const QCommandLineParser& parser, QtArguments& qt) {
     const QStringList references = parser.positionalArguments();
     const QString output = parser.value("report");
     const QString paper = parser.value("paper");
-    if (references.isEmpty() || std::cmp_greater(references.size(), ui::Workspace::mostRuns)) {
+    if (references.isEmpty() || std::cmp_greater(references.size(), ui::Workspace::maxRuns)) {
         throw UsageError("A report takes one to eight runs.");
     }
     if (output.isEmpty() || (paper != "a4" && paper != "letter")) {

@@ -1,8 +1,8 @@
 #include "core/analysis/analysis.h"
 
 #include "core/analysis/findings/diagnose.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 
 #include <fmt/format.h>
 

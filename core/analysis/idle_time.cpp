@@ -18,7 +18,7 @@ double excessOver(double time, double work) {
 
 double hostWorkBetweenPhases(const Run& run, std::span<const Step> steps) {
     double time = 0;
-    for (const Site& site : run.sites) {
+    for (const SourceSample& site : run.sourceSamples) {
         const bool isWork =
             site.rank == steps.front().rank && site.phase == Phase::Other && !site.waitsForDevice();
         time += isWork ? toSeconds(site.time) : 0;

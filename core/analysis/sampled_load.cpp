@@ -2,7 +2,7 @@
 
 #include "core/analysis/idle_time.h"
 #include "core/analysis/step_means.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 #include "core/run/steps.h"
 
 #include <utility>

@@ -3,9 +3,10 @@
 #include "core/analysis/idle_time.h"
 #include "core/analysis/sampled_load.h"
 #include "core/analysis/step_means.h"
-#include "core/run/statistics.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
+#include "core/base/statistics.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/trace/kernel_names.h"
 
 #include <fmt/format.h>
 

@@ -9,7 +9,7 @@
 namespace stepscope {
 namespace {
 
-constexpr std::size_t mostPoints = 4000;
+constexpr std::size_t maxPoints = 4000;
 
 /// Means of equal groups of points, leaving out the missing ones.
 UtilisationLine thinned(UtilisationLine line, std::size_t limit) {
@@ -48,7 +48,7 @@ Utilisation fromKernels(const Run& run) {
     const auto steps =
         std::ranges::count_if(firstRankSteps(run), [](const Step& step) { return step.gpu.has_value(); });
     // About fifty points a step show its dips, where finer ones would show each gap between two kernels.
-    const std::size_t points = std::clamp<std::size_t>(static_cast<std::size_t>(steps) * 50, 300, mostPoints);
+    const std::size_t points = std::clamp<std::size_t>(static_cast<std::size_t>(steps) * 50, 300, maxPoints);
     for (const GpuActivity& activity : run.gpuActivity) {
         const Coverage& coverage = activity.coverage;
         const bool shared = std::ranges::count(run.gpuActivity, activity.rank, &GpuActivity::rank) > 1;
@@ -94,7 +94,7 @@ Utilisation fromNvml(const Run& run) {
             std::ranges::any_of(lines[id].percent, [](double level) { return !std::isnan(level); });
         if (measured && (isTrainingGpu(run, static_cast<int>(id)) || run.deviceKind() != "cuda")) {
             lines[id].label = deviceLabel(run, id);
-            view.lines.push_back(thinned(std::move(lines[id]), mostPoints));
+            view.lines.push_back(thinned(std::move(lines[id]), maxPoints));
         }
     }
     return view;
@@ -108,7 +108,7 @@ Utilisation fromCpuSamples(const Run& run, double cores) {
         line.seconds.push_back(toSeconds(sample.time));
         line.percent.push_back(sample.runCores ? std::min(100.0, 100 * *sample.runCores / cores) : NAN);
     }
-    view.lines.push_back(thinned(std::move(line), mostPoints));
+    view.lines.push_back(thinned(std::move(line), maxPoints));
     return view;
 }
 

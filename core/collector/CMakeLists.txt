@@ -2,7 +2,8 @@
 function(stepscope_add_collector target folder)
   set(here "${PROJECT_SOURCE_DIR}/core/collector")
   file(GLOB sources CONFIGURE_DEPENDS "${here}/*.cpp")
-  add_library(${target} MODULE ${sources} "${PROJECT_SOURCE_DIR}/core/journal/journal_writer.cpp")
+  add_library(${target} MODULE ${sources} "${PROJECT_SOURCE_DIR}/core/journal/journal_writer.cpp"
+    "${PROJECT_SOURCE_DIR}/core/base/json_string.cpp")
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   target_link_options(${target} PRIVATE "LINKER:--version-script=${here}/exports.map,-z,nodelete,--gc-sections")

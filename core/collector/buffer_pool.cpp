@@ -10,7 +10,7 @@ namespace stepscope::collector {
 namespace {
 
 constexpr int preparedBuffers = 8;
-constexpr std::size_t mostQueuedBytes = 40 << 20;
+constexpr std::size_t maxQueuedBytes = 40 << 20;
 
 /// Pages take memory only once CUPTI writes to them, so a thread with few launches costs little.
 std::uint8_t* mapBuffer() {
@@ -61,7 +61,7 @@ void BufferPool::takeBack(std::uint8_t* buffer, std::size_t bytes) noexcept {
         return;
     }
     try {
-        if (closed_ || queuedBytes_ + bytes > mostQueuedBytes) {
+        if (closed_ || queuedBytes_ + bytes > maxQueuedBytes) {
             free_.push_back(buffer);
             lose(loan.mapped());
         } else {

@@ -13,7 +13,7 @@ namespace {
 constexpr std::array activityKinds{cupti::Device,     cupti::ConcurrentKernel, cupti::Memcpy,
                                    cupti::PeerMemcpy, cupti::Memset,           cupti::RuntimeCall,
                                    cupti::DriverCall};
-constexpr std::uint32_t mostFunctionIds = 2048;
+constexpr std::uint32_t maxFunctionIds = 2048;
 
 /// The path of the first loaded library with this name, which a wheel may have given a suffix; else empty.
 std::string loadedLibrary(const std::string& name) {
@@ -133,8 +133,8 @@ void CuptiSession::enable(cupti::BufferRequest* request, cupti::BufferReturn* gi
 /// By name, so that the launch functions of later versions are kept too.
 std::vector<std::string> CuptiSession::filterCalls(cupti::Domain domain,
                                                    cupti::CallSwitch* enableCall) const {
-    std::vector<std::string> names(mostFunctionIds);
-    for (std::uint32_t id = 1; id < mostFunctionIds; ++id) {
+    std::vector<std::string> names(maxFunctionIds);
+    for (std::uint32_t id = 1; id < maxFunctionIds; ++id) {
         const char* name = nullptr;
         if (api_.getCallbackName(domain, id, &name) != cupti::Success || name == nullptr) {
             continue;

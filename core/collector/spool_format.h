@@ -8,7 +8,7 @@
 namespace stepscope::spool {
 
 inline constexpr std::string_view firstLine = "stepscope_spool 1\n";
-inline constexpr std::size_t longestText = 16'384;
+inline constexpr std::size_t maxTextLength = 16'384;
 
 /// Beside the journal of the same process.
 inline std::string fileName(const std::string& host, std::int64_t process) {

@@ -8,8 +8,8 @@
 namespace stepscope::collector {
 
 Entries& Entries::withText(std::string_view text) {
-    text = text.substr(0, spool::longestText);
-    std::array<char, longestNumber> length{};
+    text = text.substr(0, spool::maxTextLength);
+    std::array<char, maxNumberLength> length{};
     bytes_.append(length.data(), encode(length.data(), std::ssize(text))).append(text);
     return *this;
 }

@@ -13,7 +13,7 @@ class Entries {
 public:
     template <typename... Numbers>
     Entries& add(spool::Tag tag, Numbers... numbers) {
-        std::array<char, 1 + sizeof...(Numbers) * longestNumber>
+        std::array<char, 1 + sizeof...(Numbers) * maxNumberLength>
             entry; // Left uninitialised: this is the hot path.
         char* end = entry.data();
         *end++ = static_cast<char>(tag);
@@ -29,7 +29,7 @@ public:
     void clear() { bytes_.clear(); }
 
 private:
-    static constexpr std::size_t longestNumber = 10;
+    static constexpr std::size_t maxNumberLength = 10;
 
     static char* encode(char* place, std::int64_t number) {
         auto zigzag = static_cast<std::uint64_t>(number) << 1U ^ static_cast<std::uint64_t>(number >> 63U);

@@ -40,11 +40,12 @@ set_target_properties(stepscope-worker PROPERTIES INSTALL_RPATH "${torch_folder}
 target_link_options(stepscope-worker PRIVATE "LINKER:--allow-shlib-undefined")
 
 # The parts of the core that the worker uses need only the standard library.
-if(TARGET stepscope_core)
-  target_link_libraries(stepscope_finetune_host PRIVATE $<LINK_ONLY:stepscope_core>)
+if(TARGET stepscope_spec)
+  target_link_libraries(stepscope_finetune_host PRIVATE $<LINK_ONLY:stepscope_spec> $<LINK_ONLY:stepscope_journal>)
 else()
-  foreach(part journal/journal_writer run/architecture run/examples run/finetune_spec run/small_json
-               run/suggestion run/tensor_file run/text)
+  include("${PROJECT_SOURCE_DIR}/cmake/BaseStd.cmake")
+  target_link_libraries(stepscope_finetune_host PRIVATE stepscope_base_std)
+  foreach(part journal/journal_writer spec/architecture spec/examples spec/finetune_spec spec/tensor_file)
     target_sources(stepscope_finetune_host PRIVATE "${PROJECT_SOURCE_DIR}/core/${part}.cpp")
   endforeach()
 endif()

@@ -1,8 +1,8 @@
 #include "core/import/chrome_events.h"
 
-#include "core/import/json_scanner.h"
-#include "core/run/byte_stream.h"
-#include "core/run/units.h"
+#include "core/base/byte_stream.h"
+#include "core/base/json_scanner.h"
+#include "core/base/units.h"
 
 namespace stepscope {
 namespace {
@@ -91,8 +91,8 @@ public:
                 return json.failed() ? readLeniently(text.substr(0, margin), scan)
                                      : advanceTo(json.position());
             }
-            if (margin >= longestJsonValue) {
-                failOn(path_, "holds a value longer than " + formatBytes(longestJsonValue));
+            if (margin >= maxJsonValueBytes) {
+                failOn(path_, "holds a value longer than " + formatBytes(maxJsonValueBytes));
             }
         }
     }
@@ -150,7 +150,7 @@ private:
 /// From just inside the opening bracket. False where the file ends before the closing one.
 bool streamEvents(JsonWindow& window, const std::filesystem::path& path,
                   const std::function<void(const ChromeEvent&)>& onEvent, ChromeTraceDamage& damage) {
-    constexpr int mostMalformedInARow = 10'000;
+    constexpr int maxMalformedInARow = 10'000;
     int malformedInARow = 0;
     ChromeEvent event;
     while (!window.consume(']')) {
@@ -163,9 +163,9 @@ bool streamEvents(JsonWindow& window, const std::filesystem::path& path,
             continue;
         }
         damage.malformedEvents += window.peek() != '\0' ? 1 : 0;
-        if (++malformedInARow > mostMalformedInARow) {
+        if (++malformedInARow > maxMalformedInARow) {
             failOn(path,
-                   "is not a trace: " + formatCount(mostMalformedInARow) + " events in a row are malformed");
+                   "is not a trace: " + formatCount(maxMalformedInARow) + " events in a row are malformed");
         }
         if (!window.skipToNextEvent()) {
             return false;

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "core/import/import.h"
+#include "core/import/progress.h"
+
+#include <filesystem>
 
 namespace stepscope {
 
 /// One event or top-level value may be this long.
-inline constexpr std::size_t longestJsonValue = std::size_t{64} << 20U;
+inline constexpr std::size_t maxJsonValueBytes = std::size_t{64} << 20U;
 
 /// The fields that Stepscope reads, as the file has them: still escaped, and empty where absent.
 struct ChromeEvent {

@@ -1,12 +1,12 @@
 #include "core/import/chrome_trace.h"
 
+#include "core/base/files.h"
+#include "core/base/json_scanner.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/import/chrome_events.h"
-#include "core/import/json_scanner.h"
-#include "core/import/trace/operator_inputs.h"
 #include "core/import/xla_events.h"
-#include "core/run/files.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
+#include "core/trace/operator_inputs.h"
 
 namespace stepscope {
 namespace {
@@ -47,8 +47,8 @@ bool namesAnnotation(std::string_view name, EventKind kind) {
 
 std::optional<int> smallNumber(std::string_view text) {
     const auto number = parseInteger(text);
-    return number && *number >= 0 && *number < mostRanks ? std::optional(static_cast<int>(*number))
-                                                         : std::nullopt;
+    return number && *number >= 0 && *number < maxRanks ? std::optional(static_cast<int>(*number))
+                                                        : std::nullopt;
 }
 
 /// Remembers what was made of a text, since a trace repeats few of them many times.
@@ -155,20 +155,20 @@ public:
 private:
     std::uint32_t internChecked(std::string_view text) {
         textBytes_ += text.size();
-        if (trace_.names.size() >= mostNames / 2 || textBytes_ > (std::size_t{128} << 20U)) {
-            failOn(trace_.source, "has too many distinct names: the limits are " +
-                                      formatCount(mostNames / 2) + " names and 128 MiB of them");
+        if (trace_.names.size() >= maxNames / 2 || textBytes_ > (std::size_t{128} << 20U)) {
+            failOn(trace_.source, "has too many distinct names: the limits are " + formatCount(maxNames / 2) +
+                                      " names and 128 MiB of them");
         }
         return trace_.names.intern(text);
     }
 
     std::uint32_t nameOf(const ChromeEvent& event) {
-        const std::string_view raw = event.name.substr(0, longestName);
+        const std::string_view raw = event.name.substr(0, maxNameLength);
         return names_.get(raw, [&] { return internChecked(unescaped(raw)); });
     }
 
     std::uint32_t detailOf(const ChromeEvent& event) {
-        if (event.inputShapes.empty() || event.inputShapes.size() + event.inputTypes.size() > longestName) {
+        if (event.inputShapes.empty() || event.inputShapes.size() + event.inputTypes.size() > maxNameLength) {
             return 0;
         }
         key_.assign(event.inputShapes).append(event.inputTypes);
@@ -203,12 +203,12 @@ private:
             if (key == "id") {
                 device.index = smallNumber(value);
             } else if (key == "name") {
-                device.name = unescaped(value.substr(0, longestName));
+                device.name = unescaped(value.substr(0, maxNameLength));
             } else if (key == "totalGlobalMem") {
                 device.memoryBytes = parseInteger(value);
             }
         });
-        if (device.index && *device.index < mostRanks) {
+        if (device.index && *device.index < maxRanks) {
             trace_.listedDevices[*device.index] = device;
         }
     }

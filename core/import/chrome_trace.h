@@ -1,7 +1,9 @@
 #pragma once
 
-#include "core/import/import.h"
-#include "core/import/trace/trace.h"
+#include "core/import/progress.h"
+#include "core/trace/trace.h"
+
+#include <filesystem>
 
 namespace stepscope {
 

@@ -1,7 +1,7 @@
-#include "core/import/json_scanner.h"
+#include "core/base/byte_stream.h"
+#include "core/base/json_scanner.h"
+#include "core/base/text.h"
 #include "core/import/trainer_logs.h"
-#include "core/run/byte_stream.h"
-#include "core/run/text.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 namespace stepscope {
 namespace {
 
-constexpr std::size_t longestLogLine = std::size_t{64} << 20U;
+constexpr std::size_t maxLogLineBytes = std::size_t{64} << 20U;
 
 /// One drawing of tqdm's " 50/500 [00:17<02:33,  2.94it/s]" or a notebook's "[ 50/500 00:17 < 02:33, 2.94
 /// it/s".
@@ -162,7 +162,7 @@ private:
 
 std::optional<Capture> readConsoleLog(const std::filesystem::path& path) {
     ConsoleLog log;
-    forEachLine(path, longestLogLine, [&](std::string_view line, bool) { log.add(line); });
+    forEachLine(path, maxLogLineBytes, [&](std::string_view line, bool) { log.add(line); });
     auto run = log.run();
     return run ? std::optional(Capture{std::move(*run)}) : std::nullopt;
 }

@@ -1,11 +1,11 @@
 #include "core/import/gpu_log.h"
 
+#include "core/base/byte_stream.h"
+#include "core/base/statistics.h"
+#include "core/base/text.h"
 #include "core/import/gpu_log_table.h"
 #include "core/import/timestamps.h"
-#include "core/run/byte_stream.h"
 #include "core/run/spans.h"
-#include "core/run/statistics.h"
-#include "core/run/text.h"
 
 #include <charconv>
 
@@ -13,7 +13,7 @@ namespace stepscope {
 namespace {
 
 constexpr std::size_t layoutSampleBytes = std::size_t{1} << 20U;
-constexpr std::size_t mostGpuLogRows = 8'000'000;
+constexpr std::size_t maxGpuLogRows = 8'000'000;
 constexpr double mebibyte = 1 << 20;
 constexpr Nanos hour = 3600 * second;
 
@@ -234,7 +234,7 @@ Capture readGpuLog(const std::filesystem::path& path) {
     GpuLogReader reader(*layout);
     forEachLine(path, layoutSampleBytes, [&](std::string_view line, bool isWhole) {
         reader.add(line, isWhole);
-        if (reader.rows() > mostGpuLogRows) {
+        if (reader.rows() > maxGpuLogRows) {
             failOn(path, "has more than 8 million rows");
         }
     });

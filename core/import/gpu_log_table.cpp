@@ -1,8 +1,8 @@
 #include "core/import/gpu_log_table.h"
 
-#include "core/import/json_scanner.h"
+#include "core/base/json_scanner.h"
+#include "core/base/text.h"
 #include "core/import/timestamps.h"
-#include "core/run/text.h"
 
 #include <algorithm>
 #include <array>

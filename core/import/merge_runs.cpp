@@ -35,7 +35,7 @@ void addMachine(Capture& whole, Capture part) {
     const Nanos shift = part.run.info.startedUnix - run.info.startedUnix;
     const auto firstDevice = static_cast<int>(run.devices.size());
     appendAll(run.devices, part.run.devices, [](Device&) {});
-    appendAll(run.sites, part.run.sites, [](Site&) {});
+    appendAll(run.sourceSamples, part.run.sourceSamples, [](SourceSample&) {});
     appendAll(run.steps, part.run.steps, [&](Step& step) { step.start += shift; });
     appendAll(run.gpuGaps, part.run.gpuGaps, [&](GpuGap& gap) { gap.start += shift; });
     appendAll(run.gpuSamples, part.run.gpuSamples, [&](GpuSample& sample) {

@@ -1,13 +1,13 @@
 #include "core/import/nsight.h"
 
-#include "core/import/json_scanner.h"
-#include "core/import/trace/capture_builder.h"
-#include "core/import/trace/operator_inputs.h"
-#include "core/import/trace/trace_steps.h"
-#include "core/launch/secrets.h"
-#include "core/run/files.h"
-#include "core/run/text.h"
+#include "core/base/files.h"
+#include "core/base/json_scanner.h"
+#include "core/base/secrets.h"
+#include "core/base/text.h"
 #include "core/store/database.h"
+#include "core/trace/capture_builder.h"
+#include "core/trace/operator_inputs.h"
+#include "core/trace/trace_steps.h"
 
 namespace stepscope {
 namespace {
@@ -119,12 +119,12 @@ private:
                 continue;
             }
             Trace& trace = processes_[row.column<std::int64_t>() / threadIds];
-            const int device = std::clamp(row.column<int>(), 0, mostRanks);
+            const int device = std::clamp(row.column<int>(), 0, maxRanks);
             const std::string lane = "Stream " + std::to_string(row.column<std::int64_t>());
             row.read(interval->correlation);
             interval->name = trace.names.intern(category == KernelCategory::Memcpy
                                                     ? copyName(row.column<int>())
-                                                    : row.column<std::string>().substr(0, longestName));
+                                                    : row.column<std::string>().substr(0, maxNameLength));
             if (category) {
                 trace.statedCategories[interval->name] = *category;
             }
@@ -145,7 +145,7 @@ private:
                 const auto name = row.column<std::string>();
                 row.read(interval->correlation);
                 add(process->second, "Thread " + std::to_string(thread % threadIds),
-                    std::string_view(name).substr(0, longestName), *interval);
+                    std::string_view(name).substr(0, maxNameLength), *interval);
             }
         }
     }

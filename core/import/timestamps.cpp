@@ -1,7 +1,7 @@
 #include "core/import/timestamps.h"
 
-#include "core/import/json_scanner.h"
-#include "core/run/text.h"
+#include "core/base/json_scanner.h"
+#include "core/base/text.h"
 
 #include <algorithm>
 #include <array>

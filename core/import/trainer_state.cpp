@@ -1,15 +1,15 @@
-#include "core/import/json_scanner.h"
+#include "core/base/byte_stream.h"
+#include "core/base/json_scanner.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/import/trainer_logs.h"
-#include "core/run/byte_stream.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
 
 #include <cmath>
 
 namespace stepscope {
 namespace {
 
-constexpr std::size_t largestTrainerState = std::size_t{256} << 20U;
+constexpr std::size_t maxTrainerStateBytes = std::size_t{256} << 20U;
 
 double figureOr(const TrainerFigures& figures, std::string_view key, double fallback = 0) {
     const auto found = figures.find(key);
@@ -72,9 +72,9 @@ Run runOfTrainerFigures(const TrainerFigures& figures) {
 }
 
 Capture readTrainerState(const std::filesystem::path& path) {
-    const std::string text = readTextStart(path, largestTrainerState);
-    if (text.size() >= largestTrainerState) {
-        failOn(path, "is larger than " + formatBytes(largestTrainerState) + ", which no trainer state is");
+    const std::string text = readTextStart(path, maxTrainerStateBytes);
+    if (text.size() >= maxTrainerStateBytes) {
+        failOn(path, "is larger than " + formatBytes(maxTrainerStateBytes) + ", which no trainer state is");
     }
     TrainerFigures figures;
     JsonScanner json(text);

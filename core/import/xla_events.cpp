@@ -1,7 +1,7 @@
 #include "core/import/xla_events.h"
 
-#include "core/import/json_scanner.h"
-#include "core/run/text.h"
+#include "core/base/json_scanner.h"
+#include "core/base/text.h"
 
 namespace stepscope {
 namespace {
@@ -46,7 +46,7 @@ void dropEnclosing(std::vector<Interval>& intervals) {
 } // namespace
 
 void XlaEvents::addLabel(const ChromeEvent& metadata) {
-    if (processNames_.size() + threadNames_.size() >= mostTracks) {
+    if (processNames_.size() + threadNames_.size() >= maxTracks) {
         return;
     }
     const std::string label = unescaped(metadata.label.substr(0, 200));
@@ -77,7 +77,7 @@ void XlaEvents::moveInto(Trace& trace) {
         } else {
             const auto parts = splitAt(std::string_view(process).substr(mark), ':');
             const auto number = parts.size() > 2 ? parseInteger(splitAt(parts[2], ' ')[0]) : std::nullopt;
-            const int device = static_cast<int>(std::clamp<std::int64_t>(number.value_or(0), 0, mostRanks));
+            const int device = static_cast<int>(std::clamp<std::int64_t>(number.value_or(0), 0, maxRanks));
             trace.deviceKind = parts[1] == "GPU" ? "cuda" : "xla";
             trace.listedDevices[device] = {
                 .kind = trace.deviceKind, .name = std::string(parts[1]), .index = device};

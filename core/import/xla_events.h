@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/import/chrome_events.h"
-#include "core/import/trace/trace.h"
+#include "core/trace/trace.h"
 
 namespace stepscope {
 

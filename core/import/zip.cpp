@@ -1,6 +1,6 @@
 #include "core/import/zip.h"
 
-#include "core/run/byte_stream.h"
+#include "core/base/byte_stream.h"
 
 #include <fmt/format.h>
 #include <minizip/unzip.h>
@@ -35,7 +35,7 @@ void extractCurrent(unzFile zip, const std::filesystem::path& archive, const std
         bytesLeft -= count;
         if (bytesLeft < 0) {
             failOn(archive, fmt::format("expands more than {} times, which no real recording does",
-                                        mostCompressionRatio));
+                                        maxCompressionRatio));
         }
         file.write(buffer.data(), std::max(count, 0));
     }
@@ -60,7 +60,7 @@ void extractZip(const std::filesystem::path& archive, const std::filesystem::pat
         failOn(archive, "is a damaged or incomplete zip file");
     }
     const auto size = static_cast<std::int64_t>(std::filesystem::file_size(archive));
-    std::int64_t bytesLeft = std::max(uncheckedOutputBytes, size * mostCompressionRatio);
+    std::int64_t bytesLeft = std::max(uncheckedOutputBytes, size * maxCompressionRatio);
     int entries = 0;
     for (int status = unzGoToFirstFile(zip.get()); status != UNZ_END_OF_LIST_OF_FILE;
          status = unzGoToNextFile(zip.get())) {
@@ -69,8 +69,8 @@ void extractZip(const std::filesystem::path& archive, const std::filesystem::pat
                                                         nullptr, 0, nullptr, 0) != UNZ_OK) {
             failOn(archive, "is a damaged or incomplete zip file");
         }
-        if (++entries > mostZipEntries) {
-            failOn(archive, fmt::format("holds more than {} files", mostZipEntries));
+        if (++entries > maxZipEntries) {
+            failOn(archive, fmt::format("holds more than {} files", maxZipEntries));
         }
         if (const std::filesystem::path target = safeName(name.data()); !target.empty()) {
             extractCurrent(zip.get(), archive, folder / target, bytesLeft);

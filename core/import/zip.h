@@ -4,7 +4,7 @@
 
 namespace stepscope {
 
-inline constexpr int mostZipEntries = 100'000;
+inline constexpr int maxZipEntries = 100'000;
 
 bool looksLikeZip(std::string_view start);
 

@@ -1,6 +1,6 @@
 #include "core/ingest/devices.h"
 
-#include "core/run/text.h"
+#include "core/base/text.h"
 
 #include <algorithm>
 

@@ -1,15 +1,16 @@
 #include "core/ingest/ingest.h"
 
-#include "core/import/trace/capture_builder.h"
+#include "core/base/byte_stream.h"
+#include "core/base/error.h"
+#include "core/base/statistics.h"
 #include "core/ingest/device_clock.h"
 #include "core/ingest/devices.h"
 #include "core/ingest/process_trace.h"
 #include "core/ingest/sampled_dips.h"
 #include "core/ingest/uploads.h"
-#include "core/run/byte_stream.h"
-#include "core/run/error.h"
-#include "core/run/statistics.h"
 #include "core/run/steps.h"
+#include "core/trace/capture_builder.h"
+#include "core/trace/step_roles.h"
 
 namespace stepscope {
 namespace {
@@ -105,18 +106,18 @@ void addNotes(Run& run, const Journal& journal) {
     }
 }
 
-void addSites(Run& run, int rank, const std::vector<Journal*>& processes) {
-    std::map<std::tuple<Phase, std::string, int, std::string>, Site> places;
+void addSourceSamples(Run& run, int rank, const std::vector<Journal*>& processes) {
+    std::map<std::tuple<Phase, std::string, int, std::string>, SourceSample> places;
     for (const Journal* journal : processes) {
-        for (Site site : journal->sites) {
-            Site& known = places[{site.phase, site.file, site.line, site.callee}];
+        for (SourceSample site : journal->sourceSamples) {
+            SourceSample& known = places[{site.phase, site.file, site.line, site.callee}];
             site.rank = rank;
             site.time = std::min(site.time + known.time, timeLimit);
             known = std::move(site);
         }
     }
     for (auto& [place, site] : places) {
-        run.sites.push_back(std::move(site));
+        run.sourceSamples.push_back(std::move(site));
     }
 }
 
@@ -220,7 +221,7 @@ Capture ingest(std::vector<Journal> journals) {
     std::map<int, PhaseLine> phases;
     for (const auto& [rank, processes] : ranks) {
         traces[rank] = readProcessTraces(run, processes);
-        addSites(run, rank, processes);
+        addSourceSamples(run, rank, processes);
         phases[rank] = takeSteps(run, rank, processes);
     }
     for (const Journal& journal : journals) {

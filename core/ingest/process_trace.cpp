@@ -1,9 +1,9 @@
 #include "core/ingest/process_trace.h"
 
+#include "core/base/error.h"
 #include "core/import/chrome_trace.h"
-#include "core/import/trace/trace_steps.h"
 #include "core/ingest/spool_trace.h"
-#include "core/run/error.h"
+#include "core/trace/trace_steps.h"
 
 namespace stepscope {
 namespace {

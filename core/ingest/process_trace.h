@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/import/trace/trace.h"
 #include "core/journal/journal_reader.h"
+#include "core/trace/trace.h"
 
 namespace stepscope {
 

@@ -1,7 +1,7 @@
 #include "core/ingest/recording.h"
 
+#include "core/base/error.h"
 #include "core/ingest/ingest.h"
-#include "core/run/error.h"
 #include "core/store/run_file.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/base/files.h"
 #include "core/journal/journal_writer.h"
-#include "core/run/files.h"
 #include "core/run/run.h"
 
 #include <memory>

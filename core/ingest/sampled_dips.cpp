@@ -1,8 +1,8 @@
 #include "core/ingest/sampled_dips.h"
 
-#include "core/import/trace/gpu_idle.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 #include "core/run/steps.h"
+#include "core/trace/gpu_idle.h"
 
 namespace stepscope {
 namespace {

@@ -44,7 +44,7 @@ bool EntryReader::next(Entry& entry) {
         if (!readNumber(length)) {
             return false;
         }
-        damaged_ = static_cast<std::size_t>(length) > longestText;
+        damaged_ = static_cast<std::size_t>(length) > maxTextLength;
         if (damaged_ || length > std::ssize(rest_)) {
             return false;
         }

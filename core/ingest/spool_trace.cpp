@@ -1,9 +1,9 @@
 #include "core/ingest/spool_trace.h"
 
+#include "core/base/files.h"
+#include "core/base/text.h"
 #include "core/ingest/cupti_clock.h"
 #include "core/ingest/spool_entries.h"
-#include "core/run/files.h"
-#include "core/run/text.h"
 
 #include <cstdlib>
 #include <cxxabi.h>
@@ -14,8 +14,8 @@ namespace {
 
 using spool::Tag;
 
-constexpr std::size_t largestSpool = std::size_t{16} << 30U;
-constexpr std::size_t mostClockJumps = 1000;
+constexpr std::size_t maxSpoolBytes = std::size_t{16} << 30U;
+constexpr std::size_t maxClockJumps = 1000;
 /// A record is filed when its call returns, a little after the call began.
 constexpr Nanos lossMargin = 10 * millisecond;
 
@@ -24,7 +24,7 @@ std::string demangledKernelName(std::string_view name) {
     const std::unique_ptr<char, decltype(&std::free)> plain(
         name.starts_with("_Z") ? abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr) : nullptr,
         std::free);
-    return plain ? std::string(plain.get()).substr(0, longestName) : mangled;
+    return plain ? std::string(plain.get()).substr(0, maxNameLength) : mangled;
 }
 
 /// Keeps sums and differences of a damaged file's numbers from overflowing.
@@ -46,11 +46,11 @@ public:
         while (events.next(entry)) {
             takeEvent(entry);
         }
-        if (events.foundDamage() || clock_.jumps().size() > mostClockJumps) {
+        if (events.foundDamage() || clock_.jumps().size() > maxClockJumps) {
             run_.addNote("collector_damaged",
                          "The collector's file is damaged, so its later kernels are missing.");
         }
-        if (!began_ || clock_.empty() || clock_.jumps().size() > mostClockJumps) {
+        if (!began_ || clock_.empty() || clock_.jumps().size() > maxClockJumps) {
             return std::nullopt;
         }
         for (spool::EntryReader activities(bytes); activities.next(entry);) {
@@ -255,7 +255,7 @@ std::optional<Trace> readCollectorSpool(Run& run, const Journal& journal) {
         return std::nullopt;
     }
     const std::string bytes =
-        readFileStart(path, std::min<std::size_t>(std::filesystem::file_size(path, ignored), largestSpool));
+        readFileStart(path, std::min<std::size_t>(std::filesystem::file_size(path, ignored), maxSpoolBytes));
     if (!bytes.starts_with(spool::firstLine)) {
         failOn(path, "is not a collector's file of this version");
     }

@@ -1,8 +1,8 @@
 #include "core/ingest/uploads.h"
 
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
+#include "core/base/text.h"
 #include "core/run/steps.h"
-#include "core/run/text.h"
 
 #include <unordered_map>
 
@@ -101,7 +101,7 @@ void separateUploads(Run& run, int rank, PhaseLine& phases, const std::optional<
     double uploading = 0;
     double waiting = 0;
     double all = 0;
-    for (Site& site : run.sites) {
+    for (SourceSample& site : run.sourceSamples) {
         if (site.rank == rank && site.phase == Phase::Other) {
             all += toSeconds(site.time);
             waiting += site.waitsForDevice() ? toSeconds(site.time) : 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/import/trace/trace.h"
+#include "core/trace/trace.h"
 
 namespace stepscope {
 

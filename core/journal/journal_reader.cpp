@@ -1,8 +1,8 @@
 #include "core/journal/journal_reader.h"
 
+#include "core/base/byte_stream.h"
+#include "core/base/text.h"
 #include "core/journal/journal_writer.h"
-#include "core/run/byte_stream.h"
-#include "core/run/text.h"
 
 #include <fmt/format.h>
 #include <simdjson.h>
@@ -213,12 +213,13 @@ private:
     bool addSite(const RecordFields& record) {
         const auto time = record.count("ns");
         if (time) {
-            journal_.sites.push_back({.phase = fromKey<Phase>(record.text("phase")).value_or(Phase::Other),
-                                      .file = record.text("file"),
-                                      .line = static_cast<int>(record.count("line", 1 << 30).value_or(0)),
-                                      .function = record.text("function"),
-                                      .callee = record.text("callee"),
-                                      .time = *time});
+            journal_.sourceSamples.push_back(
+                {.phase = fromKey<Phase>(record.text("phase")).value_or(Phase::Other),
+                 .file = record.text("file"),
+                 .line = static_cast<int>(record.count("line", 1 << 30).value_or(0)),
+                 .function = record.text("function"),
+                 .callee = record.text("callee"),
+                 .time = *time});
         }
         return time.has_value();
     }
@@ -241,7 +242,7 @@ private:
     }
 
     bool addDevice(const RecordFields& record) {
-        const auto index = record.count("index", mostRanks);
+        const auto index = record.count("index", maxRanks);
         journal_.devices.push_back({.kind = record.text("kind"),
                                     .name = record.text("name"),
                                     .uuid = record.text("uuid"),
@@ -298,7 +299,7 @@ private:
     }
 
     bool addRank(const RecordFields& record) {
-        const auto rank = record.count("rank", mostRanks - 1);
+        const auto rank = record.count("rank", maxRanks - 1);
         journal_.rank = rank ? static_cast<int>(*rank) : journal_.rank;
         return rank.has_value();
     }
@@ -331,7 +332,7 @@ bool looksLikeJournal(std::string_view start) {
 
 Journal readJournal(const std::filesystem::path& path) {
     JournalParser parser(path);
-    forEachLine(path, longestJournalLine,
+    forEachLine(path, maxJournalLineBytes,
                 [&](std::string_view line, bool isWhole) { parser.parse(line, isWhole); });
     return std::move(parser).take();
 }

@@ -7,7 +7,7 @@
 
 namespace stepscope {
 
-inline constexpr std::size_t longestJournalLine = std::size_t{16} << 20U;
+inline constexpr std::size_t maxJournalLineBytes = std::size_t{16} << 20U;
 
 /// One process's journal. Times are still the machine's monotonic ones.
 struct Journal {
@@ -42,7 +42,7 @@ struct Journal {
     std::vector<Device> devices;
     std::vector<GpuSample> gpuSamples; ///< `device` indexes this journal's devices.
     std::vector<CpuSample> cpuSamples;
-    std::vector<Site> sites;
+    std::vector<SourceSample> sourceSamples;
     std::vector<TraceFile> traces;
     std::vector<Note> notes;
     std::int64_t malformedLines = 0;

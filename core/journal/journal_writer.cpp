@@ -1,5 +1,7 @@
 #include "core/journal/journal_writer.h"
 
+#include "core/base/json_string.h"
+
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -31,22 +33,6 @@ struct JsonEncoder {
 };
 
 } // namespace
-
-std::string jsonString(std::string_view text) {
-    constexpr std::string_view hexDigits = "0123456789abcdef";
-    std::string json = "\"";
-    for (const char character : text) {
-        const auto byte = static_cast<unsigned char>(character);
-        if (character == '"' || character == '\\') {
-            json += {'\\', character};
-        } else if (byte < 0x20) {
-            json += {'\\', 'u', '0', '0', hexDigits[byte >> 4], hexDigits[byte & 0xF]};
-        } else {
-            json += character;
-        }
-    }
-    return json + '"';
-}
 
 Nanos monotonicNow() {
     return readClock(CLOCK_MONOTONIC);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/time.h"
+#include "core/base/time.h"
 #include "core/run/value.h"
 
 #include <filesystem>
@@ -16,8 +16,6 @@ inline constexpr std::string_view journalExtension = ".journal";
 Nanos monotonicNow();
 Nanos unixNow();
 std::string hostName();
-/// In quotes, and escaped.
-std::string jsonString(std::string_view text);
 /// Returns false after a failed write.
 bool appendAll(int descriptor, std::string_view bytes);
 

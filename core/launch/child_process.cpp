@@ -1,8 +1,8 @@
 #include "core/launch/child_process.h"
 
+#include "core/base/error.h"
 #include "core/journal/journal_writer.h"
 #include "core/launch/guardian.h"
-#include "core/run/error.h"
 #include "core/sampler/process_tree.h"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/base/time.h"
 #include "core/launch/child_command.h"
 #include "core/launch/pipe.h"
-#include "core/run/time.h"
 
 namespace stepscope {
 

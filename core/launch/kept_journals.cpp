@@ -1,7 +1,7 @@
 #include "core/launch/kept_journals.h"
 
-#include "core/run/error.h"
-#include "core/run/files.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
 
 #include <minizip/zip.h>
 

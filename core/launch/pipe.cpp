@@ -1,6 +1,6 @@
 #include "core/launch/pipe.h"
 
-#include "core/run/error.h"
+#include "core/base/error.h"
 
 #include <array>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/files.h"
+#include "core/base/files.h"
 
 namespace stepscope {
 

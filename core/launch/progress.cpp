@@ -1,9 +1,9 @@
 #include "core/launch/progress.h"
 
+#include "core/base/error.h"
+#include "core/base/small_json.h"
+#include "core/base/units.h"
 #include "core/journal/journal_writer.h"
-#include "core/run/error.h"
-#include "core/run/small_json.h"
-#include "core/run/units.h"
 
 #include <cmath>
 #include <deque>

@@ -1,6 +1,6 @@
 #include "core/launch/runtime.h"
 
-#include "core/run/error.h"
+#include "core/base/error.h"
 #include "core/sampler/system_files.h"
 
 #include <cstdlib>

@@ -95,12 +95,12 @@ Supervisor::Supervisor(Recording& recording, ProgressListener listener)
 
 Supervisor::~Supervisor() = default;
 
-Outcome Supervisor::run(ChildCommand command) {
+ExitResult Supervisor::run(ChildCommand command) {
     State& state = *state_;
     state.drainSignals();
     if (state.cancelSignal != 0) {
-        return outcomeOf(command, {.exitStatus = 128 + state.cancelSignal},
-                         {.cancelSignal = state.cancelSignal});
+        return exitResultOf(command, {.exitStatus = 128 + state.cancelSignal},
+                            {.cancelSignal = state.cancelSignal});
     }
     command.environment["STEPSCOPE_JOURNAL_DIR"] = state.journalFolder;
     const Machine machine;
@@ -108,17 +108,17 @@ Outcome Supervisor::run(ChildCommand command) {
     const ChildEnd end = state.superviseChild(command);
     state.drainSignals();
     state.followProgress();
-    return outcomeOf(command, end,
-                     {.cancelSignal = state.cancelSignal,
-                      .outOfMemoryKill = machine.outOfMemoryKills() > killsBefore,
-                      .failureMessage = state.reader.failureMessage()});
+    return exitResultOf(command, end,
+                        {.cancelSignal = state.cancelSignal,
+                         .outOfMemoryKill = machine.outOfMemoryKills() > killsBefore,
+                         .failureMessage = state.reader.failureMessage()});
 }
 
 const Progress& Supervisor::progress() const {
     return state_->progress;
 }
 
-Run Supervisor::finish(const Outcome& outcome) {
+Run Supervisor::finish(const ExitResult& outcome) {
     state_->sampler.reset();
     KeptJournals journals(state_->recording.journalFolder(), state_->recording.runFile());
     Run run = state_->recording.finish(outcome.status, outcome.message);

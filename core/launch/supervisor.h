@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/ingest/recording.h"
-#include "core/launch/outcome.h"
+#include "core/launch/exit_result.h"
 #include "core/launch/progress.h"
 
 #include <functional>
@@ -23,13 +23,13 @@ public:
 
     /// Waits for the child, which finds the journal folder in $STEPSCOPE_JOURNAL_DIR. After a cancel it
     /// starts nothing and returns Cancelled.
-    Outcome run(ChildCommand command);
+    ExitResult run(ChildCommand command);
 
     /// As of the last child's end.
     [[nodiscard]] const Progress& progress() const;
 
     /// Stops sampling and finishes the recording with this outcome.
-    Run finish(const Outcome& outcome);
+    Run finish(const ExitResult& outcome);
     /// Stops sampling and removes the recording.
     void discard();
 

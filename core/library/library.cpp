@@ -1,9 +1,9 @@
 #include "core/library/library.h"
 
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/ingest/recording.h"
-#include "core/run/error.h"
 #include "core/run/steps.h"
-#include "core/run/text.h"
 #include "core/store/run_file.h"
 
 #include <algorithm>
@@ -141,14 +141,14 @@ Destination Library::destination(const std::string& name, const fs::path& output
 Destination Library::withDestination(const std::string& name, const fs::path& output,
                                      const std::string& defaultName,
                                      const std::function<void(const Destination&)>& makeRun) const {
-    constexpr int mostAttempts = 100;
+    constexpr int maxAttempts = 100;
     for (int attempt = 1;; ++attempt) {
         Destination place = destination(name, output, defaultName);
         try {
             makeRun(place);
             return place;
         } catch (const PlaceTaken&) {
-            if (!name.empty() || !output.empty() || attempt == mostAttempts) {
+            if (!name.empty() || !output.empty() || attempt == maxAttempts) {
                 throw;
             }
         }

@@ -1,7 +1,7 @@
 #include "core/library/open_run.h"
 
+#include "core/base/error.h"
 #include "core/import/gpu_log.h"
-#include "core/run/error.h"
 #include "core/store/run_file.h"
 
 namespace stepscope {

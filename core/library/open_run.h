@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/import/import.h"
+#include "core/library/import.h"
 #include "core/library/library.h"
 
 namespace stepscope {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/run/enum_names.h"
-#include "core/run/time.h"
+#include "core/base/enum_names.h"
+#include "core/base/time.h"
 
 namespace stepscope {
 

@@ -20,11 +20,11 @@ void Setting::overrideWith(const Setting& later) {
     observed = later.observed ? later.observed : observed;
 }
 
-bool Site::uploads() const {
+bool SourceSample::uploads() const {
     return callee == "torch.Tensor.to" || callee == "torch.Tensor.cuda";
 }
 
-bool Site::waitsForDevice() const {
+bool SourceSample::waitsForDevice() const {
     return (callee.starts_with("torch.Tensor.") && !uploads()) || callee.ends_with(".synchronize");
 }
 

@@ -11,7 +11,7 @@
 // Times in a Run count from RunInfo::startedUnix. An empty optional means "not measured", never zero.
 namespace stepscope {
 
-inline constexpr int mostRanks = 65'536;
+inline constexpr int maxRanks = 65'536;
 
 enum class RunStatus { Complete, Running, Cancelled, Failed, Interrupted };
 
@@ -184,7 +184,7 @@ struct GpuGap {
 };
 
 /// Time that the stack sampler found at one line of the user's code.
-struct Site {
+struct SourceSample {
     int rank = 0;
     Phase phase = Phase::Other;
     std::string file;
@@ -196,7 +196,7 @@ struct Site {
     [[nodiscard]] bool uploads() const;
     /// Whether the line reads a tensor's value or synchronises.
     [[nodiscard]] bool waitsForDevice() const;
-    bool operator==(const Site&) const = default;
+    bool operator==(const SourceSample&) const = default;
 };
 
 /// Something lost, skipped or unknowable that a reader of the figures should know.
@@ -220,7 +220,7 @@ struct Run {
     std::vector<KernelTotal> kernelTotals;
     std::vector<GpuActivity> gpuActivity;
     std::vector<GpuGap> gpuGaps;
-    std::vector<Site> sites;
+    std::vector<SourceSample> sourceSamples;
     std::vector<Note> notes;
 
     [[nodiscard]] std::optional<double> observedNumber(std::string_view key) const;

@@ -6,11 +6,6 @@
 
 namespace stepscope {
 
-/// Times further than this from zero (about 146 years) are refused, so that their differences fit.
-inline constexpr Nanos timeLimit = (Nanos{1} << 62) - 1;
-/// Likewise for one interval or step (about 104 days), so that sums of them fit.
-inline constexpr Nanos durationLimit = Nanos{1} << 53;
-
 /// [start, end)
 struct Span {
     Nanos start = 0;

@@ -25,7 +25,4 @@ SpanSet profiledStretches(std::span<const Step> steps);
 std::optional<double> meanStepSeconds(const Run& run);
 std::int64_t stepCountOf(const Run& run);
 
-/// Marks warm-up, and steps that stayed slow after a GPU profiler window.
-void assignStepRoles(Run& run);
-
 } // namespace stepscope

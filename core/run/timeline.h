@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/run/enum_names.h"
-#include "core/run/time.h"
+#include "core/base/enum_names.h"
+#include "core/base/time.h"
 
 #include <optional>
 #include <string>
@@ -10,7 +10,7 @@
 namespace stepscope {
 
 inline constexpr std::int32_t noStep = -1;
-inline constexpr std::size_t mostNames = 4'000'000;
+inline constexpr std::size_t maxNames = 4'000'000;
 
 struct Interval {
     Nanos start = 0;

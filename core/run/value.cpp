@@ -1,6 +1,6 @@
 #include "core/run/value.h"
 
-#include "core/run/units.h"
+#include "core/base/units.h"
 
 namespace stepscope {
 

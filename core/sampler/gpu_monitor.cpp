@@ -1,6 +1,6 @@
 #include "core/sampler/gpu_monitor.h"
 
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 #include <array>
 #include <dlfcn.h>

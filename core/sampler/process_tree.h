@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/time.h"
+#include "core/base/time.h"
 
 #include <set>
 #include <vector>

@@ -1,8 +1,8 @@
 #include "core/store/codec.h"
 
-#include "core/run/error.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/run/spans.h"
-#include "core/run/text.h"
 
 #include <zstd.h>
 
@@ -12,10 +12,10 @@
 namespace stepscope {
 namespace {
 
-constexpr std::size_t largestVarint = 10;
+constexpr std::size_t maxVarintBytes = 10;
 constexpr std::size_t intervalColumns = 6;
-constexpr std::size_t largestBlock = (intervalsPerBlock + 1) * intervalColumns * largestVarint;
-constexpr std::size_t largestBlob = std::size_t{256} << 20U;
+constexpr std::size_t maxBlockSize = (intervalsPerBlock + 1) * intervalColumns * maxVarintBytes;
+constexpr std::size_t maxBlobBytes = std::size_t{256} << 20U;
 
 std::string compressed(std::string_view bytes) {
     thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
@@ -124,7 +124,7 @@ std::string encodeIntervals(std::span<const Interval> intervals) {
 }
 
 std::optional<std::vector<Interval>> decodeIntervals(std::string_view blob) {
-    const auto bytes = decompressed(blob, largestBlock);
+    const auto bytes = decompressed(blob, maxBlockSize);
     VarintReader reader{bytes ? std::string_view(*bytes) : ""};
     const std::uint64_t count = reader.next();
     const auto unit = static_cast<Nanos>(reader.next());
@@ -169,14 +169,14 @@ std::string encodeNames(const std::vector<std::string>& names) {
 }
 
 std::optional<std::vector<std::string>> decodeNames(std::string_view blob) {
-    const auto bytes = decompressed(blob, largestBlob);
+    const auto bytes = decompressed(blob, maxBlobBytes);
     if (!bytes) {
         return std::nullopt;
     }
     std::vector<std::string> names;
     for (VarintReader reader{*bytes}; !reader.rest.empty();) {
         const std::uint64_t size = reader.next();
-        if (reader.overran || size > reader.rest.size() || names.size() >= mostNames) {
+        if (reader.overran || size > reader.rest.size() || names.size() >= maxNames) {
             return std::nullopt;
         }
         names.push_back(validUtf8(reader.rest.substr(0, size)));
@@ -190,7 +190,7 @@ std::string encodeBins(const std::vector<std::uint8_t>& bins) {
 }
 
 std::optional<std::vector<std::uint8_t>> decodeBins(std::string_view blob) {
-    const auto bytes = decompressed(blob, largestBlob / 4);
+    const auto bytes = decompressed(blob, maxBlobBytes / 4);
     return bytes ? std::optional(std::vector<std::uint8_t>(bytes->begin(), bytes->end())) : std::nullopt;
 }
 

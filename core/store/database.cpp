@@ -1,7 +1,7 @@
 #include "core/store/database.h"
 
-#include "core/run/files.h"
-#include "core/run/text.h"
+#include "core/base/files.h"
+#include "core/base/text.h"
 
 #include <sqlite3.h>
 

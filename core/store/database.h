@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/enum_names.h"
+#include "core/base/enum_names.h"
 #include "core/run/value.h"
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "core/store/open_run_file.h"
 
-#include "core/run/error.h"
+#include "core/base/error.h"
 #include "core/run/spans.h"
 #include "core/store/codec.h"
 #include "core/store/run_file.h"

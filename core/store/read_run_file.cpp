@@ -1,4 +1,4 @@
-#include "core/run/huge_pages.h"
+#include "core/base/huge_pages.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
 #include "core/store/open_run_file.h"
@@ -46,7 +46,7 @@ RunHeader readHeader(const Database& database) {
     }
     row.read(info.name, info.kind, info.status, info.statusMessage, info.source, info.startedUnix, info.ranks,
              header.stepCount, header.meanStepSeconds, header.device, header.labels.notes);
-    require(database, isTime(info.startedUnix) && info.ranks >= 0 && info.ranks <= mostRanks, "run");
+    require(database, isTime(info.startedUnix) && info.ranks >= 0 && info.ranks <= maxRanks, "run");
     for (Statement tags = database.query("SELECT tag FROM tags ORDER BY tag"); tags.next();) {
         header.labels.tags.push_back(tags.column<std::string>());
     }
@@ -170,7 +170,7 @@ void readSamples(const Database& database, Run& run) {
     for (Statement row =
              database.query("SELECT rank, phase, file, line, function, callee, time_ns FROM sites");
          row.next();) {
-        Site& site = run.sites.emplace_back();
+        SourceSample& site = run.sourceSamples.emplace_back();
         row.read(site.rank, site.phase, site.file, site.line, site.function, site.callee, site.time);
     }
 }

@@ -1,7 +1,7 @@
-#include "core/run/resources.h"
+#include "core/base/resources.h"
+#include "core/base/text.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
-#include "core/run/text.h"
 #include "core/store/codec.h"
 #include "core/store/open_run_file.h"
 #include "core/store/run_file.h"
@@ -85,7 +85,7 @@ void writeSamples(const Database& database, const Run& run) {
                 sample.availableMemoryBytes);
     }
     Statement sites = database.inserter("sites");
-    for (const Site& site : run.sites) {
+    for (const SourceSample& site : run.sourceSamples) {
         sites.run(site.rank, site.phase, site.file, site.line, site.function, site.callee, site.time);
     }
 }

@@ -1,7 +1,7 @@
 // The window on a generated run of 100,000 steps and 10 million intervals, and on a library of 1,000 runs.
 // Each measurement has a process of its own, so that the generator's memory is not counted.
-#include "core/run/statistics.h"
-#include "core/run/units.h"
+#include "core/base/statistics.h"
+#include "core/base/units.h"
 #include "core/store/run_file.h"
 #include "tests/support/files.h"
 #include "tests/support/staged_run.h"

@@ -15,7 +15,8 @@ function(stepscope_add_collector_rig name headers)
   target_link_libraries(cupti_standin_${name} PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(cupti_standin_${name} PROPERTIES OUTPUT_NAME cupti-standin LIBRARY_OUTPUT_DIRECTORY "${folder}")
 
-  add_executable(cuda_player_${name} cuda_player.cpp "${PROJECT_SOURCE_DIR}/core/journal/journal_writer.cpp")
+  add_executable(cuda_player_${name} cuda_player.cpp "${PROJECT_SOURCE_DIR}/core/journal/journal_writer.cpp"
+    "${PROJECT_SOURCE_DIR}/core/base/json_string.cpp")
   target_link_libraries(cuda_player_${name} PRIVATE cupti_standin_${name} ${CMAKE_DL_LIBS})
   set_target_properties(cuda_player_${name} PROPERTIES OUTPUT_NAME cuda_player RUNTIME_OUTPUT_DIRECTORY "${folder}")
 

@@ -2,7 +2,7 @@
 #include "core/ingest/cupti_clock.h"
 #include "core/ingest/spool_entries.h"
 #include "core/ingest/spool_trace.h"
-#include "core/launch/gpu_verdicts.h"
+#include "core/jobs/gpu_verdicts.h"
 #include "tests/support/files.h"
 
 #include <QTest>

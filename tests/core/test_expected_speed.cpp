@@ -1,7 +1,7 @@
 #include "core/analysis/speed/device_table.h"
 #include "core/analysis/speed/expected_speed.h"
-#include "core/run/presets.h"
-#include "core/run/text.h"
+#include "core/base/text.h"
+#include "core/spec/presets.h"
 #include "tests/support/files.h"
 
 #include <QTest>
@@ -171,4 +171,5 @@ private:
 };
 
 QTEST_GUILESS_MAIN(TestExpectedSpeed)
+#include "core/jobs/estimate.h"
 #include "test_expected_speed.moc"

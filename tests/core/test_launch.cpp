@@ -1,8 +1,8 @@
-#include "core/launch/outcome.h"
+#include "core/base/secrets.h"
+#include "core/base/shell_words.h"
+#include "core/jobs/record_job.h"
+#include "core/launch/exit_result.h"
 #include "core/launch/progress.h"
-#include "core/launch/record_job.h"
-#include "core/launch/secrets.h"
-#include "core/launch/shell_words.h"
 #include "core/sampler/cpu_load.h"
 #include "core/sampler/gpu_monitor.h"
 #include "core/sampler/machine.h"
@@ -114,19 +114,19 @@ private slots:
 
     void explainsHowAChildEnded() {
         const ChildCommand worker{.label = "The worker", .arguments = {"no-such-program"}};
-        const Outcome missing = outcomeOf(worker, runToEnd(worker, 60 * second), {});
+        const ExitResult missing = exitResultOf(worker, runToEnd(worker, 60 * second), {});
         QCOMPARE(missing.message, "Cannot run no-such-program: No such file or directory."s);
         QCOMPARE(missing.exitStatus, 127);
         QVERIFY(!missing.started);
 
         const ChildEnd killed = shell("kill -9 $$");
-        QCOMPARE(outcomeOf(worker, killed, {}).message, "The worker was killed (signal 9)."s);
-        QVERIFY(outcomeOf(worker, killed, {.outOfMemoryKill = true})
+        QCOMPARE(exitResultOf(worker, killed, {}).message, "The worker was killed (signal 9)."s);
+        QVERIFY(exitResultOf(worker, killed, {.outOfMemoryKill = true})
                     .message.starts_with("The worker ran out of memory"));
-        QCOMPARE(outcomeOf(worker, killed, {.cancelSignal = SIGTERM}).status, RunStatus::Cancelled);
-        QCOMPARE(outcomeOf(worker, shell("echo one; echo token=abc; exit 4"), {}).message,
+        QCOMPARE(exitResultOf(worker, killed, {.cancelSignal = SIGTERM}).status, RunStatus::Cancelled);
+        QCOMPARE(exitResultOf(worker, shell("echo one; echo token=abc; exit 4"), {}).message,
                  "The worker exited with status 4. Its last output: token=***"s);
-        QCOMPARE(outcomeOf(worker, {}, {.outOfMemoryKill = true, .failureMessage = "x"}).status,
+        QCOMPARE(exitResultOf(worker, {}, {.outOfMemoryKill = true, .failureMessage = "x"}).status,
                  RunStatus::Complete);
     }
 

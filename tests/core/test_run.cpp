@@ -1,10 +1,10 @@
 #include "core/analysis/comparison/speedup.h"
+#include "core/base/student_t.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/import/timestamps.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
-#include "core/run/student_t.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
 
 #include <QTest>
 
@@ -187,4 +187,6 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestRun)
+#include "core/trace/kernel_names.h"
+#include "core/trace/step_roles.h"
 #include "test_run.moc"

@@ -1,8 +1,8 @@
 #include "core/analysis/slice.h"
 #include "core/analysis/summary.h"
+#include "core/base/error.h"
 #include "core/ingest/recording.h"
 #include "core/library/open_run.h"
-#include "core/run/error.h"
 #include "core/store/codec.h"
 #include "core/store/run_file.h"
 #include "core/store/timeline_reader.h"
@@ -37,7 +37,7 @@ public:
             run.cpuSamples.push_back({-below(timeLimit), std::nullopt, 1.5, maybe(), maybe()});
             run.kernelTotals.push_back({index / 20, index % 20 - 1, 1, below(99), below(second)});
             run.gpuGaps.push_back({1, 3, below(second), below(second), any<IdleCause>()});
-            run.sites.push_back({1, any<Phase>(), text(), index, text(), text(), below(second)});
+            run.sourceSamples.push_back({1, any<Phase>(), text(), index, text(), text(), below(second)});
             run.notes.push_back({text(), text(), below(9)});
         }
         run.gpuActivity = {{1, 3, -5, 50, 20, {-5, 7, {0, 255, 9}}}};

@@ -2,10 +2,10 @@
 // replays the files in tests/fuzz/corpus/READER/.
 #include "core/analysis/comparison.h"
 #include "core/analysis/utilisation.h"
-#include "core/import/import.h"
-#include "core/run/error.h"
-#include "core/run/files.h"
-#include "core/run/tensor_file.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/library/import.h"
+#include "core/spec/tensor_file.h"
 #include "core/store/codec.h"
 #include "core/store/run_file.h"
 

@@ -181,7 +181,7 @@ def test_sampling_is_safe_while_the_garbage_collector_switches_threads(record):
     result = record("""
         import gc
         from stepscope.recorder import writer
-        writer._SHORTEST_SAMPLE_INTERVAL_S = writer._LONGEST_SAMPLE_INTERVAL_S = 0.0001
+        writer._MIN_SAMPLE_INTERVAL_S = writer._MAX_SAMPLE_INTERVAL_S = 0.0001
         model = mlp(); optimizer = sgd(model)
         train_step(model, optimizer)
         def descend(depth, a=True, b=True): return depth and descend(depth - 1)

@@ -1,6 +1,7 @@
 #include "tests/support/staged_run.h"
 
 #include "core/run/spans.h"
+#include "core/trace/kernel_names.h"
 
 #include <cmath>
 

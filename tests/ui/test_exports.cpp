@@ -1,6 +1,6 @@
-#include "core/export/csv.h"
-#include "core/export/markdown.h"
-#include "core/run/error.h"
+#include "core/base/error.h"
+#include "core/report/csv.h"
+#include "core/report/markdown.h"
 #include "core/store/run_file.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/chart_views.h"
@@ -170,7 +170,7 @@ private slots:
         run.addNote("lost", "/home/ada/trace.json is cut short");
         const Analysis analysis = analyse(run);
         const QString text = qt(markdownSummary({&analysis}));
-        VERIFY_CONTAINS(text, R"(| Figure | a\|b \<img\> \*c\* |)");
+        VERIFY_CONTAINS(text, R"(| Metric | a\|b \<img\> \*c\* |)");
         VERIFY_CONTAINS(text, "**Note:** trace.json is cut short");
     }
 

@@ -1,6 +1,6 @@
+#include "core/base/error.h"
+#include "core/base/shell_words.h"
 #include "core/launch/runtime.h"
-#include "core/launch/shell_words.h"
-#include "core/run/error.h"
 #include "core/store/run_file.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/chart_views.h"

@@ -1,4 +1,4 @@
-#include "core/export/export_runs.h"
+#include "core/jobs/export_runs.h"
 #include "core/store/run_file.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/chart_views.h"

@@ -1,4 +1,4 @@
-#include "core/export/output_file.h"
+#include "core/report/output_file.h"
 #include "ui/charts/plot.h"
 
 #include <QBuffer>
@@ -18,13 +18,13 @@ QFont legendFont() {
 
 /// The place of each entry, wrapped to the width.
 std::vector<QRect> legendPlaces(const std::vector<LegendEntry>& legend, int width) {
-    constexpr int longestLabel = 220;
+    constexpr int maxLabelLength = 220;
     const QFontMetrics metrics(legendFont());
     std::vector<QRect> places;
     QPoint next;
     for (const LegendEntry& entry : legend) {
         const int wanted =
-            legendTextOffset + std::min(metrics.horizontalAdvance(entry.label) + 2, longestLabel);
+            legendTextOffset + std::min(metrics.horizontalAdvance(entry.label) + 2, maxLabelLength);
         if (next.x() > 0 && next.x() + wanted > width) {
             next = {0, next.y() + legendLine};
         }

@@ -103,9 +103,9 @@ void SeriesPainter::paintBar(std::size_t first, std::size_t end) const {
 
 void SeriesPainter::paintStack() const {
     const auto [first, end] = stepsInView();
-    constexpr double narrowestBar = 1.5;
+    constexpr double minBarWidth = 1.5;
     const double room =
-        std::max(1.0, (pixelX(data_.stepEdges[end]) - pixelX(data_.stepEdges[first])) / narrowestBar);
+        std::max(1.0, (pixelX(data_.stepEdges[end]) - pixelX(data_.stepEdges[first])) / minBarWidth);
     // Groups are aligned powers of two, so that bars keep their height while the chart pans.
     const std::size_t group =
         std::bit_ceil(static_cast<std::size_t>(std::ceil(static_cast<double>(end - first) / room)));

@@ -1,7 +1,7 @@
 #include "ui/charts/timeline_painter.h"
 
+#include "core/base/units.h"
 #include "core/run/steps.h"
-#include "core/run/units.h"
 
 #include <algorithm>
 
@@ -31,9 +31,8 @@ std::vector<Interval> stepIntervals(std::span<const Step> steps, Span span, int 
 /// Sparse tracks always show their intervals; a dense one shows how busy it is until the view narrows.
 bool isTooDense(TimelineReader& reader, std::size_t track, Span span) {
     constexpr std::int64_t smallTrack = 60'000;
-    constexpr std::int64_t mostInView = 12'000;
-    return reader.tracks()[track].count > smallTrack &&
-           reader.count(track, span.start, span.end) > mostInView;
+    constexpr std::int64_t maxInView = 12'000;
+    return reader.tracks()[track].count > smallTrack && reader.count(track, span.start, span.end) > maxInView;
 }
 
 } // namespace
@@ -158,9 +157,9 @@ void TimelinePainter::paintIntervals(const Frame& frame) {
         QRgb& colour = colours[interval.name];
         colour = colour != 0 ? colour : frame.colourOfName(interval.name);
         std::fill_n(pixels + lane * frame.pixels + left, width, colour);
-        constexpr double narrowestLabelled = 34;
-        constexpr double lowestLabelled = 13;
-        if (width * scale >= narrowestLabelled && laneHeight >= lowestLabelled) {
+        constexpr double minLabelledWidth = 34;
+        constexpr double minLabelledHeight = 13;
+        if (width * scale >= minLabelledWidth && laneHeight >= minLabelledHeight) {
             labelled.emplace_back(&interval,
                                   QRectF(frame.area.left() + left * scale,
                                          frame.area.top() + lane * laneHeight, width * scale, laneHeight - 1),
@@ -188,7 +187,7 @@ void TimelinePainter::paintLabel(const Frame& frame, const Interval& interval, c
     const quint64 what = frame.isSteps() ? static_cast<quint32>(interval.step) : interval.name;
     const quint64 where =
         frame.row.run << 24U | (frame.isSteps() ? frame.row.rank + 8 : static_cast<int>(frame.kind()));
-    if (constexpr qsizetype mostKept = 4000; labels_.size() > mostKept) {
+    if (constexpr qsizetype maxKept = 4000; labels_.size() > maxKept) {
         labels_.clear();
     }
     QStaticText& label = labels_[{where << 32U | what, room}];

@@ -1,8 +1,8 @@
 #include "ui/charts/timeline_view.h"
 
-#include "core/export/figures.h"
-#include "core/run/error.h"
-#include "core/run/units.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/report/metrics.h"
 #include "ui/models/ticks.h"
 #include "ui/widgets/controls.h"
 

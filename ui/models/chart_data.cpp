@@ -1,6 +1,6 @@
 #include "ui/models/chart_data.h"
 
-#include "core/run/units.h"
+#include "core/base/units.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "ui/models/command_words.h"
 
-#include "core/run/error.h"
+#include "core/base/error.h"
 #include "ui/models/text.h"
 
 #include <QDir>

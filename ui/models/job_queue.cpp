@@ -1,10 +1,10 @@
 #include "ui/models/job_queue.h"
 
+#include "core/base/error.h"
 #include "core/ingest/recording.h"
-#include "core/launch/finetune/sweep.h"
-#include "core/launch/finetune_job.h"
+#include "core/jobs/finetune_job.h"
+#include "core/jobs/sweep.h"
 #include "core/launch/runtime.h"
-#include "core/run/error.h"
 #include "core/store/run_file.h"
 #include "ui/models/command_words.h"
 #include "ui/models/text.h"

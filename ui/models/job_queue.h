@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/launch/finetune/sweep_plan.h"
+#include "core/jobs/sweep_plan.h"
 #include "core/launch/progress.h"
 #include "core/library/library.h"
 

@@ -1,4 +1,4 @@
-#include "core/run/units.h"
+#include "core/base/units.h"
 #include "ui/models/run_tables.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "ui/models/library_model.h"
 
-#include "core/run/error.h"
-#include "core/run/units.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "core/store/run_file.h"
 
 #include <QCollator>

@@ -1,9 +1,9 @@
 #include "ui/models/prose.h"
 
-#include "core/export/figures.h"
-#include "core/launch/finetune/try_fix.h"
-#include "core/launch/finetune_job.h"
-#include "core/run/units.h"
+#include "core/base/units.h"
+#include "core/jobs/finetune_job.h"
+#include "core/jobs/try_fix.h"
+#include "core/report/metrics.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/analysis/utilisation.h"
-#include "core/export/tables.h"
+#include "core/report/tables.h"
 #include "ui/models/text.h"
 
 #include <memory>

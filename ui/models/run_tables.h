@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/launchers.h"
+#include "core/analysis/operator_attribution.h"
 #include "ui/models/run_set.h"
 #include "ui/models/table_model.h"
 #include "ui/models/theme.h"

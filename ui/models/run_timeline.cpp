@@ -1,6 +1,7 @@
 #include "ui/models/run_timeline.h"
 
 #include "core/run/steps.h"
+#include "core/trace/kernel_names.h"
 #include "ui/models/run_axis.h"
 
 #include <algorithm>
@@ -105,13 +106,13 @@ std::vector<bool> RunTimeline::namesWith(const QString& text) const {
 }
 
 std::vector<int> lanesOf(const std::vector<Interval>& intervals) {
-    constexpr std::size_t mostLanes = 64;
+    constexpr std::size_t maxLanes = 64;
     std::vector<Nanos> busyUntil;
     std::vector<int> lanes;
     lanes.reserve(intervals.size());
     for (const Interval& interval : intervals) {
         std::size_t lane = 0;
-        while (lane < busyUntil.size() && lane + 1 < mostLanes && busyUntil[lane] > interval.start) {
+        while (lane < busyUntil.size() && lane + 1 < maxLanes && busyUntil[lane] > interval.start) {
             ++lane;
         }
         if (lane == busyUntil.size()) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/analysis/launchers.h"
+#include "core/analysis/operator_attribution.h"
+#include "core/store/timeline_reader.h"
 #include "ui/models/background.h"
 #include "ui/models/run_set.h"
 

@@ -1,5 +1,5 @@
 #include "core/analysis/settings.h"
-#include "core/run/units.h"
+#include "core/base/units.h"
 #include "ui/models/run_tables.h"
 
 #include <algorithm>

@@ -118,8 +118,8 @@ void Workspace::show(const Paths& paths) {
             distinct.push_back(path);
         }
     }
-    if (distinct.size() > mostRuns) {
-        distinct.resize(mostRuns);
+    if (distinct.size() > maxRuns) {
+        distinct.resize(maxRuns);
         emit problem("Up to eight runs can be compared. Untick one to add another.");
     }
     if (distinct == ticked_) {

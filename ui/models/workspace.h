@@ -16,7 +16,7 @@ class Workspace : public QObject {
     Q_OBJECT
 
 public:
-    static constexpr std::size_t mostRuns = 8;
+    static constexpr std::size_t maxRuns = 8;
 
     explicit Workspace(const Library& library);
 

@@ -1,8 +1,9 @@
 #include "ui/pages/estimate_page.h"
 
-#include "core/export/figures.h"
-#include "core/run/presets.h"
-#include "core/run/units.h"
+#include "core/base/units.h"
+#include "core/jobs/estimate.h"
+#include "core/report/metrics.h"
+#include "core/spec/presets.h"
 #include "ui/models/command_words.h"
 #include "ui/models/prose.h"
 

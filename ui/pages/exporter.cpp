@@ -1,6 +1,6 @@
 #include "ui/pages/exporter.h"
 
-#include "core/export/markdown.h"
+#include "core/report/markdown.h"
 #include "ui/report/report.h"
 
 #include <QApplication>

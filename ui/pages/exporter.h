@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/export/export_runs.h"
+#include "core/jobs/export_runs.h"
 #include "ui/models/workspace.h"
 #include "ui/widgets/notice_bar.h"
 

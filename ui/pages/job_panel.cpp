@@ -79,12 +79,12 @@ void JobPanel::refresh() {
 /// As a terminal would: a carriage return starts the line again, so a progress bar stays one line.
 void JobPanel::append(const QString& text) {
     static const QRegularExpression escapes("\x1b\\[[0-9;?]*[A-Za-z]");
-    constexpr qsizetype mostAtOnce = 100'000;
+    constexpr qsizetype maxCharacters = 100'000;
     QScrollBar* scroll = output_->verticalScrollBar();
     const bool following = scroll->value() == scroll->maximum();
     QTextCursor cursor(output_->document());
     cursor.movePosition(QTextCursor::End);
-    const QStringList pieces = text.right(mostAtOnce).remove(escapes).split('\r');
+    const QStringList pieces = text.right(maxCharacters).remove(escapes).split('\r');
     for (qsizetype index = 0; index < pieces.size(); ++index) {
         returnPending_ = returnPending_ || index > 0;
         if (pieces[index].isEmpty()) {

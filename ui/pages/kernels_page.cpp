@@ -1,6 +1,7 @@
 #include "ui/pages/kernels_page.h"
 
-#include "core/run/units.h"
+#include "core/base/units.h"
+#include "core/store/timeline_reader.h"
 #include "ui/models/bar_data.h"
 #include "ui/models/run_tables.h"
 

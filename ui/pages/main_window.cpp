@@ -1,10 +1,10 @@
 #include "ui/pages/main_window.h"
 
-#include "core/launch/finetune/try_fix.h"
-#include "core/launch/finetune_job.h"
-#include "core/run/error.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/jobs/finetune_job.h"
+#include "core/jobs/try_fix.h"
 #include "core/run/steps.h"
-#include "core/run/units.h"
 
 #include "ui/pages/estimate_page.h"
 #include "ui/pages/job_panel.h"
@@ -157,7 +157,7 @@ void MainWindow::layOut() {
 void MainWindow::followJobs() {
     connect(&jobs_, &JobQueue::runAppeared, this, [this](const std::filesystem::path& runFile) {
         Paths paths = workspace_.ticked();
-        paths.resize(std::min(paths.size(), Workspace::mostRuns - 1));
+        paths.resize(std::min(paths.size(), Workspace::maxRuns - 1));
         paths.push_back(runFile);
         workspace_.show(paths);
         if (tabs_->currentIndex() >= Record) {

@@ -1,4 +1,4 @@
-#include "core/run/resources.h"
+#include "core/base/resources.h"
 #include "ui/models/theme.h"
 #include "ui/pages/library_panel.h"
 #include "ui/pages/main_window.h"

@@ -1,9 +1,9 @@
 #include "ui/pages/new_run_dialog.h"
 
-#include "core/launch/finetune/spec_file.h"
-#include "core/launch/finetune_job.h"
-#include "core/launch/shell_words.h"
-#include "core/run/error.h"
+#include "core/base/error.h"
+#include "core/base/shell_words.h"
+#include "core/jobs/finetune/spec_file.h"
+#include "core/jobs/finetune_job.h"
 
 #include "ui/models/command_words.h"
 #include "ui/models/text.h"

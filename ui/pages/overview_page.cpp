@@ -167,9 +167,9 @@ void OverviewPage::refreshCharts() {
 }
 
 void OverviewPage::placeCards() {
-    constexpr int narrowestCard = 450;
+    constexpr int minCardWidth = 450;
     const auto count = static_cast<int>(cards_.size());
-    const int fitting = std::clamp(width() / narrowestCard, 1, std::max(count, 1));
+    const int fitting = std::clamp(width() / minCardWidth, 1, std::max(count, 1));
     // Four runs make two rows of two, not one of three and one of one.
     const int rows = std::max((count + fitting - 1) / fitting, 1);
     const int columns = (count + rows - 1) / rows;

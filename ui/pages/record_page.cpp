@@ -1,9 +1,9 @@
 #include "ui/pages/record_page.h"
 
-#include "core/launch/record_job.h"
-#include "core/launch/secrets.h"
-#include "core/launch/shell_words.h"
-#include "core/run/error.h"
+#include "core/base/error.h"
+#include "core/base/secrets.h"
+#include "core/base/shell_words.h"
+#include "core/jobs/record_job.h"
 #include "ui/models/command_words.h"
 #include "ui/models/text.h"
 #include "ui/pages/spec_form.h"

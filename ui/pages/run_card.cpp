@@ -1,7 +1,7 @@
 #include "ui/pages/run_card.h"
 
-#include "core/export/figures.h"
-#include "core/run/units.h"
+#include "core/base/units.h"
+#include "core/report/metrics.h"
 
 namespace stepscope::ui {
 namespace {
@@ -86,8 +86,8 @@ void RunCard::showRun(const RunSet& set, const std::vector<ChartRow>& rows) {
     const ShownRun& run = set.runs[run_];
     nameWidget(this, run.name());
     dot_->setPixmap(dotIcon(Theme::current().run(run.colour)).pixmap(QSize(15, 15), devicePixelRatioF()));
-    constexpr int longestName = 250;
-    name_->setText(QFontMetrics(name_->font()).elidedText(run.name(), Qt::ElideMiddle, longestName));
+    constexpr int maxNameLength = 250;
+    name_->setText(QFontMetrics(name_->font()).elidedText(run.name(), Qt::ElideMiddle, maxNameLength));
     name_->setToolTip(plainTooltip(run.name() + '\n' + qt(run.whole().info.source)));
     setup_->setText(qt(describeSetup(run.whole())));
     setup_->setToolTip(plainTooltip(setup_->text()));
@@ -99,7 +99,7 @@ void RunCard::showRun(const RunSet& set, const std::vector<ChartRow>& rows) {
 
     const StepFigures& steps = run.analysis().summary.steps;
     std::size_t tile = 0;
-    for (const Figure& figure : figuresOf(run.analysis())) {
+    for (const Metric& figure : metricsOf(run.analysis())) {
         if (!figure.headline) {
             continue;
         }

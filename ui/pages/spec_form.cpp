@@ -1,6 +1,6 @@
 #include "ui/pages/spec_form.h"
 
-#include "core/run/presets.h"
+#include "core/spec/presets.h"
 #include "ui/models/command_words.h"
 #include "ui/models/text.h"
 

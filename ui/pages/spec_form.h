@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/finetune_spec.h"
+#include "core/spec/finetune_spec.h"
 #include "ui/widgets/controls.h"
 
 namespace stepscope::ui {

@@ -1,9 +1,9 @@
 #include "ui/pages/sweep_page.h"
 
-#include "core/launch/finetune_job.h"
-#include "core/launch/shell_words.h"
-#include "core/run/error.h"
-#include "core/run/units.h"
+#include "core/base/error.h"
+#include "core/base/shell_words.h"
+#include "core/base/units.h"
+#include "core/jobs/finetune_job.h"
 #include "ui/models/command_words.h"
 
 #include <QEvent>
@@ -188,7 +188,7 @@ void SweepPage::compareRuns() {
             paths.insert(row.isBaseline ? paths.begin() : paths.end(), *path);
         }
     }
-    paths.resize(std::min(paths.size(), Workspace::mostRuns));
+    paths.resize(std::min(paths.size(), Workspace::maxRuns));
     onCompare(paths);
 }
 

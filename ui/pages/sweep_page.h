@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/launch/finetune/sweep_results.h"
+#include "core/jobs/sweep_results.h"
 #include "ui/charts/chart_views.h"
 #include "ui/models/job_queue.h"
 #include "ui/models/workspace.h"

@@ -1,6 +1,6 @@
 #include "ui/pages/timeline_page.h"
 
-#include "core/run/units.h"
+#include "core/base/units.h"
 #include "ui/models/prose.h"
 
 namespace stepscope::ui {

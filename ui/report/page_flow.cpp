@@ -1,6 +1,6 @@
 #include "ui/report/page_flow.h"
 
-#include "core/run/units.h"
+#include "core/base/units.h"
 #include "ui/models/prose.h"
 
 #include <QAbstractTextDocumentLayout>
@@ -89,9 +89,9 @@ void PageFlow::addTableRow(const QStringList& cells, const std::vector<double>& 
 }
 
 void PageFlow::addTable(const TextTable& table, const std::vector<QColor>& colours) {
-    constexpr std::size_t mostColumns = 4;
+    constexpr std::size_t maxColumns = 4;
     const std::size_t values = table.header.size() - 1;
-    const std::size_t parts = (values + mostColumns - 1) / mostColumns;
+    const std::size_t parts = (values + maxColumns - 1) / maxColumns;
     for (std::size_t part = 0; part < parts && !table.rows.empty(); ++part) {
         const std::size_t count = (values + parts - 1) / parts;
         const double each =

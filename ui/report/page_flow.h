@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/export/tables.h"
+#include "core/report/tables.h"
 #include "ui/charts/chart.h"
 
 #include <functional>

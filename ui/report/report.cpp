@@ -1,8 +1,8 @@
 #include "ui/report/report.h"
 
-#include "core/export/figures.h"
-#include "core/export/output_file.h"
-#include "core/run/resources.h"
+#include "core/base/resources.h"
+#include "core/report/metrics.h"
+#include "core/report/output_file.h"
 #include "ui/charts/bar_chart.h"
 #include "ui/charts/series_chart.h"
 #include "ui/models/prose.h"

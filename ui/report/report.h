@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/files.h"
+#include "core/base/files.h"
 #include "ui/models/run_set.h"
 
 namespace stepscope::ui {

@@ -149,13 +149,13 @@ QIcon dotIcon(const QColor& colour) {
 QString askSavePath(QWidget* parent, const QString& title, const QString& suggestedName,
                     const QString& suffix) {
     static const QRegularExpression awkward(R"([^\w.-]+)", QRegularExpression::UseUnicodePropertiesOption);
-    constexpr int longestName = 60;
+    constexpr int maxNameLength = 60;
     QSettings settings;
     QFileDialog dialog(parent, title, settings.value("exportFolder", QDir::homePath()).toString(),
                        QString("%1 files (*.%2)").arg(suffix.toUpper(), suffix));
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix(suffix);
-    dialog.selectFile(QString(suggestedName).replace(awkward, "-").left(longestName) + "." + suffix);
+    dialog.selectFile(QString(suggestedName).replace(awkward, "-").left(maxNameLength) + "." + suffix);
     if (dialog.exec() != QDialog::Accepted) {
         return {};
     }

@@ -1,6 +1,6 @@
 #include "ui/widgets/table_view.h"
 
-#include "core/export/csv.h"
+#include "core/report/csv.h"
 #include "ui/models/text.h"
 #include "ui/models/theme.h"
 #include "ui/widgets/controls.h"

@@ -3,9 +3,9 @@
 #include "core/analysis/comparison/gap.h"
 #include "core/analysis/comparison/speedup.h"
 #include "core/analysis/settings.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
+#include "core/base/units.h"
 #include "core/run/steps.h"
-#include "core/run/units.h"
 
 #include <fmt/format.h>
 

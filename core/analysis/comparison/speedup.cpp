@@ -1,7 +1,7 @@
 #include "core/analysis/comparison/speedup.h"
 
-#include "core/run/statistics.h"
-#include "core/run/student_t.h"
+#include "core/base/statistics.h"
+#include "core/base/student_t.h"
 
 // docs/figures.md gives the method and its measured error rate.
 namespace stepscope {

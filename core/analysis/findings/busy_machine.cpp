@@ -1,7 +1,7 @@
 #include "core/analysis/findings/rule.h"
 #include "core/analysis/findings/sample_levels.h"
 #include "core/analysis/sampled_load.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 namespace stepscope::findings {
 namespace {
@@ -43,7 +43,7 @@ Neighbours neighboursOn(const Run& run, int device, Span stretch) {
     return {count, count > 0 ? loadBeforeTraining(run, device) : 0};
 }
 
-Outcome sharedGpu(const Evidence& evidence, Span stretch) {
+RuleResult sharedGpu(const Evidence& evidence, Span stretch) {
     const Run& run = evidence.run;
     Neighbours busiest;
     bool hasUnmeasured = false;
@@ -60,8 +60,8 @@ Outcome sharedGpu(const Evidence& evidence, Span stretch) {
     const double lost = std::min(taken, evidence.deviceLeverage());
     if (lost < hintShare) {
         return hasUnmeasured
-                   ? Outcome(NotMeasured{"Other processes hold the GPU, and its driver does not say "
-                                         "whether they compute. Check with nvidia-smi pmon."})
+                   ? RuleResult(NotMeasured{"Other processes hold the GPU, and its driver does not say "
+                                            "whether they compute. Check with nvidia-smi pmon."})
                    : NothingFound();
     }
     return Finding{
@@ -85,7 +85,7 @@ double mostLostToWaiting(const Evidence& evidence, bool hasPool) {
            (hasWorkers ? evidence.shareOf(evidence.phases[Phase::Data]) : 0);
 }
 
-Outcome sharedCores(const Evidence& evidence, Span stretch) {
+RuleResult sharedCores(const Evidence& evidence, Span stretch) {
     const Run& run = evidence.run;
     std::vector<double> own;
     std::vector<double> others;
@@ -127,11 +127,11 @@ Outcome sharedCores(const Evidence& evidence, Span stretch) {
 
 } // namespace
 
-Outcome busyMachine(const Evidence& evidence) {
+RuleResult busyMachine(const Evidence& evidence) {
     const Span stretch = activeStretch(evidence.run);
-    Outcome gpu = sharedGpu(evidence, stretch);
-    Outcome cores = sharedCores(evidence, stretch);
-    const auto saving = [](const Outcome& outcome) {
+    RuleResult gpu = sharedGpu(evidence, stretch);
+    RuleResult cores = sharedCores(evidence, stretch);
+    const auto saving = [](const RuleResult& outcome) {
         const auto* finding = std::get_if<Finding>(&outcome);
         return finding != nullptr ? finding->savingPerStep.high : -1;
     };

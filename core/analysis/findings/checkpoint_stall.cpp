@@ -2,8 +2,8 @@
 
 namespace stepscope::findings {
 
-Outcome checkpointStall(const Evidence& evidence) {
-    Outcome outcome =
+RuleResult checkpointStall(const Evidence& evidence) {
+    RuleResult outcome =
         recurringStall(evidence, Phase::Checkpoint, IdleCause::Checkpoint, "Saving checkpoints");
     if (auto* finding = std::get_if<Finding>(&outcome)) {
         finding->fix = evidence.pick(

@@ -61,7 +61,7 @@ std::optional<double> backwardExcess(const Evidence& evidence) {
 
 } // namespace
 
-Outcome communicationBound(const Evidence& evidence) {
+RuleResult communicationBound(const Evidence& evidence) {
     const Run& run = evidence.run;
     if (const double devices = run.observedNumber("devices_used").value_or(1);
         run.observedOn("data_parallel") && devices > 1) {
@@ -73,7 +73,7 @@ Outcome communicationBound(const Evidence& evidence) {
     const auto exposed =
         everyMicroBatch && evidence.onCpu ? std::max(measured, backwardExcess(evidence)) : measured;
     if (!exposed) {
-        return run.observedNumber("world_size") > 1 ? Outcome(needsKernels()) : NothingFound();
+        return run.observedNumber("world_size") > 1 ? RuleResult(needsKernels()) : NothingFound();
     }
     const double cost = std::min(*exposed, evidence.mean);
     if (evidence.shareOf(cost) < hintShare) {
@@ -99,7 +99,7 @@ Outcome communicationBound(const Evidence& evidence) {
                                  "links between GPUs with nvidia-smi topo -m.",
                                  twiceTheBatchFits(evidence).value_or(true) ? "a larger batch or " : ""),
         .caution = everyMicroBatch ? "" : "A larger batch changes results.",
-        .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, evidence.withAftermath(avoidable)},
+        .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, evidence.withCacheRefill(avoidable)},
         .focus = {Focus::View::Kernels}};
 }
 

@@ -2,12 +2,12 @@
 
 namespace stepscope::findings {
 
-Outcome debugMode(const Evidence& evidence) {
+RuleResult debugMode(const Evidence& evidence) {
     const Run& run = evidence.run;
     const bool anomalies = run.observedOn("anomaly_detection");
     const bool blocking = run.observedOn("launch_blocking") && evidence.onGpu;
     if (!anomalies && !blocking) {
-        return evidence.watched() ? Outcome(NothingFound()) : needsRecording("debug modes");
+        return evidence.watched() ? RuleResult(NothingFound()) : needsRecording("debug modes");
     }
     const std::string key = anomalies ? "anomaly_detection" : "launch_blocking";
     const std::string& source = run.settings.at(key).source;

@@ -10,7 +10,7 @@ namespace {
 
 struct Rule {
     std::string_view id;
-    Outcome (*judge)(const Evidence&);
+    RuleResult (*judge)(const Evidence&);
     std::vector<std::string_view> symptoms; ///< The findings that this one explains when it is a warning.
 };
 
@@ -95,7 +95,7 @@ void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
 void diagnose(Analysis& analysis) {
     const Evidence evidence(analysis.run, analysis.summary, analysis.expected);
     for (const Rule& rule : rules()) {
-        Outcome outcome = rule.judge(evidence);
+        RuleResult outcome = rule.judge(evidence);
         if (auto* finding = std::get_if<Finding>(&outcome)) {
             finding->id = rule.id;
             finding->savingPerStep.high =

@@ -4,7 +4,7 @@ namespace stepscope::findings {
 namespace {
 
 /// Trainer's logs give each evaluation's time, and the runtime includes them.
-Outcome reportedEvaluation(const Evidence& evidence, double total) {
+RuleResult reportedEvaluation(const Evidence& evidence, double total) {
     const double time = total / std::max<double>(1, static_cast<double>(evidence.summary.steps.count));
     const double share = std::min(1.0, evidence.shareOf(time));
     if (share < hintShare) {
@@ -19,11 +19,11 @@ Outcome reportedEvaluation(const Evidence& evidence, double total) {
 
 } // namespace
 
-Outcome evalStall(const Evidence& evidence) {
+RuleResult evalStall(const Evidence& evidence) {
     const auto reported = evidence.run.factNumber("reported_eval_s");
-    Outcome outcome = reported && evidence.mean > 0
-                          ? reportedEvaluation(evidence, *reported)
-                          : recurringStall(evidence, Phase::Eval, IdleCause::Eval, "Evaluation");
+    RuleResult outcome = reported && evidence.mean > 0
+                             ? reportedEvaluation(evidence, *reported)
+                             : recurringStall(evidence, Phase::Eval, IdleCause::Eval, "Evaluation");
     if (auto* finding = std::get_if<Finding>(&outcome)) {
         finding->fix = evidence.pick(
             {.trainer =

@@ -1,5 +1,5 @@
 #include "core/analysis/findings/memory_headroom.h"
-#include "core/import/json_scanner.h"
+#include "core/base/json_scanner.h"
 
 #include <algorithm>
 #include <cmath>
@@ -47,10 +47,10 @@ double growthToLongestBatch(const Run& run) {
 
 } // namespace
 
-Outcome gradCheckpointing(const Evidence& evidence) {
+RuleResult gradCheckpointing(const Evidence& evidence) {
     const Run& run = evidence.run;
     if (!run.observedOn("grad_checkpointing")) {
-        return evidence.watched() ? Outcome(NothingFound())
+        return evidence.watched() ? RuleResult(NothingFound())
                                   : needsRecording("whether activations are recomputed");
     }
     const auto room = memoryRoom(evidence);

@@ -2,7 +2,7 @@
 
 namespace stepscope::findings {
 
-Outcome hostSync(const Evidence& evidence) {
+RuleResult hostSync(const Evidence& evidence) {
     const auto idle = evidence.gpuIdleFor(IdleCause::Sync);
     if (!evidence.onGpu) {
         return NothingFound();

@@ -29,12 +29,12 @@ double costToTheStep(const Evidence& evidence, double time) {
     }
     const auto idle = evidence.gpuIdleFor(IdleCause::Other);
     if (evidence.summary.onDeviceClock) {
-        return idle ? *idle - evidence.batchMaking() : evidence.exposed(time, IdleCause::Other);
+        return idle ? *idle - evidence.manualDataLoading() : evidence.exposed(time, IdleCause::Other);
     }
     double sampled = 0;
     double reading = 0;
     for (const auto& [site, seconds] :
-         evidence.sitesIn({Phase::Other, Phase::Gc}, Evidence::Waits::Included)) {
+         evidence.samplesInPhases({Phase::Other, Phase::Gc}, Evidence::Waits::Included)) {
         sampled += seconds;
         reading += site->waitsForDevice() ? seconds : 0;
     }
@@ -58,7 +58,7 @@ bool isSteady(const Evidence& evidence, double time, double cost) {
 
 } // namespace
 
-Outcome housekeeping(const Evidence& evidence) {
+RuleResult housekeeping(const Evidence& evidence) {
     if (evidence.steps.empty()) {
         return needsRecording("what happens between phases");
     }
@@ -71,7 +71,7 @@ Outcome housekeeping(const Evidence& evidence) {
         return needsRecording("its phases");
     }
     const double collection = evidence.phases[Phase::Gc];
-    const double time = evidence.phases[Phase::Other] + collection - evidence.batchMaking();
+    const double time = evidence.phases[Phase::Other] + collection - evidence.manualDataLoading();
     const double cost = costToTheStep(evidence, time);
     if (evidence.shareOf(cost) < 2 * hintShare) {
         return NothingFound();
@@ -89,7 +89,7 @@ Outcome housekeeping(const Evidence& evidence) {
             collection > 0.1 * time ? ", " + formatDuration(collection) + " of it in garbage collection" : "",
             evidence.whereIn({Phase::Other, Phase::Gc})),
         .fix = housekeepingFix(evidence, mostlyCollection),
-        .savingPerStep = {0.5 * cost, evidence.withAftermath(cost)},
+        .savingPerStep = {0.5 * cost, evidence.withCacheRefill(cost)},
         .focus = evidence.focusOn(mostlyCollection ? Phase::Gc : Phase::Other)};
 }
 

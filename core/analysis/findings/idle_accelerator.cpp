@@ -96,7 +96,7 @@ Finding trainsOnCpu(const Evidence& evidence, std::int64_t free) {
 
 } // namespace
 
-Outcome idleAccelerator(const Evidence& evidence) {
+RuleResult idleAccelerator(const Evidence& evidence) {
     const Run& run = evidence.run;
     const auto listedDevices = static_cast<double>(evidence.summary.devices.size());
     const std::int64_t visible = std::llround(run.factNumber("accelerators_visible").value_or(listedDevices));
@@ -107,7 +107,7 @@ Outcome idleAccelerator(const Evidence& evidence) {
         static_cast<std::int64_t>(std::erase_if(gpus, [&](int gpu) { return isTaken(evidence, gpu); }));
     const std::int64_t free = visible - std::max<std::int64_t>(0, taken - hidden);
     if (free <= 0) {
-        return run.deviceKind().empty() ? Outcome(needsRecording("its devices")) : NothingFound();
+        return run.deviceKind().empty() ? RuleResult(needsRecording("its devices")) : NothingFound();
     }
     if (evidence.onCpu) {
         Finding finding = trainsOnCpu(evidence, free);

@@ -73,8 +73,8 @@ Finding slowUploads(const Evidence& evidence, double upload) {
 
 } // namespace
 
-Outcome inputBound(const Evidence& evidence) {
-    const double byHand = evidence.batchMaking();
+RuleResult inputBound(const Evidence& evidence) {
+    const double byHand = evidence.manualDataLoading();
     const bool mostlyByHand = byHand > evidence.phases[Phase::Data];
     const double wait = evidence.phases[Phase::Data] + byHand;
     if (evidence.steps.empty() || (wait == 0 && !evidence.watched())) {
@@ -107,7 +107,7 @@ Outcome inputBound(const Evidence& evidence) {
                     .evidence = details + evidence.whereIn({phase}),
                     .fix = loaderFix(evidence),
                     .caution = "Workers draw their own random numbers, so random augmentation will differ.",
-                    .savingPerStep = {0.5 * cost, evidence.withAftermath(cost)},
+                    .savingPerStep = {0.5 * cost, evidence.withCacheRefill(cost)},
                     .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
     blameRestarts(evidence, wait, finding);
     return finding;

@@ -5,11 +5,11 @@ namespace {
 
 /// Whether the idle time lies in a few gaps that are far too long for a launch.
 bool isHostCode(const Evidence& evidence) {
-    constexpr Nanos longestLaunch = 2 * millisecond;
+    constexpr Nanos maxLaunchTime = 2 * millisecond;
     double inLongGaps = 0;
     for (const GpuGap& gap : evidence.run.gpuGaps) {
         inLongGaps +=
-            gap.cause == IdleCause::Launch && gap.duration > longestLaunch ? toSeconds(gap.duration) : 0;
+            gap.cause == IdleCause::Launch && gap.duration > maxLaunchTime ? toSeconds(gap.duration) : 0;
     }
     double all = 0;
     for (const Step& step : evidence.run.steps) {
@@ -49,7 +49,7 @@ std::string launchFix(const Evidence& evidence, bool hasRoom) {
 
 } // namespace
 
-Outcome launchBound(const Evidence& evidence) {
+RuleResult launchBound(const Evidence& evidence) {
     const auto idle = evidence.gpuIdleFor(IdleCause::Launch);
     if (!evidence.onGpu) {
         return NothingFound();

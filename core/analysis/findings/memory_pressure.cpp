@@ -1,6 +1,6 @@
 #include "core/analysis/findings/memory_headroom.h"
 #include "core/analysis/sampled_load.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 namespace stepscope::findings {
 namespace {
@@ -64,7 +64,7 @@ Finding allocatorChurn(const Evidence& evidence, double idle) {
 
 } // namespace
 
-Outcome memoryPressure(const Evidence& evidence) {
+RuleResult memoryPressure(const Evidence& evidence) {
     const double churn = std::min(evidence.run.factNumber("allocator_idle_s_per_step").value_or(0),
                                   evidence.gpuIdle().value_or(0));
     // Where the recorder saw the cache being emptied, that is housekeeping.

@@ -5,7 +5,7 @@
 
 namespace stepscope::findings {
 
-Outcome paddingWaste(const Evidence& evidence) {
+RuleResult paddingWaste(const Evidence& evidence) {
     const StepList counted = stepsWhere(
         firstRankSteps(evidence.run), [](const Step& step) { return step.tokens && step.paddedTokens > 0; });
     const auto real = meanOver(counted, &Step::tokens);

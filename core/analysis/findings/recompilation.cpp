@@ -1,5 +1,5 @@
 #include "core/analysis/findings/rule.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 #include <set>
 
@@ -47,7 +47,7 @@ std::string fixForShapes(const Evidence& evidence, bool retunes) {
 
 } // namespace
 
-Outcome recompilation(const Evidence& evidence) {
+RuleResult recompilation(const Evidence& evidence) {
     const Run& run = evidence.run;
     const std::span<const Step> all = firstRankSteps(run);
     if (evidence.steps.empty()) {
@@ -98,7 +98,7 @@ Outcome recompilation(const Evidence& evidence) {
             reasons.empty() ? "" : " The reason given: " + shortened(reasons, 300)),
         .fix = fixForShapes(evidence, retunes),
         .caution = "Padding costs compute of its own, so compare the result with this run.",
-        .savingPerStep = {recurs ? 0.7 * lost : 0, evidence.withAftermath(lost)},
+        .savingPerStep = {recurs ? 0.7 * lost : 0, evidence.withCacheRefill(lost)},
         .focus = evidence.focusOn(Phase::Compile)};
 }
 

@@ -1,6 +1,6 @@
 #include "core/analysis/findings/rule.h"
 
-#include "core/import/json_scanner.h"
+#include "core/base/json_scanner.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -84,7 +84,7 @@ double Evidence::exposed(double hostTime, IdleCause cause) const {
     return bounded;
 }
 
-double Evidence::withAftermath(double stall) const {
+double Evidence::withCacheRefill(double stall) const {
     constexpr double coldCacheShare = 0.2;
     return onCpu ? stall + std::min(stall / 2, coldCacheShare * (mean - stall)) : stall;
 }
@@ -102,26 +102,26 @@ double Evidence::deviceLeverage() const {
     return onCpu ? 1 : 1 - shareOf(gpuIdle().value_or(0));
 }
 
-std::vector<std::pair<const Site*, double>> Evidence::sitesIn(std::initializer_list<Phase> wanted,
-                                                              Waits waits) const {
+std::vector<std::pair<const SourceSample*, double>>
+Evidence::samplesInPhases(std::initializer_list<Phase> wanted, Waits waits) const {
     const std::span<const Step> all = firstRankSteps(run);
     const auto sampled = std::ranges::count_if(all, isStackSampled);
-    std::vector<std::pair<const Site*, double>> sites;
-    for (const Site& site : run.sites) {
+    std::vector<std::pair<const SourceSample*, double>> sites;
+    for (const SourceSample& site : run.sourceSamples) {
         if (sampled > 0 && site.rank == all.front().rank && std::ranges::count(wanted, site.phase) > 0 &&
             (waits == Waits::Included || onCpu || !site.waitsForDevice())) {
             sites.emplace_back(&site, toSeconds(site.time) / static_cast<double>(sampled));
         }
     }
-    std::ranges::stable_sort(sites, std::greater<>(), &std::pair<const Site*, double>::second);
+    std::ranges::stable_sort(sites, std::greater<>(), &std::pair<const SourceSample*, double>::second);
     return sites;
 }
 
-double Evidence::batchMaking() const {
+double Evidence::manualDataLoading() const {
     double total = 0;
     double making = 0;
     for (const auto& [site, time] :
-         sitesIn({Phase::Other}, summary.onDeviceClock ? Waits::LeftOut : Waits::Included)) {
+         samplesInPhases({Phase::Other}, summary.onDeviceClock ? Waits::LeftOut : Waits::Included)) {
         total += time;
         making += makesBatches(*site) ? time : 0;
     }
@@ -129,7 +129,7 @@ double Evidence::batchMaking() const {
 }
 
 std::string Evidence::whereIn(std::initializer_list<Phase> wanted, Waits waits) const {
-    const auto sites = sitesIn(wanted, waits);
+    const auto sites = samplesInPhases(wanted, waits);
     double total = 0;
     for (const auto& [site, time] : sites) {
         total += time;
@@ -138,7 +138,7 @@ std::string Evidence::whereIn(std::initializer_list<Phase> wanted, Waits waits) 
         return "";
     }
     return fmt::format(" {:.0f}% of its stack samples are in {}.", 100 * sites.front().second / total,
-                       describeSite(*sites.front().first));
+                       describeSample(*sites.front().first));
 }
 
 Focus Evidence::focusOn(Phase phase) const {
@@ -177,7 +177,7 @@ bool Evidence::hasVersion(const std::string& library, int major, int minor) cons
                std::pair<std::int64_t, std::int64_t>(major, minor);
 }
 
-std::string describeSite(const Site& site) {
+std::string describeSample(const SourceSample& site) {
     const std::string place =
         fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
     return (site.function.empty() || site.function.starts_with('<') ? place
@@ -185,7 +185,7 @@ std::string describeSite(const Site& site) {
            (site.callee.empty() ? "" : " (" + site.callee + ")");
 }
 
-bool makesBatches(const Site& site) {
+bool makesBatches(const SourceSample& site) {
     const std::string names = lowercase(site.function + " " + site.callee);
     return containsAny(names,
                        {"batch", "dataset", "load", "read_", "imread", "fetch", "token", "collate", "augment",
@@ -207,7 +207,8 @@ NotMeasured needsKernels() {
     return {"No GPU kernels were captured during steps. Record with --kernels window."};
 }
 
-Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity) {
+RuleResult recurringStall(const Evidence& evidence, Phase phase, IdleCause cause,
+                          const std::string& activity) {
     // A trace's host phases include the wait for work that was queued before them.
     const bool includesWaits = !evidence.summary.onDeviceClock && evidence.summary.gpu && !evidence.watched();
     const double ownWork = evidence.summary.devicePhases.value_or(PhaseSeconds())[phase];
@@ -217,7 +218,7 @@ Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, c
     const auto hasStall = [phase](const Step& step) { return step.host[phase] + step.exposed()[phase] > 0; };
     if (evidence.shareOf(time) < hintShare) {
         return evidence.watched() || std::ranges::any_of(firstRankSteps(evidence.run), hasStall)
-                   ? Outcome(NothingFound())
+                   ? RuleResult(NothingFound())
                    : needsRecording(lowercase(activity));
     }
     const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run), hasStall);
@@ -235,7 +236,7 @@ Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, c
             fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}",
                         formatCount(stalls), formatCount(std::ssize(firstRankSteps(evidence.run)), "step"),
                         formatDuration(each), formatDuration(time), evidence.whereIn({phase})),
-        .savingPerStep = {recurs ? 0.6 * time : 0, evidence.withAftermath(time)},
+        .savingPerStep = {recurs ? 0.6 * time : 0, evidence.withCacheRefill(time)},
         .focus = evidence.focusOn(cause).value_or(evidence.focusOn(phase))};
 }
 

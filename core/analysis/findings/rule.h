@@ -3,8 +3,8 @@
 #include "core/analysis/finding.h"
 #include "core/analysis/speed/expected_speed.h"
 #include "core/analysis/step_means.h"
-#include "core/run/text.h"
-#include "core/run/units.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 
 #include <fmt/format.h>
 
@@ -40,7 +40,7 @@ struct Evidence {
     /// How much of some host time the step really pays for. On a GPU, no more than the device stood idle.
     [[nodiscard]] double exposed(double hostTime, IdleCause cause) const;
     /// The most that removing a stall saves. On a CPU the work after a stall also finds its caches cold.
-    [[nodiscard]] double withAftermath(double stall) const;
+    [[nodiscard]] double withCacheRefill(double stall) const;
     /// The time of the forward and backward passes on the device that does them.
     [[nodiscard]] double computeTime() const;
     /// The share of a gain in GPU work that reaches the step; less than 1 where the GPU waits anyway.
@@ -49,10 +49,10 @@ struct Evidence {
     /// Lines that wait for a GPU gather samples, but the work that they wait for is not theirs.
     enum class Waits { LeftOut, Included };
     /// The first rank's sites in the phases, the longest first, with their time a step.
-    [[nodiscard]] std::vector<std::pair<const Site*, double>> sitesIn(std::initializer_list<Phase> wanted,
-                                                                      Waits waits = Waits::LeftOut) const;
+    [[nodiscard]] std::vector<std::pair<const SourceSample*, double>>
+    samplesInPhases(std::initializer_list<Phase> wanted, Waits waits = Waits::LeftOut) const;
     /// Time between the phases that goes to making batches, in a loop that has no DataLoader do it.
-    [[nodiscard]] double batchMaking() const;
+    [[nodiscard]] double manualDataLoading() const;
     /// " Most of it is in load() at train.py:12.", or nothing.
     [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted,
                                       Waits waits = Waits::LeftOut) const;
@@ -74,10 +74,10 @@ struct Evidence {
 };
 
 /// "load() at train.py:12, in time.sleep".
-std::string describeSite(const Site& site);
+std::string describeSample(const SourceSample& site);
 
 /// Judged by the names of the function and of what it calls.
-bool makesBatches(const Site& site);
+bool makesBatches(const SourceSample& site);
 
 Severity severityOfShare(double share);
 
@@ -91,31 +91,32 @@ struct NotMeasured {
 NotMeasured needsRecording(const std::string& what);
 NotMeasured needsKernels();
 
-using Outcome = std::variant<NothingFound, NotMeasured, Finding>;
+using RuleResult = std::variant<NothingFound, NotMeasured, Finding>;
 
 // One a file. The caller sets the finding's id.
-Outcome settingNotApplied(const Evidence& evidence);
-Outcome idleAccelerator(const Evidence& evidence);
-Outcome slowPrecision(const Evidence& evidence);
-Outcome inputBound(const Evidence& evidence);
-Outcome paddingWaste(const Evidence& evidence);
-Outcome recompilation(const Evidence& evidence);
-Outcome checkpointStall(const Evidence& evidence);
-Outcome evalStall(const Evidence& evidence);
-Outcome housekeeping(const Evidence& evidence);
-Outcome gradCheckpointing(const Evidence& evidence);
-Outcome debugMode(const Evidence& evidence);
-Outcome threadOversubscription(const Evidence& evidence);
-Outcome busyMachine(const Evidence& evidence);
-Outcome slowdownOverTime(const Evidence& evidence);
-Outcome stragglerRank(const Evidence& evidence);
-Outcome communicationBound(const Evidence& evidence);
-Outcome launchBound(const Evidence& evidence);
-Outcome hostSync(const Evidence& evidence);
-Outcome throttling(const Evidence& evidence);
-Outcome memoryPressure(const Evidence& evidence);
+RuleResult settingNotApplied(const Evidence& evidence);
+RuleResult idleAccelerator(const Evidence& evidence);
+RuleResult slowPrecision(const Evidence& evidence);
+RuleResult inputBound(const Evidence& evidence);
+RuleResult paddingWaste(const Evidence& evidence);
+RuleResult recompilation(const Evidence& evidence);
+RuleResult checkpointStall(const Evidence& evidence);
+RuleResult evalStall(const Evidence& evidence);
+RuleResult housekeeping(const Evidence& evidence);
+RuleResult gradCheckpointing(const Evidence& evidence);
+RuleResult debugMode(const Evidence& evidence);
+RuleResult threadOversubscription(const Evidence& evidence);
+RuleResult busyMachine(const Evidence& evidence);
+RuleResult slowdownOverTime(const Evidence& evidence);
+RuleResult stragglerRank(const Evidence& evidence);
+RuleResult communicationBound(const Evidence& evidence);
+RuleResult launchBound(const Evidence& evidence);
+RuleResult hostSync(const Evidence& evidence);
+RuleResult throttling(const Evidence& evidence);
+RuleResult memoryPressure(const Evidence& evidence);
 
 /// For the two stalls: a finding without its fix, where the phase takes a noticeable share.
-Outcome recurringStall(const Evidence& evidence, Phase phase, IdleCause cause, const std::string& activity);
+RuleResult recurringStall(const Evidence& evidence, Phase phase, IdleCause cause,
+                          const std::string& activity);
 
 } // namespace stepscope::findings

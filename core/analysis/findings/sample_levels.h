@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 #include <algorithm>
 #include <optional>

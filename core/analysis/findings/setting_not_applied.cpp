@@ -84,7 +84,7 @@ std::string fixForMismatch(const Evidence& evidence, const std::string& key, con
 
 } // namespace
 
-Outcome settingNotApplied(const Evidence& evidence) {
+RuleResult settingNotApplied(const Evidence& evidence) {
     const Run& run = evidence.run;
     if (!evidence.watched()) {
         return needsRecording("what was requested");

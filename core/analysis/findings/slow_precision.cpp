@@ -91,7 +91,7 @@ Finding precisionFinding(const Evidence& evidence, const std::string& better, Ra
     return finding;
 }
 
-Outcome precisionOnCpu(const Evidence& evidence, const std::string& precision) {
+RuleResult precisionOnCpu(const Evidence& evidence, const std::string& precision) {
     if (precision == "fp64") {
         return precisionFinding(evidence, "fp32", {1.4, 2.5},
                                 "Matrix multiplies run in fp64, at about half the speed of fp32.");
@@ -119,7 +119,7 @@ Outcome precisionOnCpu(const Evidence& evidence, const std::string& precision) {
 
 } // namespace
 
-Outcome slowPrecision(const Evidence& evidence) {
+RuleResult slowPrecision(const Evidence& evidence) {
     const std::string precision = evidence.run.observedText("precision");
     if (precision.empty() || evidence.mean <= 0) {
         return needsRecording("the precision of its matrix multiplies during steps");
@@ -135,8 +135,8 @@ Outcome slowPrecision(const Evidence& evidence) {
     const std::string name = device != nullptr ? device->name : "";
     const auto plain = peakFlops(name, "fp32");
     if (!plain) {
-        return precision == "fp32" ? Outcome(NotMeasured{"The GPU is not in the device table. Add it to "
-                                                         "devices.json to have its precisions judged."})
+        return precision == "fp32" ? RuleResult(NotMeasured{"The GPU is not in the device table. Add it to "
+                                                            "devices.json to have its precisions judged."})
                                    : NothingFound();
     }
     const std::string best = peakFlops(name, "bf16") ? "bf16" : (peakFlops(name, "fp16") ? "fp16" : "fp32");

@@ -1,5 +1,5 @@
 #include "core/analysis/findings/rule.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 namespace stepscope::findings {
 namespace {
@@ -39,12 +39,12 @@ Quarter quarterOf(std::span<const Step* const> steps) {
 
 } // namespace
 
-Outcome slowdownOverTime(const Evidence& evidence) {
-    constexpr std::size_t fewestSteps = 12;
+RuleResult slowdownOverTime(const Evidence& evidence) {
+    constexpr std::size_t minSteps = 12;
     const StepList steps = headlineSteps(firstRankSteps(evidence.run));
-    if (steps.size() < fewestSteps) {
+    if (steps.size() < minSteps) {
         return NotMeasured{
-            fmt::format("A trend needs {} steps past warm-up. Record a longer run.", fewestSteps)};
+            fmt::format("A trend needs {} steps past warm-up. Record a longer run.", minSteps)};
     }
     // A sample of a long run's quarter gives the same median.
     const std::size_t size = std::min<std::size_t>(steps.size() / 4, 2000);

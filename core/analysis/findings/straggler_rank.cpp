@@ -1,5 +1,5 @@
 #include "core/analysis/findings/rule.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 namespace stepscope::findings {
 namespace {
@@ -54,21 +54,21 @@ double inputRatio(const Run& run, int rank) {
 }
 
 std::string whereOnRank(const Run& run, int rank, Phase phase) {
-    const auto site = std::ranges::max_element(run.sites, {}, [&](const Site& entry) {
+    const auto site = std::ranges::max_element(run.sourceSamples, {}, [&](const SourceSample& entry) {
         return entry.rank == rank && entry.phase == phase ? entry.time : -1;
     });
-    return site != run.sites.end() && site->rank == rank && site->phase == phase
-               ? " Most of it is in " + describeSite(*site) + "."
+    return site != run.sourceSamples.end() && site->rank == rank && site->phase == phase
+               ? " Most of it is in " + describeSample(*site) + "."
                : "";
 }
 
 } // namespace
 
-Outcome stragglerRank(const Evidence& evidence) {
+RuleResult stragglerRank(const Evidence& evidence) {
     const std::vector<RankFigures>& ranks = evidence.summary.ranks;
     if (ranks.size() < 2) {
         return evidence.run.observedNumber("world_size") > 1
-                   ? Outcome(NotMeasured{"Only one rank has steps here. Record or import them all."})
+                   ? RuleResult(NotMeasured{"Only one rank has steps here. Record or import them all."})
                    : NothingFound();
     }
     auto [straggler, phase] = slowestOnHost(evidence);
@@ -122,7 +122,7 @@ Outcome stragglerRank(const Evidence& evidence) {
                    .fix = "Even out the ranks: move work that only this one does out of the step, give all "
                           "ranks batches of like "
                           "length, and check its cores, disk and GPU.",
-                   .savingPerStep = {0.5 * kept * wait, evidence.withAftermath(kept * wait)},
+                   .savingPerStep = {0.5 * kept * wait, evidence.withCacheRefill(kept * wait)},
                    .focus = {Focus::View::Utilisation}};
 }
 

@@ -5,7 +5,7 @@
 
 namespace stepscope::findings {
 
-Outcome threadOversubscription(const Evidence& evidence) {
+RuleResult threadOversubscription(const Evidence& evidence) {
     const Run& run = evidence.run;
     const auto threads = run.observedNumber("threads");
     const double cores = run.factNumber("usable_cores").value_or(0);

@@ -1,7 +1,7 @@
 #include "core/analysis/findings/rule.h"
 #include "core/analysis/findings/sample_levels.h"
 #include "core/analysis/sampled_load.h"
-#include "core/run/statistics.h"
+#include "core/base/statistics.h"
 
 namespace stepscope::findings {
 namespace {
@@ -59,7 +59,7 @@ std::vector<ClockHistory> clockHistories(const Run& run) {
 
 } // namespace
 
-Outcome throttling(const Evidence& evidence) {
+RuleResult throttling(const Evidence& evidence) {
     if (!evidence.onGpu) {
         return NothingFound();
     }

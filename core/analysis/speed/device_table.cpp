@@ -1,11 +1,11 @@
 #include "core/analysis/speed/device_table.h"
 
-#include "core/run/error.h"
-#include "core/run/finetune_spec.h"
-#include "core/run/resources.h"
-#include "core/run/small_json.h"
-#include "core/run/suggestion.h"
-#include "core/run/text.h"
+#include "core/base/error.h"
+#include "core/base/resources.h"
+#include "core/base/small_json.h"
+#include "core/base/suggestion.h"
+#include "core/base/text.h"
+#include "core/spec/finetune_spec.h"
 
 #include <algorithm>
 #include <cctype>

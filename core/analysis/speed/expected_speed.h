@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/analysis/summary.h"
-#include "core/run/finetune_spec.h"
+#include "core/spec/finetune_spec.h"
 
 namespace stepscope {
 
@@ -38,9 +38,6 @@ struct SpeedJudgement {
 };
 
 SpeedJudgement judgeSpeed(const Run& run, const Summary& summary);
-
-/// For `stepscope estimate`. An empty device means this machine's, measured. Throws Error.
-ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const std::string& device);
 
 /// The devices that estimateSpeed knows.
 std::vector<std::string> knownDeviceNames();

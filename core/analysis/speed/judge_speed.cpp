@@ -1,6 +1,6 @@
 #include "core/analysis/speed/speed_model.h"
+#include "core/base/units.h"
 #include "core/run/steps.h"
-#include "core/run/units.h"
 
 #include <cmath>
 #include <fmt/core.h>

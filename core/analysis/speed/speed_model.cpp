@@ -1,6 +1,6 @@
 #include "core/analysis/speed/speed_model.h"
 
-#include "core/run/units.h"
+#include "core/base/units.h"
 
 #include <algorithm>
 #include <fmt/core.h>

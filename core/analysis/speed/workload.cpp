@@ -1,6 +1,6 @@
 #include "core/analysis/speed/workload.h"
 
-#include "core/run/text.h"
+#include "core/base/text.h"
 
 #include <algorithm>
 #include <optional>

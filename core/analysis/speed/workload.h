@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/run/architecture.h"
-#include "core/run/finetune_spec.h"
+#include "core/spec/architecture.h"
+#include "core/spec/finetune_spec.h"
 
 namespace stepscope {
 

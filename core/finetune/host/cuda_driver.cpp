@@ -1,6 +1,6 @@
 #include "core/finetune/host/cuda_driver.h"
 
-#include "core/run/error.h"
+#include "core/base/error.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "core/finetune/host/job.h"
 
-#include "core/run/small_json.h"
+#include "core/base/small_json.h"
 
 namespace stepscope::finetune {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/run/architecture.h"
-#include "core/run/examples.h"
-#include "core/run/finetune_spec.h"
+#include "core/spec/architecture.h"
+#include "core/spec/examples.h"
+#include "core/spec/finetune_spec.h"
 
 namespace stepscope::finetune {
 

@@ -1,7 +1,7 @@
 #include "core/finetune/models/blocks.h"
 
+#include "core/base/error.h"
 #include "core/finetune/models/dropout.h"
-#include "core/run/error.h"
 
 #include <ATen/autocast_mode.h>
 #include <ATen/ops/constant_pad_nd.h>

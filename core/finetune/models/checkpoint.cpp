@@ -1,7 +1,7 @@
 #include "core/finetune/models/checkpoint.h"
 
-#include "core/run/error.h"
-#include "core/run/small_json.h"
+#include "core/base/error.h"
+#include "core/base/small_json.h"
 
 #include <set>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/finetune/aten.h"
-#include "core/run/tensor_file.h"
+#include "core/spec/tensor_file.h"
 
 namespace stepscope::finetune {
 

@@ -1,6 +1,6 @@
 #include "core/finetune/models/parameters.h"
 
-#include "core/run/error.h"
+#include "core/base/error.h"
 
 #include <cmath>
 

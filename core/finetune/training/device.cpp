@@ -1,8 +1,8 @@
 #include "core/finetune/training/device.h"
 
+#include "core/base/error.h"
 #include "core/finetune/host/process_memory.h"
 #include "core/finetune/training/torch_installation.h"
-#include "core/run/error.h"
 
 #include <ATen/DeviceAccelerator.h>
 #include <c10/core/StreamGuard.h>

@@ -20,9 +20,9 @@ bool usesFusedAttention(const Job& job, const TrainingDevice& device) {
 /// Only FlashAttention shares keys between heads in every PyTorch. Elsewhere that could cost the fused
 /// kernel.
 bool hasFlashAttention(const Job& job, const TrainingDevice& device) {
-    constexpr std::int64_t widestHead = 128;
+    constexpr std::int64_t maxHeadDim = 128;
     return device.isAmpereOrNewer() && scalarTypeOf(job.spec.precision) != at::kFloat &&
-           job.architecture.headWidth <= widestHead;
+           job.architecture.headWidth <= maxHeadDim;
 }
 
 } // namespace

@@ -3,7 +3,7 @@
 namespace stepscope::finetune {
 namespace {
 
-constexpr double largestGradientNorm = 1;
+constexpr double maxGradNorm = 1;
 constexpr double meanDecay = 0.9;
 constexpr double squareDecay = 0.999;
 constexpr double adamEpsilon = 1e-8;
@@ -46,7 +46,7 @@ void Optimizer::step() {
     // The fused kernels divide gradients as they read them, so unscaling and clipping need no pass of their
     // own.
     const auto clipping = [](const Tensor& trueNorm) {
-        return ((trueNorm + 1e-6) / largestGradientNorm).clamp_min(1);
+        return ((trueNorm + 1e-6) / maxGradNorm).clamp_min(1);
     };
     const Tensor divisor = lossScale_.defined() ? clipping(norm / lossScale_) * lossScale_ : clipping(norm);
     std::optional<Tensor> overflowed;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/finetune/aten.h"
-#include "core/run/finetune_spec.h"
+#include "core/spec/finetune_spec.h"
 
 namespace stepscope::finetune {
 

@@ -1,8 +1,8 @@
 #include "core/finetune/training/torch_installation.h"
 
+#include "core/base/error.h"
 #include "core/finetune/aten.h"
 #include "core/finetune/worker.h"
-#include "core/run/error.h"
 
 #include <ATen/Version.h>
 #include <caffe2/core/common.h>

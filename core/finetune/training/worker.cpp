@@ -1,9 +1,9 @@
 #include "core/finetune/worker.h"
 
+#include "core/base/error.h"
 #include "core/finetune/host/process_memory.h"
 #include "core/finetune/training/torch_installation.h"
 #include "core/finetune/training/training_loop.h"
-#include "core/run/error.h"
 
 #include <ATen/Parallel.h>
 #include <c10/core/AutogradState.h>

@@ -21,7 +21,7 @@ _TOKEN_SHAPES = (
     r"|xox[a-z]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"
 )
 # Shorter values, such as "1" or "true", would mask ordinary text.
-_SHORTEST_ENVIRONMENT_SECRET = 8
+_MIN_ENVIRONMENT_SECRET = 8
 
 
 def is_secret_name(name: str) -> bool:
@@ -31,7 +31,7 @@ def is_secret_name(name: str) -> bool:
 def mask_text(text: str) -> str:
     """Masks the environment's secrets, values of secret names, credentials in URLs and well-known token shapes."""
     for name, value in list(os.environ.items()):
-        if len(value) >= _SHORTEST_ENVIRONMENT_SECRET and value in text and "PWD" not in name and is_secret_name(name):
+        if len(value) >= _MIN_ENVIRONMENT_SECRET and value in text and "PWD" not in name and is_secret_name(name):
             text = text.replace(value, MASK)
     text = re.sub(_URL_USER, lambda match: (match[1] or "") + MASK, text)
     text = re.sub(_ASSIGNMENT, lambda match: match[1] + MASK, text)

@@ -14,7 +14,7 @@ from .model import make_optimizer
 from .process import Process
 
 AUTOCAST_TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
-LARGEST_GRADIENT_NORM = 1.0
+MAX_GRADIENT_NORM = 1.0
 
 
 def wrapped(model: Any, spec: dict[str, Any], process: Process) -> Any:
@@ -45,7 +45,7 @@ def train(job: Job, model: Any, process: Process) -> None:
         if waiting:
             continue
         scaler.unscale_(optimizer)
-        torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], LARGEST_GRADIENT_NORM)
+        torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], MAX_GRADIENT_NORM)
         scaler.step(optimizer)
         scaler.update()
         optimizer.zero_grad()

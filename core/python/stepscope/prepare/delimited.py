@@ -16,7 +16,7 @@ from .job import PrepareError
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 200
-LONGEST_PREAMBLE = 20
+MAX_PREAMBLE = 20
 
 Record = tuple[int, list[str]]
 
@@ -58,7 +58,7 @@ def sample(text: str, delimiter: str) -> list[list[str]]:
 
 def named_header(rows: list[list[str]], names: set[str]) -> int | None:
     """The early row that has the most well-known column names. A title has no second cell."""
-    scores = [len(names & set(map(name_key, row))) if sum(map(bool, row)) > 1 else 0 for row in rows[:LONGEST_PREAMBLE]]
+    scores = [len(names & set(map(name_key, row))) if sum(map(bool, row)) > 1 else 0 for row in rows[:MAX_PREAMBLE]]
     return scores.index(max(scores)) if any(scores) else None
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .columns import Table, chosen_column, label_column, text_column
 from .job import PrepareError
 
-MOST_CLASSES = 10_000
+MAX_CLASSES = 10_000
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 NO_CLASS = re.compile(r"|nan|null|#n/a|#[\w/]+[!?]", re.IGNORECASE)
 
@@ -40,7 +40,7 @@ def classes_of(table: Table, column: int, labels: list[str], known: list[str]) -
     if len(names) < 2:
         raise table.error(f"the column '{table.columns[column]}' has one class only. Choose with --label-column.")
     numeric = all(NUMBER.fullmatch(name) for name in names)
-    if len(names) > MOST_CLASSES or (numeric and len(names) > 20 and any("." in name for name in names)):
+    if len(names) > MAX_CLASSES or (numeric and len(names) > 20 and any("." in name for name in names)):
         raise table.error(
             f"the column '{table.columns[column]}' has {len(names)} different values, so it does not hold classes. "
             "Choose with --label-column."

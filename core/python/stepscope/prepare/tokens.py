@@ -15,7 +15,7 @@ from .model import TOKENIZER_FILES, fetch
 from .samples import Samples, take_samples
 from .tables import read_table
 
-FEWEST_ROWS_KEPT = 50_000
+MIN_ROWS_KEPT = 50_000
 
 Encoder = Callable[[list[str], int], list[list[int]]]
 
@@ -98,7 +98,7 @@ def prepare_examples(job: Job) -> None:
     tokenizer_files = fetch(job, TOKENIZER_FILES)
     if not tokenizer_files and spec["weights"] == "pretrained":
         raise PrepareError(f"--model {spec['model']}: it has no tokenizer files, which --data needs.")
-    limit = max(FEWEST_ROWS_KEPT, job["samples_needed"])
+    limit = max(MIN_ROWS_KEPT, job["samples_needed"])
     choices = [spec["text-column"], spec["label-column"]]
     source = Path(spec["data"])
     entry = cache_entry(

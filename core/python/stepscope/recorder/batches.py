@@ -13,8 +13,8 @@ from .marks import Batch
 _MAIN_INPUTS = ("input_ids", "inputs_embeds", "pixel_values", "input_values", "input_features")
 _KEEP_MASKS = ("attention_mask", "attn_mask", "mask", "src_mask")
 _PADDING_MASKS = ("src_key_padding_mask", "key_padding_mask", "padding_mask", "pad_mask")
-_MOST_ITEMS = 16
-_DEEPEST = 3
+_MAX_ITEMS = 16
+_MAX_DEPTH = 3
 
 
 class BatchMeter:
@@ -81,12 +81,12 @@ class BatchMeter:
         if isinstance(value, self._tensor_type):
             if value.dim():
                 tensors.setdefault(name if isinstance(name, str) else len(tensors), value)
-        elif depth < _DEEPEST and value is not None:
+        elif depth < _MAX_DEPTH and value is not None:
             if isinstance(value, (list, tuple)) and len(value) == self.loader_batch_size and self._is_unstacked(value):
                 tensors.setdefault(name, value)
                 return
             for count, (key, item) in enumerate(_items(value)):
-                if count == _MOST_ITEMS:
+                if count == _MAX_ITEMS:
                     break
                 self._collect(item, key, tensors, depth + 1)
 

@@ -8,7 +8,7 @@ from time import perf_counter
 from typing import Any
 
 _LONG_ENOUGH_S = 0.004
-_LARGEST_SIZE = 4096
+_MAX_SIZE = 4096
 _REPEATS = 3
 
 
@@ -47,7 +47,7 @@ def _flops_at_full_size(torch: Any, device: Any, dtype: Any) -> float:
     while True:
         matrix = torch.linspace(-1, 1, size * size, device=device).to(dtype).view(size, size)
         seconds = min(_time_product(torch, matrix) for _ in range(_REPEATS))
-        if seconds >= _LONG_ENOUGH_S or size >= _LARGEST_SIZE:
+        if seconds >= _LONG_ENOUGH_S or size >= _MAX_SIZE:
             return 2 * size**3 / seconds
         size *= 2
 

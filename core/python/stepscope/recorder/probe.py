@@ -13,7 +13,7 @@ from .stacks import outside_frames
 
 _PRECISIONS = {"torch.float32": "fp32", "torch.float16": "fp16", "torch.bfloat16": "bf16", "torch.float64": "fp64"}
 # Keeps a process that only infers, and so never ends a step, from being watched for ever.
-_MOST_ROOT_CALLS = 256
+_MAX_ROOT_CALLS = 256
 
 
 def precision_of(dtype: object) -> str | None:
@@ -43,10 +43,10 @@ class Probe:
     def root_called(self, module: Any) -> bool:
         """Returns whether the calls within it are worth watching."""
         self._root_calls += self._torch.is_grad_enabled()
-        if self._root_calls > _MOST_ROOT_CALLS:
+        if self._root_calls > _MAX_ROOT_CALLS:
             return False
         if not self._torch.is_grad_enabled():
-            if len(self.frozen_models) < _MOST_ROOT_CALLS:
+            if len(self.frozen_models) < _MAX_ROOT_CALLS:
                 self.frozen_models[id(module)] = module
             return False
         model = self._owner(module)

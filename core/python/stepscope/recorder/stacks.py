@@ -36,7 +36,7 @@ _ASSIGNS_LOSS = r"\s*\(?[\w.]*loss\w*\s*[-+*]?=(?!.*\.(?:item|cpu|numpy|tolist)\
 # These wait for the GPU or copy to it.
 _TENSOR_METHODS = frozenset({"item", "cpu", "tolist", "isnan", "isinf", "isfinite", "to", "cuda"})
 _PHASES_WITHOUT_SITES = frozenset({FORWARD, BACKWARD, OPTIMIZER, COMPILE, GC})
-_MOST_SAMPLES = 20_000
+_MAX_SAMPLES = 20_000
 
 
 class Place(NamedTuple):
@@ -126,8 +126,8 @@ class SiteTable:
     """Holds stack samples until their step's phases are settled, then adds them up by place."""
 
     def __init__(self) -> None:
-        self._samples: deque[tuple[int, int, Place, Place | None]] = deque(maxlen=_MOST_SAMPLES)
-        self._collections: deque[tuple[int, int, Place]] = deque(maxlen=_MOST_SAMPLES)
+        self._samples: deque[tuple[int, int, Place, Place | None]] = deque(maxlen=_MAX_SAMPLES)
+        self._collections: deque[tuple[int, int, Place]] = deque(maxlen=_MAX_SAMPLES)
         self._totals: Counter[tuple[str, Place]] = Counter()
         self._loss_votes = 0
 

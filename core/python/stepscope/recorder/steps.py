@@ -30,7 +30,7 @@ from .stacks import SiteTable
 
 Span = tuple[int, int, str]
 
-_MOST_SHAPES = 8
+_MAX_SHAPES = 8
 
 
 class StepBuilder:
@@ -221,4 +221,4 @@ def _add_sizes(record: Record, batches: list[Batch], row_lengths: list[list[int]
 
 @functools.lru_cache(maxsize=64)
 def _shapes_text(*shapes: tuple[int, ...]) -> str:
-    return ",".join("x".join(map(str, shape)) for shape in list(dict.fromkeys(shapes))[:_MOST_SHAPES])
+    return ",".join("x".join(map(str, shape)) for shape in list(dict.fromkeys(shapes))[:_MAX_SHAPES])

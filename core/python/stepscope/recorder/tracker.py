@@ -38,7 +38,7 @@ _INTERRUPTED_BY: dict[str, frozenset[str]] = {
 }
 
 # Bounds memory when no step ends for a long time.
-_MOST_MARKS = 2048
+_MAX_MARKS = 2048
 _IDLE_THREAD_NS = 1_000_000_000
 _NO_THREAD = -1
 
@@ -72,7 +72,7 @@ class Tracker:
         outer = self.phase
         if phase not in _INTERRUPTED_BY[outer] or get_ident() != self.thread:
             return None
-        if len(self.marks) > _MOST_MARKS:
+        if len(self.marks) > _MAX_MARKS:
             self._shed_marks()
         self.switch(phase, detail)
         return outer

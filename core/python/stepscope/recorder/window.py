@@ -17,11 +17,11 @@ from .observations import Observations
 _WARMUP_STEPS = 3
 _USUAL_FIRST_STEP = 15
 _USUAL_LENGTH = 3
-_FEWEST_CLEAN_STEPS = 3
+_MIN_CLEAN_STEPS = 3
 _ENOUGH_CLEAN_NS = 20_000_000_000
 _SLOW_STEP_NS = 2_000_000_000
 _OVERRUN_ALLOWANCE_NS = 5_000_000_000
-_MOST_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 
 
 class KernelWindow:
@@ -34,7 +34,7 @@ class KernelWindow:
         self._observations = observations
         self._folder = folder
         self._collector = Collector(reader)
-        self._attempts_left = _MOST_ATTEMPTS if enabled else 0
+        self._attempts_left = _MAX_ATTEMPTS if enabled else 0
         self._profiler: Any = None
         self._step_range: Any = None
         self._first_step = self._end_step = 0
@@ -99,7 +99,7 @@ class KernelWindow:
             self._torch.autograd._enable_record_function(False)
 
     def _is_due(self, index: int) -> bool:
-        if self._clean_steps < _FEWEST_CLEAN_STEPS:
+        if self._clean_steps < _MIN_CLEAN_STEPS:
             return False
         is_near_end = self.last_step is not None and index + _USUAL_LENGTH >= self.last_step
         has_waited = index >= _USUAL_FIRST_STEP or self._clean_ns >= _ENOUGH_CLEAN_NS

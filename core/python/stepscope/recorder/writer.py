@@ -21,12 +21,12 @@ from .tracker import Tracker
 
 _FLUSH_INTERVAL_NS = 250_000_000
 # Each sample takes the interpreter from the script, so they thin out as they add up.
-_SHORTEST_SAMPLE_INTERVAL_S = 0.01
-_LONGEST_SAMPLE_INTERVAL_S = 0.1
+_MIN_SAMPLE_INTERVAL_S = 0.01
+_MAX_SAMPLE_INTERVAL_S = 0.1
 _INTERVAL_GROWTH = 1.01
 # Multiples of the golden ratio never fall into step with the training loop.
 _GOLDEN_RATIO = 0.6180339887
-_MOST_PAUSES = 10_000
+_MAX_PAUSES = 10_000
 _EXIT_PATIENCE_S = 10
 
 
@@ -45,7 +45,7 @@ class Writer:
         self._on_fault = on_fault
         self.journal: Journal | None = None
         self.chunks: deque[Chunk] = deque()
-        self.pauses: deque[Pause] = deque(maxlen=_MOST_PAUSES)
+        self.pauses: deque[Pause] = deque(maxlen=_MAX_PAUSES)
         self.sites = SiteTable()
         self.statistics = BatchStatistics()
         self._gpu_memory: PeakMemory | None = None
@@ -108,7 +108,7 @@ class Writer:
             self._running.release()
 
     def _sample_and_flush(self) -> None:
-        interval, jitter = _SHORTEST_SAMPLE_INTERVAL_S, 0.0
+        interval, jitter = _MIN_SAMPLE_INTERVAL_S, 0.0
         last_sample = last_flush = monotonic_ns()
         while not self._stop_signal.acquire(timeout=interval * (0.5 + jitter)):
             now = monotonic_ns()
@@ -119,7 +119,7 @@ class Writer:
                 self.flush()
                 if self.journal and self.journal.error:
                     raise self.journal.error
-            interval = min(interval * _INTERVAL_GROWTH, _LONGEST_SAMPLE_INTERVAL_S)
+            interval = min(interval * _INTERVAL_GROWTH, _MAX_SAMPLE_INTERVAL_S)
             jitter = (jitter + _GOLDEN_RATIO) % 1
 
     def _sample(self, now: int, duration: int) -> None:

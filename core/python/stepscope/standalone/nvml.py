@@ -13,8 +13,8 @@ from ..journal import Record, fact, note
 _LIBRARY = "libnvidia-ml.so.1"
 _TEXT_SIZE = 96
 _SM_CLOCK, _MEMORY_CLOCK = 1, 2
-_MOST_PROCESSES = 256
-_MOST_UTILISATION_SAMPLES = 1024
+_MAX_PROCESSES = 256
+_MAX_UTILISATION_SAMPLES = 1024
 # A process record's size in 32-bit words, of which the id is the first.
 _PROCESS_WORDS, _LONG_PROCESS_WORDS = 6, 8
 
@@ -92,7 +92,7 @@ class GpuMonitor:
         return records
 
     def _others_load(self, load: _OthersLoad, handle: ctypes.c_void_p, own_processes: set[int]) -> int | None:
-        count, samples = ctypes.c_uint(_MOST_UTILISATION_SAMPLES), (_ProcessUtilisation * _MOST_UTILISATION_SAMPLES)()
+        count, samples = ctypes.c_uint(_MAX_UTILISATION_SAMPLES), (_ProcessUtilisation * _MAX_UTILISATION_SAMPLES)()
         since = ctypes.c_ulonglong(load.last_seen)
         if not self._call("nvmlDeviceGetProcessUtilization", handle, samples, ctypes.byref(count), since):
             return None
@@ -130,7 +130,7 @@ class GpuMonitor:
         return (values[0], values[2]) if self._call("nvmlDeviceGetMemoryInfo", handle, values) else (None, None)
 
     def _other_processes(self, handle: ctypes.c_void_p, own_processes: set[int]) -> int | None:
-        count, words = ctypes.c_uint(_MOST_PROCESSES), (ctypes.c_uint * (_LONG_PROCESS_WORDS * _MOST_PROCESSES))()
+        count, words = ctypes.c_uint(_MAX_PROCESSES), (ctypes.c_uint * (_LONG_PROCESS_WORDS * _MAX_PROCESSES))()
         if not self._call("nvmlDeviceGetComputeRunningProcesses_v3", handle, ctypes.byref(count), words):
             return None
         # Drivers 535.43 to 535.86 write longer records, with zeros where the second id would be.

@@ -20,7 +20,7 @@ from .digest import describe_steps
 PROGRAM_VARIABLE = "STEPSCOPE_PROGRAM"
 
 _SAMPLER_PATIENCE_S = 3
-_LONGEST_FILE_STEM = 60
+_MAX_FILE_STEM = 60
 
 
 class Recording:
@@ -29,7 +29,7 @@ class Recording:
     ) -> None:
         self._name = mask_text(name)
         self._is_named = is_named
-        self._stem = re.sub(r"[^\w.-]+", "-", self._name).strip(".-")[:_LONGEST_FILE_STEM] or "run"
+        self._stem = re.sub(r"[^\w.-]+", "-", self._name).strip(".-")[:_MAX_FILE_STEM] or "run"
         self._output = Path(output).expanduser().absolute() if output is not None else None
         if self._output is not None and self._output.is_dir():
             raise IsADirectoryError(f"{self._output} is a folder; give the name of a file")

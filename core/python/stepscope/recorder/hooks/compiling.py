@@ -15,7 +15,7 @@ from ..recorder import Recorder
 from .common import before, training_of
 
 _LIMIT_REACHED = r"(?i)(cache_size|recompile)[_ ]limit|LimitExceeded|RecompileLimit"
-_MOST_REASONS = 5
+_MAX_REASONS = 5
 
 
 def _hook_eval_frame(recorder: Recorder, eval_frame: Any) -> None:
@@ -118,7 +118,7 @@ class _CompileTimer:
         for failures in list(self._dynamo.utils.guard_failures.values()):
             reason = _without_values(str(failures[-1])) if failures else ""
             kind = re.sub(r"\d+", "", reason)  # One example of each is enough.
-            if reason and kind not in self._reasons and len(self._reasons) < _MOST_REASONS:
+            if reason and kind not in self._reasons and len(self._reasons) < _MAX_REASONS:
                 self._reasons[kind] = reason
                 self._recorder.observations.fact("recompile_reasons", "; ".join(self._reasons.values()))
 

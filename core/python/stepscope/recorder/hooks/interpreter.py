@@ -11,7 +11,7 @@ from ..marks import GC
 from ..recorder import Recorder
 from ..stacks import locate
 
-_SHORTEST_PAUSE_NS = 200_000
+_MIN_PAUSE_NS = 200_000
 
 
 def hook_argparse(recorder: Recorder, argparse: Any) -> None:
@@ -44,7 +44,7 @@ def hook_garbage_collector(recorder: Recorder) -> None:
             start = now
             writer.is_collecting = True
             return
-        if start and now - start >= _SHORTEST_PAUSE_NS:
+        if start and now - start >= _MIN_PAUSE_NS:
             writer.pauses.append((start, now, GC))
             place = locate(sys._getframe())
             if place is not None:

@@ -1,0 +1,100 @@
+#include "core/jobs/record_job.h"
+
+#include "core/base/error.h"
+#include "core/base/secrets.h"
+#include "core/launch/collector_setup.h"
+#include "core/launch/runtime.h"
+#include "core/launch/supervisor.h"
+
+#include <algorithm>
+
+namespace stepscope {
+namespace {
+
+ChildCommand recordedCommand(const RecordRequest& request) {
+    ChildCommand command{
+        .label = "The script",
+        .arguments = request.command,
+        .environment = {{"PYTHONPATH", pythonPathWith(pythonPackageFolder() / "stepscope/_boot")},
+                        {"STEPSCOPE_KERNELS", request.kernels}},
+        .unsetEnvironment = {"STEPSCOPE_MAX_STEPS"},
+        .usersOwn = true};
+    if (request.stepLimit) {
+        command.environment["STEPSCOPE_MAX_STEPS"] = std::to_string(*request.stepLimit);
+    }
+    return command;
+}
+
+std::string whyNoSteps(const ProgressReader& journals, const ExitResult& outcome) {
+    if (outcome.status == RunStatus::Cancelled) {
+        return "The run was cancelled before its first optimizer step.";
+    }
+    if (outcome.status == RunStatus::Failed) {
+        return "The command failed first. " + outcome.message;
+    }
+    if (journals.sawFact("version.torch")) {
+        return "PyTorch was imported, but no torch.optim optimizer took a step.";
+    }
+    if (journals.sawFact("version.python")) {
+        return "Python ran, but never imported torch.";
+    }
+    return "No Python process that imports torch loaded the recorder. It is loaded through PYTHONPATH, which "
+           "`python -I`, `-E` and `-S` skip, and which sudo, ssh, containers and `PYTHONPATH=...` drop.";
+}
+
+/// Returns the reason, which the run then holds as a note.
+std::string explainMissingSteps(Recording& recording, const ExitResult& outcome) {
+    ProgressReader journals(recording.journalFolder());
+    journals.poll();
+    if (std::string recordersOwn = journals.note("no_steps"); !recordersOwn.empty()) {
+        return recordersOwn;
+    }
+    std::string reason = "No training step was seen. " + whyNoSteps(journals, outcome);
+    recording.journal().note("no_steps", reason);
+    return reason;
+}
+
+} // namespace
+
+RecordResult recordScript(const RecordRequest& request, const Destination& destination) {
+    const ChildCommand command = recordedCommand(request);
+    Recording recording(destination.path, destination.name, RunKind::Record,
+                        maskedCommandLine(request.command));
+    if (request.stepLimit) {
+        recording.journal().fact("step_limit", *request.stepLimit);
+    }
+    Supervisor supervisor(recording);
+    const ExitResult outcome = supervisor.run(withCollector(command, request.kernels, recording.journal()));
+    RecordResult result{.exitStatus = outcome.exitStatus};
+    if (!outcome.started) {
+        supervisor.discard();
+        result.problem = outcome.message;
+        return result;
+    }
+    if (supervisor.progress().stepsDone == 0) {
+        result.problem = explainMissingSteps(recording, outcome);
+    }
+    try {
+        result.run = supervisor.finish(outcome);
+    } catch (const Error& error) {
+        // A job script must not take good training for a failure.
+        result.problem = std::string("The command has ended, but its run is not saved. ") + error.what();
+    }
+    return result;
+}
+
+std::string defaultRecordName(const std::vector<std::string>& command) {
+    const std::vector<std::string> words = maskSecrets(command);
+    for (const std::string& word : words) {
+        const bool isCode = word.find_first_of("\n;(=") != std::string::npos;
+        if (!isCode && (word.ends_with(".py") || word.ends_with(".sh"))) {
+            return std::filesystem::path(word).stem();
+        }
+    }
+    const auto flag = std::ranges::find(words, "-m");
+    const bool hasModule = flag != words.end() && std::next(flag) != words.end();
+    const std::string name = std::filesystem::path(hasModule ? *std::next(flag) : words.at(0)).filename();
+    return name.empty() ? "script" : name;
+}
+
+} // namespace stepscope

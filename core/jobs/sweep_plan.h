@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/spec/finetune_spec.h"
+
+namespace stepscope {
+
+/// One option and the values to try.
+struct SweepAxis {
+    std::string flag;
+    std::vector<std::string> values;
+};
+
+/// From "precision=fp32,bf16". Throws UsageError.
+SweepAxis parseSweepAxis(const std::string& text);
+
+struct SweepPlan {
+    FinetuneSpec base;
+    std::vector<SweepAxis> axes;
+    std::int64_t repeats = 3;
+    std::string name; ///< The start of its runs' names.
+};
+
+struct SweepVariant {
+    std::string label; ///< "precision=bf16 batch=8".
+    FinetuneSpec spec;
+    bool largestBatch = false;
+};
+
+/// Every combination; the first is the baseline. Throws UsageError where any of them is not valid.
+std::vector<SweepVariant> sweepVariants(const SweepPlan& plan);
+
+struct SweepSlot {
+    std::size_t variant = 0;
+    std::string runName;
+};
+
+/// The runs in order. Each round has every variant once, and goes the other way from the round before,
+/// so that a machine's steady drift favours none.
+std::vector<SweepSlot> sweepSchedule(const SweepPlan& plan);
+
+/// The arguments of `stepscope` that run this plan.
+std::vector<std::string> sweepArguments(const SweepPlan& plan);
+
+} // namespace stepscope

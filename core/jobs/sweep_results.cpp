@@ -1,0 +1,169 @@
+#include "core/jobs/sweep_results.h"
+
+#include "core/base/statistics.h"
+#include "core/base/student_t.h"
+#include "core/base/units.h"
+#include "core/jobs/finetune_job.h"
+#include "core/library/open_run.h"
+
+#include <fmt/core.h>
+
+namespace stepscope {
+namespace {
+
+std::vector<double> logarithmsOf(std::vector<double> values) {
+    std::ranges::transform(values, values.begin(), [](double value) { return std::log(value); });
+    return values;
+}
+
+double geometricMeanOf(const std::vector<double>& values) {
+    return std::exp(meanOf(logarithmsOf(values)));
+}
+
+/// Fills in the row's status and returns its complete runs.
+std::vector<Analysis> readVariant(SweepRow& row, std::size_t index, const SweepPlan& plan,
+                                  const Library& library) {
+    std::vector<Analysis> complete;
+    for (const SweepSlot& slot : sweepSchedule(plan)) {
+        const auto path = slot.variant == index ? library.find(slot.runName) : std::nullopt;
+        if (!path) {
+            continue;
+        }
+        Analysis analysis = analyse(openRun(library, *path));
+        const RunInfo& info = analysis.run.info;
+        row.runs.push_back(slot.runName);
+        if (info.status == RunStatus::Failed) {
+            row.status = ranOutOfMemory(info) ? VariantStatus::OutOfMemory : VariantStatus::Failed;
+            row.message = info.statusMessage;
+        } else if (info.status == RunStatus::Complete && analysis.summary.steps.mean) {
+            row.variant.spec = specOfRun(analysis.run).value_or(row.variant.spec);
+            complete.push_back(std::move(analysis));
+        }
+    }
+    if (std::ssize(complete) == plan.repeats) {
+        row.status = VariantStatus::Complete;
+    }
+    return complete;
+}
+
+std::optional<double> workRateOf(const Summary& summary, Basis basis) {
+    if (basis == Basis::Step) {
+        return 1 / summary.steps.mean.value();
+    }
+    return basis == Basis::Token ? summary.tokensPerSecond : summary.samplesPerSecond;
+}
+
+Basis sharedBasis(const std::vector<std::vector<Analysis>>& runs) {
+    for (const Basis basis : {Basis::Token, Basis::Sample}) {
+        const auto knows = [basis](const Analysis& run) {
+            return workRateOf(run.summary, basis).value_or(0) > 0;
+        };
+        if (std::ranges::all_of(runs,
+                                [&](const auto& repeats) { return std::ranges::all_of(repeats, knows); })) {
+            return basis;
+        }
+    }
+    return Basis::Step;
+}
+
+void measureVariant(SweepRow& row, const std::vector<Analysis>& runs, Basis basis) {
+    std::vector<double> durations;
+    for (const Analysis& run : runs) {
+        row.rates.push_back(workRateOf(run.summary, basis).value());
+        durations.push_back(run.summary.steps.mean.value());
+        row.peakMemoryBytes = std::max(row.peakMemoryBytes, run.summary.peakMemoryBytes);
+    }
+    row.rate = geometricMeanOf(row.rates);
+    row.secondsPerStep = geometricMeanOf(durations);
+}
+
+/// Repeats can agree by luck, so the interval is never narrower than the runs' own steps allow.
+void judgeVariant(SweepRow& row, const SweepRow& baseline, const Comparison& firstRuns) {
+    row.speedup = *row.rate / *baseline.rate;
+    row.speedupCi = speedupBetweenRepeats(baseline.rates, row.rates);
+    if (firstRuns.speedupCi && firstRuns.speedupCi->low > 0) {
+        const auto pairs = static_cast<double>(std::min(row.rates.size(), baseline.rates.size()));
+        const double factor =
+            std::pow(firstRuns.speedupCi->high / firstRuns.speedupCi->low, 0.5 / std::sqrt(pairs));
+        if (!row.speedupCi || *row.speedup * factor > row.speedupCi->high) {
+            row.speedupCi = Range{*row.speedup / factor, *row.speedup * factor};
+        }
+    }
+    if (row.speedupCi && (row.speedupCi->low > 1 || row.speedupCi->high < 1)) {
+        row.verdict = *row.speedup > 1 ? Verdict::Faster : Verdict::Slower;
+    }
+}
+
+std::string sweepSummary(const SweepResults& results, std::int64_t repeats) {
+    const auto baseline = std::ranges::find_if(results.rows, &SweepRow::isBaseline);
+    if (baseline == results.rows.end()) {
+        return "No variant has finished a run.";
+    }
+    const std::string& first = baseline->variant.label;
+    const auto winner = std::ranges::find(results.rows, Verdict::Faster, &SweepRow::verdict);
+    std::string text = fmt::format("No variant is clearly faster than {}.", first);
+    if (winner != results.rows.end()) {
+        text = fmt::format("{} is {:.2f}x faster than {} for each {} (95% interval {:.2f} to {:.2f}).",
+                           winner->variant.label, *winner->speedup, first, labelOf(results.basis),
+                           winner->speedupCi->low, winner->speedupCi->high);
+    }
+    return repeats > 1 ? text : text + " With one repeat, the noise between runs is not known.";
+}
+
+} // namespace
+
+std::optional<Range> speedupBetweenRepeats(const std::vector<double>& baselineRates,
+                                           const std::vector<double>& rates) {
+    if (std::min(baselineRates.size(), rates.size()) < 2) {
+        return std::nullopt;
+    }
+    double squares = 0;
+    double inverseCounts = 0;
+    for (const std::vector<double>& logs : {logarithmsOf(baselineRates), logarithmsOf(rates)}) {
+        for (const double value : logs) {
+            squares += std::pow(value - meanOf(logs), 2);
+        }
+        inverseCounts += 1 / static_cast<double>(logs.size());
+    }
+    const auto freedom = static_cast<double>(baselineRates.size() + rates.size() - 2);
+    const double factor = std::exp(studentT975(freedom) * std::sqrt(squares / freedom * inverseCounts));
+    const double speedup = geometricMeanOf(rates) / geometricMeanOf(baselineRates);
+    return Range{speedup / factor, speedup * factor};
+}
+
+SweepResults rankSweep(const SweepPlan& plan, const Library& library,
+                       const std::map<std::string, std::string>& refusals) {
+    SweepResults results{.name = plan.name};
+    std::vector<std::vector<Analysis>> runs;
+    for (const SweepVariant& variant : sweepVariants(plan)) {
+        SweepRow& row = results.rows.emplace_back(SweepRow{.variant = variant});
+        runs.push_back(readVariant(row, runs.size(), plan, library));
+        if (const auto refusal = refusals.find(variant.label); refusal != refusals.end()) {
+            row.message = refusal->second;
+            row.status = ranOutOfMemory({.status = RunStatus::Failed, .statusMessage = row.message})
+                             ? VariantStatus::OutOfMemory
+                             : VariantStatus::Failed;
+        }
+    }
+    results.basis = sharedBasis(runs);
+    std::optional<std::size_t> baseline;
+    for (std::size_t index = 0; index < runs.size(); ++index) {
+        if (runs[index].empty()) {
+            continue;
+        }
+        SweepRow& row = results.rows[index];
+        measureVariant(row, runs[index], results.basis);
+        if (baseline) {
+            judgeVariant(row, results.rows[*baseline], compare(runs[*baseline].front(), runs[index].front()));
+        } else {
+            baseline = index;
+            row.isBaseline = true;
+            row.speedup = 1;
+        }
+    }
+    std::ranges::stable_sort(results.rows, std::greater{}, &SweepRow::rate);
+    results.summary = sweepSummary(results, plan.repeats);
+    return results;
+}
+
+} // namespace stepscope

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "core/analysis/comparison.h"
+#include "core/jobs/sweep_plan.h"
+#include "core/library/library.h"
+
+namespace stepscope {
+
+enum class VariantStatus { Complete, Unfinished, OutOfMemory, Failed };
+
+template <>
+inline constexpr std::array<EnumName, 4> enumNames<VariantStatus>{{
+    {"complete", "Complete"},
+    {"unfinished", "Unfinished"},
+    {"out_of_memory", "Out of memory"},
+    {"failed", "Failed"},
+}};
+
+/// A variant's figures are geometric means over its complete runs, and empty without one.
+struct SweepRow {
+    SweepVariant variant;
+    VariantStatus status = VariantStatus::Unfinished;
+    std::string message; ///< Why it failed.
+    std::vector<std::string> runs;
+    std::vector<double> rates; ///< Each complete run's work a second, in SweepResults::basis.
+    std::optional<double> rate;
+    std::optional<double> secondsPerStep;
+    std::optional<std::int64_t> peakMemoryBytes;
+    bool isBaseline = false; ///< The first variant that has figures.
+    std::optional<double> speedup;
+    std::optional<Range> speedupCi; ///< 95%.
+    Verdict verdict = Verdict::NoClearDifference;
+};
+
+struct SweepResults {
+    std::string name;
+    Basis basis = Basis::Step;
+    std::vector<SweepRow> rows; ///< Fastest first.
+    std::string summary;
+};
+
+/// Reads and ranks the plan's runs so far, also while the sweep is going on. `refusals` holds, by label, the
+/// errors of variants that left no run.
+SweepResults rankSweep(const SweepPlan& plan, const Library& library,
+                       const std::map<std::string, std::string>& refusals = {});
+
+/// The 95% interval of a speed-up, from the scatter between repeats. Empty where either has under two.
+std::optional<Range> speedupBetweenRepeats(const std::vector<double>& baselineRates,
+                                           const std::vector<double>& rates);
+
+} // namespace stepscope

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/analysis/comparison.h"
+#include "core/spec/finetune_spec.h"
+
+namespace stepscope {
+
+struct ProposedFix {
+    FinetuneSpec spec;  ///< The run's own, with the fix.
+    std::string change; ///< "--precision bf16".
+};
+
+/// Empty unless this is a built-in run and an option fixes the finding.
+std::optional<ProposedFix> proposeFix(const Run& run, const Finding& finding);
+
+/// Savings are seconds for one of the first run's steps' worth of work.
+struct FixResult {
+    Range predictedSaving;
+    std::optional<double> measuredSaving; ///< Empty where the rerun has no steps.
+    std::optional<bool> lossTracks;       ///< Empty where too few losses were recorded.
+    std::string summary;
+};
+
+FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysis& after);
+
+} // namespace stepscope

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/launch/child_process.h"
+#include "core/run/run.h"
+
+namespace stepscope {
+
+/// How a child ended.
+struct ExitResult {
+    RunStatus status = RunStatus::Complete; ///< Complete, Cancelled or Failed.
+    std::string message; ///< Why it is not complete, in the child's own `end` record's words if it left one.
+    int exitStatus = 0;  ///< As a shell gives it: 128 plus the signal, or 127 for a missing program.
+    std::string output;  ///< The end of what it printed, where that was captured.
+    bool started = true; ///< False where the program could not be run at all.
+};
+
+/// What the supervisor saw beside the child's end.
+struct Circumstances {
+    int cancelSignal = 0;
+    bool outOfMemoryKill = false; ///< The kernel killed some process for memory meanwhile.
+    std::string failureMessage;   ///< From the child's journal.
+};
+
+ExitResult exitResultOf(const ChildCommand& command, const ChildEnd& end, const Circumstances& circumstances);
+
+} // namespace stepscope

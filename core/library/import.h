@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/import/progress.h"
+#include "core/run/run.h"
+
+#include <filesystem>
+
+namespace stepscope {
+
+/// Reads one run from a file or a folder in any format of docs/import.md, recognised by content. Throws
+/// Error.
+Capture importPath(const std::filesystem::path& path, const ImportProgress& progress = {});
+
+/// Reads files as a folder that holds just them would be read.
+Capture importFiles(const std::vector<std::filesystem::path>& files);
+
+} // namespace stepscope

@@ -1,0 +1,83 @@
+#include "core/report/metrics.h"
+
+#include "core/base/units.h"
+
+#include <fmt/format.h>
+
+namespace stepscope {
+namespace {
+
+template <typename Number>
+std::optional<std::string> formatIfMeasured(const std::optional<Number>& value,
+                                            std::string (*format)(double)) {
+    return value ? std::optional(format(static_cast<double>(*value))) : std::nullopt;
+}
+
+Metric gpuBusyMetric(const Summary& summary, bool headline) {
+    if (summary.gpu) {
+        return {"GPU busy", formatPercent(summary.gpu->busyShare),
+                "The share of a step in which a kernel or a copy runs. Higher is better.", "", headline};
+    }
+    return {"GPU busy", formatIfMeasured(summary.sampledGpuShare, formatPercent),
+            "The share of time in which a kernel ran, as NVML sampled it during steps. Higher is better.",
+            "The run has neither GPU kernels nor NVML samples.", headline};
+}
+
+} // namespace
+
+std::vector<Metric> metricsOf(const Analysis& analysis) {
+    const Summary& summary = analysis.summary;
+    const bool onCpu = !summary.gpu && analysis.run.deviceKind() == "cpu";
+    const auto& speed = analysis.expected.speed;
+    const std::string noSteps = "No step was seen.";
+    return {
+        {"Step time", formatIfMeasured(summary.steps.mean, formatDuration),
+         "Seconds per iteration (s/it): the mean wall time of one optimizer update. Lower is better.",
+         noSteps, true},
+        {"Samples/s", formatIfMeasured(summary.samplesPerSecond, formatNumber),
+         "Samples trained on a second, over all ranks. Higher is better.",
+         "The recording does not hold the batch size.", true},
+        {"Tokens/s", formatIfMeasured(summary.tokensPerSecond, formatNumber),
+         "Real tokens trained on a second, over all ranks; padding does not count. Higher is better.",
+         "The recording does not hold token counts.", true},
+        gpuBusyMetric(summary, !onCpu),
+        {"CPU use", formatIfMeasured(summary.cpuShare, formatPercent),
+         "The share of its usable cores that the run kept busy during steps.",
+         "The run has no CPU samples during its steps.", onCpu},
+        {"Of peak", formatIfMeasured(speed ? speed->shareOfPeak : std::nullopt, formatPercent),
+         "The model's arithmetic a second, as a share of the device's peak at this precision. Higher is "
+         "better.",
+         analysis.expected.whyUnknown, true},
+        {"Memory", formatIfMeasured(summary.peakMemoryBytes, formatBytes),
+         "The most memory in use: the allocator's peak on a GPU, resident memory on a CPU.",
+         "The recording does not hold memory use.", true},
+        {"Median step", formatIfMeasured(summary.steps.median, formatDuration),
+         "Half of the steps were shorter. It hides stalls, which the mean shows.", noSteps},
+        {"95th percentile step", formatIfMeasured(summary.steps.p95, formatDuration),
+         "One step in twenty was longer.", noSteps},
+        {"Start-up", formatIfMeasured(summary.startup, formatDuration),
+         "The time from the start of the run until its first step began.",
+         "The recording began after the start of the run."},
+    };
+}
+
+std::string describeSetup(const Run& run) {
+    std::vector<std::string> parts;
+    const Device* device = run.mainDevice();
+    parts.push_back(device != nullptr ? device->name : run.observedText("device"));
+    parts.push_back(run.observedText("precision"));
+    if (const std::string batch = run.observedText("batch_size"); !batch.empty()) {
+        parts.push_back("batch " + batch);
+    }
+    if (run.info.ranks > 1) {
+        parts.push_back(formatCount(run.info.ranks, "rank"));
+    }
+    std::erase(parts, "");
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string formatDurationRange(Range seconds) {
+    return formatDuration(seconds.low) + " to " + formatDuration(seconds.high);
+}
+
+} // namespace stepscope

@@ -1,0 +1,271 @@
+#include "core/report/tables.h"
+
+#include "core/analysis/settings.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/report/metrics.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+namespace stepscope {
+namespace {
+
+TextTable tableOfRuns(const std::string& corner, const Analyses& runs, bool numeric) {
+    TextTable table{{corner}, {}, numeric};
+    for (const Analysis* analysis : runs) {
+        table.header.push_back(analysis->run.info.name);
+    }
+    return table;
+}
+
+/// Adds nothing where every cell is empty.
+void addRunRow(TextTable& table, const std::string& label, const Analyses& runs,
+               const std::function<std::string(const Analysis&)>& cellOf) {
+    std::vector<std::string> row{label};
+    bool any = false;
+    for (const Analysis* analysis : runs) {
+        const std::string cell = cellOf(*analysis);
+        any = any || !cell.empty();
+        row.push_back(cell.empty() ? notMeasured : cell);
+    }
+    if (any) {
+        table.rows.push_back(std::move(row));
+    }
+}
+
+std::string settingCell(const Run& run, const std::string& key) {
+    const auto found = run.settings.find(key);
+    if (found == run.settings.end()) {
+        return {};
+    }
+    const Setting& setting = found->second;
+    std::string cell = setting.observed ? toText(*setting.observed) : notMeasured;
+    if (setting.requested && (!setting.observed || isMismatch(key, setting))) {
+        cell += " (asked for " + toText(*setting.requested) + ")";
+    }
+    return cell;
+}
+
+std::string devicesCell(const Analysis& analysis) {
+    std::map<std::string, int> counts;
+    for (const Device& device : analysis.run.devices) {
+        if (device.used) {
+            ++counts[device.name];
+        }
+    }
+    std::string cell;
+    for (const auto& [name, count] : counts) {
+        cell += (cell.empty() ? "" : ", ") + (count > 1 ? std::to_string(count) + " x " : "") + name;
+    }
+    return cell;
+}
+
+std::string durationWithChange(double seconds, std::optional<double> baseline) {
+    return formatDuration(seconds) + (baseline ? " (" + formatDurationChange(seconds - *baseline) + ")" : "");
+}
+
+} // namespace
+
+TextTable figureTable(const Analyses& runs) {
+    TextTable table = tableOfRuns("Figure", runs, true);
+    std::vector<std::vector<Metric>> figures;
+    for (const Analysis* analysis : runs) {
+        figures.push_back(metricsOf(*analysis));
+    }
+    for (std::size_t index = 0; !figures.empty() && index < figures.front().size(); ++index) {
+        std::vector<std::string> row{figures.front()[index].label};
+        bool wanted = false;
+        for (const auto& ofRun : figures) {
+            wanted = wanted || ofRun[index].headline || ofRun[index].value;
+            row.push_back(ofRun[index].value.value_or(notMeasured));
+        }
+        if (wanted) {
+            table.rows.push_back(std::move(row));
+        }
+    }
+    return table;
+}
+
+TextTable phaseTable(const Analyses& runs) {
+    TextTable table = tableOfRuns("Time a step", runs, true);
+    for (const Phase phase : allOf<Phase>()) {
+        const auto timeOf = [phase](const Analysis* analysis) {
+            const auto& phases = analysis->summary.exposedPhases;
+            return phases ? std::optional((*phases)[phase]) : std::nullopt;
+        };
+        if (std::ranges::none_of(runs, [&](const Analysis* analysis) { return timeOf(analysis) > 0.0; })) {
+            continue;
+        }
+        addRunRow(table, std::string(labelOf(phase)), runs, [&](const Analysis& analysis) {
+            const auto baseline = &analysis == runs.front() ? std::nullopt : timeOf(runs.front());
+            const auto time = timeOf(&analysis);
+            return time ? durationWithChange(*time, baseline) : "";
+        });
+    }
+    return table;
+}
+
+TextTable settingsTable(const Analyses& runs) {
+    TextTable table = tableOfRuns("Setting", runs, false);
+    std::vector<const Run*> plainRuns;
+    for (const Analysis* analysis : runs) {
+        plainRuns.push_back(&analysis->run);
+    }
+    for (const std::string& key : orderedSettingKeys(plainRuns)) {
+        addRunRow(table, settingLabel(key), runs,
+                  [&](const Analysis& analysis) { return settingCell(analysis.run, key); });
+    }
+    return table;
+}
+
+TextTable environmentTable(const Analyses& runs) {
+    TextTable table = tableOfRuns("Environment", runs, false);
+    const auto addFact = [&](const std::string& label, const std::string& key) {
+        addRunRow(table, label, runs, [&](const Analysis& analysis) { return analysis.run.factText(key); });
+    };
+    addRunRow(table, "Kind", runs, [](const Analysis& of) { return std::string(labelOf(of.run.info.kind)); });
+    addRunRow(table, "Status", runs,
+              [](const Analysis& of) { return std::string(labelOf(of.run.info.status)); });
+    addRunRow(table, "Devices", runs, devicesCell);
+    addFact("Processor", "cpu_name");
+    addRunRow(table, "Usable cores", runs, [](const Analysis& of) {
+        const auto cores = of.run.factNumber("usable_cores");
+        return cores ? formatNumber(*cores) : "";
+    });
+    addRunRow(table, "Host memory", runs, [](const Analysis& of) {
+        const auto bytes = of.run.factNumber("memory_bytes");
+        return bytes ? formatBytes(*bytes) : "";
+    });
+    addFact("Framework", "framework");
+
+    constexpr std::string_view versionPrefix = "version.";
+    std::set<std::string> versions;
+    for (const Analysis* analysis : runs) {
+        for (const auto& [key, value] : analysis->run.facts) {
+            if (key.starts_with(versionPrefix)) {
+                versions.insert(key);
+            }
+        }
+    }
+    for (const std::string& key : versions) {
+        addFact(key.substr(versionPrefix.size()), key);
+    }
+    return table;
+}
+
+TextTable topKernelTable(const Analyses& runs, std::size_t limit) {
+    TextTable table = tableOfRuns(kernelNoun(runs) + " time " + kernelPeriod(runs), runs, true);
+    const bool baselineHasKernels = !runs.empty() && !runs.front()->summary.kernels.empty();
+    for (const KernelMatch& match : matchKernels(runs)) {
+        if (table.rows.size() == limit) {
+            break;
+        }
+        const double baseline = match.rows.front() != nullptr ? match.rows.front()->timePerStep : 0;
+        std::vector<std::string> row{match.any().shortName};
+        for (std::size_t index = 0; index < runs.size(); ++index) {
+            if (const KernelRow* kernel = match.rows[index]) {
+                const bool compared = index > 0 && baselineHasKernels;
+                row.push_back(durationWithChange(kernel->timePerStep,
+                                                 compared ? std::optional(baseline) : std::nullopt));
+            } else {
+                row.emplace_back(runs[index]->summary.kernels.empty() ? notMeasured : "not run");
+            }
+        }
+        table.rows.push_back(std::move(row));
+    }
+    return table;
+}
+
+TextTable rankTable(const Summary& summary) {
+    TextTable table{{"Rank", "Step", "Data wait", "GPU busy", "Exposed communication"}, {}, true};
+    const auto timeCell = [](std::optional<double> time) {
+        return time ? formatDuration(*time) : notMeasured;
+    };
+    for (const RankFigures& rank : summary.ranks) {
+        if (summary.ranks.size() > 1) {
+            table.rows.push_back({std::to_string(rank.rank), timeCell(rank.mean),
+                                  timeCell(rank.exposedPhases[Phase::Data]), timeCell(rank.gpuBusy),
+                                  timeCell(rank.exposedCommunication)});
+        }
+    }
+    return table;
+}
+
+TextTable deviceTable(const Summary& summary) {
+    TextTable table{{"Device", "Busy, from kernels", "Busy, from NVML"}, {}, true};
+    const auto shareCell = [](std::optional<double> share) {
+        return share ? formatPercent(*share) : notMeasured;
+    };
+    for (const DeviceFigures& device : summary.devices) {
+        if (summary.devices.size() > 1) {
+            table.rows.push_back({device.label + (device.used ? "" : " (unused)"),
+                                  shareCell(device.busyShare), shareCell(device.sampledShare)});
+        }
+    }
+    return table;
+}
+
+TextTable gapTable(const Comparison& comparison) {
+    TextTable table{{"Part of the gap", "For one baseline step's work"}, {}, true};
+    for (const GapPart& part : comparison.parts) {
+        table.rows.push_back({capitalised(part.text), formatDurationChange(part.seconds)});
+    }
+    if (!table.rows.empty()) {
+        table.rows.push_back({"Unexplained", formatDurationChange(comparison.unexplained)});
+        table.rows.push_back({"Whole gap", formatDurationChange(comparison.gap)});
+    }
+    return table;
+}
+
+TextTable alternativesTable(const ExpectedSpeed& speed) {
+    TextTable table{{"The same step on", "Floor", "Realistic"}, {}, true};
+    for (const SpeedAlternative& other : speed.alternatives) {
+        table.rows.push_back({other.device + " in " + other.precision, formatDuration(other.floor),
+                              formatDurationRange(other.expected)});
+    }
+    return table;
+}
+
+std::string kernelNoun(const Analyses& runs) {
+    bool operators = false;
+    bool kernels = false;
+    for (const Analysis* analysis : runs) {
+        if (!analysis->summary.kernels.empty()) {
+            (analysis->summary.kernelsAreOperators ? operators : kernels) = true;
+        }
+    }
+    if (!operators) {
+        return "Kernel";
+    }
+    return kernels ? "Kernel or operator" : "Operator";
+}
+
+std::string kernelPeriod(const Analyses& runs) {
+    bool byStep = false;
+    bool byWindow = false;
+    for (const Analysis* analysis : runs) {
+        if (!analysis->summary.kernels.empty()) {
+            (analysis->summary.capturedSteps > 0 ? byStep : byWindow) = true;
+        }
+    }
+    if (!byWindow) {
+        return "a step";
+    }
+    return byStep ? "a step (whole window for runs without steps)" : "in the captured window";
+}
+
+std::string describeSpeedup(const Comparison& comparison) {
+    if (!comparison.speedup) {
+        return {};
+    }
+    std::string text = formatNumber(*comparison.speedup) + "x per " + std::string(labelOf(comparison.basis));
+    if (const auto& interval = comparison.speedupCi) {
+        text +=
+            " (95% interval " + formatNumber(interval->low) + "x to " + formatNumber(interval->high) + "x)";
+    }
+    return text;
+}
+
+} // namespace stepscope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/run/kernel.h"
+
+namespace stepscope {
+
+/// Reads category, precision and tensor-core use from a GPU kernel's name. Names are heuristics.
+Kernel classifyKernel(std::string name);
+
+Kernel classifyOperator(std::string name);
+
+/// Whether a host operator or annotation is a collective.
+bool isCommunication(std::string_view name);
+
+/// The name without return type, namespaces, template noise and arguments.
+std::string shortKernelName(std::string_view name);
+
+} // namespace stepscope
