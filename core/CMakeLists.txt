@@ -5,6 +5,7 @@ find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd libisal minizip)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 
 include(BaseStd)
 get_target_property(std_sources stepscope_base_std SOURCES)
@@ -22,6 +23,8 @@ foreach(layer IN LISTS layers)
   list(REMOVE_ITEM sources ${std_sources})
   add_library(stepscope_${name} STATIC ${sources})
   set_target_properties(stepscope_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+  # GCC takes each source of a unity build for a header, which others might include too.
+  target_compile_options(stepscope_${name} PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
   target_link_libraries(stepscope_${name} PUBLIC ${uses})
   if(NOT name MATCHES "^(base|run)$")
     target_link_libraries(stepscope_${name} PUBLIC stepscope_run)
@@ -33,7 +36,7 @@ file(GLOB_RECURSE resources CONFIGURE_DEPENDS
 stepscope_embed_resources(stepscope_base ${resources})
 target_link_libraries(stepscope_base
   PUBLIC stepscope_base_std fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::COMPRESSION)
+  PRIVATE PkgConfig::COMPRESSION PkgConfig::PCRE2)
 target_link_libraries(stepscope_run PUBLIC stepscope_base)
 target_link_libraries(stepscope_journal PRIVATE simdjson::simdjson)
 target_link_libraries(stepscope_store PRIVATE SQLite::SQLite3 PkgConfig::COMPRESSION)

@@ -67,17 +67,17 @@ Json stepsJson(const Analysis& analysis) {
             {"median_s", orNull(steps.median)},
             {"p95_s", orNull(steps.p95)},
             {"basis", steps.basis},
-            {"inferred", analysis.run.facts.contains("steps_inferred_from")},
+            {"inferred", analysis.run.hasFact(FactKey::StepsInferredFrom)},
             {"durations_s", steps.durations}};
 }
 
 Json settingsJson(const Run& run) {
     Json settings = Json::object();
-    for (const char* key :
-         {"device", "precision", "batch_size", "grad_accum", "padded_length", "world_size", "parameters",
-          "trainable_parameters", "grad_checkpointing", "loader_workers", "threads", "compiled"}) {
-        settings[key] = {
-            {"requested", nullptr}, {"observed", nullptr}, {"source", nullptr}, {"mismatch", false}};
+    for (const SettingInfo& info : settingTable) {
+        if (info.isAlwaysListed) {
+            settings[std::string(info.name.key)] = {
+                {"requested", nullptr}, {"observed", nullptr}, {"source", nullptr}, {"mismatch", false}};
+        }
     }
     for (const std::string& key : orderedSettingKeys({&run})) {
         const Setting& setting = run.settings.at(key);
@@ -122,12 +122,18 @@ Json kernelsJson(const Summary& summary, bool copies) {
 }
 
 Json findingJson(const Finding& finding) {
+    Json changes = Json::object();
+    for (const Change& change : finding.fix.changes) {
+        changes[std::string(keyOf(change.key))] = valueJson(change.value);
+    }
     return {{"id", finding.id},
             {"severity", keyOf(finding.severity)},
             {"summary", finding.summary},
             {"evidence", finding.evidence},
-            {"fix", finding.caution.empty() ? finding.fix : finding.fix + " " + finding.caution},
-            {"changes_results", !finding.caution.empty()},
+            {"fix", finding.caution.empty() ? finding.fixText : finding.fixText + " " + finding.caution},
+            {"changes", changes},
+            {"risk", keyOf(finding.fix.risk)},
+            {"changes_results", finding.fix.changesResults()},
             {"saving_s_per_step", rangeJson(finding.savingPerStep)},
             {"saving_hours", rangeJson(finding.savingHours)},
             {"explained_by", textOrNull(finding.explainedBy)}};
@@ -143,7 +149,7 @@ Json expectedJson(const SpeedJudgement& judgement) {
             {"flops_per_step", speed.flopsPerStep},
             {"floor_s", speed.floor},
             {"expected_s", rangeJson(speed.expected)},
-            {"share_of_peak", orNull(speed.shareOfPeak)},
+            {"share_of_peak", orNull(speed.flopsUtilisation)},
             {"verdict", speed.verdict}};
 }
 
@@ -229,10 +235,11 @@ Json toJson(const Analysis& analysis) {
               {"settings", settingsJson(run)},
               {"gpu", gpuJson(summary.gpu)},
               {"expected", expectedJson(analysis.expected)},
-              {"not_judged", arrayOf(analysis.abstentions,
-                                     [](const Abstention& rule) {
-                                         return Json{{"id", rule.id}, {"reason", rule.reason}};
-                                     })},
+              {"not_judged",
+               arrayOf(analysis.abstentions,
+                       [](const Abstention& rule) {
+                           return Json{{"id", rule.id}, {"reason", rule.text()}, {"remedy", rule.remedy}};
+                       })},
               {"notes", arrayOf(run.notes, [](const Note& note) {
                    return Json{{"code", note.code}, {"text", note.text}, {"count", note.count}};
                })}};

@@ -42,8 +42,8 @@ std::string heading(const Analysis& analysis) {
     std::vector<std::string> facts{
         std::string(keyOf(info.status)), formatCount(analysis.summary.steps.count, "step"),
         info.ranks > 1 ? formatCount(info.ranks, "rank") : "",
-        device != nullptr && !device->name.empty() ? device->name : analysis.run.deviceKind(),
-        analysis.run.observedText("precision")};
+        device != nullptr && !device->name.empty() ? device->name : analysis.run.deviceType(),
+        analysis.run.observedText(SettingKey::Precision)};
     std::erase(facts, "");
     return info.name + " (" + joined(facts, ", ") + ")\n" +
            (info.statusMessage.empty() ? "" : wrapped("", info.statusMessage)) + "\n" +
@@ -58,8 +58,8 @@ std::string describeFindings(const Analysis& analysis, bool brief) {
         if (!brief || finding.severity != Severity::Hint) {
             const std::string saving = describeSaving(finding);
             text += wrapped("            Evidence: ", finding.evidence);
-            text +=
-                wrapped("            Fix:      ", std::string(trimmed(finding.fix + " " + finding.caution)));
+            text += wrapped("            Fix:      ",
+                            std::string(trimmed(finding.fixText + " " + finding.caution)));
             text += saving.empty() ? "" : wrapped("            Saves:    ", saving);
             text += finding.explainedBy.empty() ? "" : wrapped("            Cause:    ", finding.explainedBy);
         }
@@ -195,7 +195,7 @@ std::string describeAbstentions(const Analysis& analysis) {
     }
     std::string text;
     for (const Abstention& rule : analysis.abstentions) {
-        text += wrapped("  " + rule.id + ": ", rule.reason);
+        text += wrapped("  " + rule.id + ": ", rule.text());
     }
     return text;
 }
@@ -249,7 +249,7 @@ std::string describeComparison(const Analysis& baseline, const Analysis& run, co
     std::vector<TextRow> settings;
     for (const std::string& key : comparison.settingsChanged) {
         const auto valueIn = [&](const Run& of) {
-            return of.observedText(key) +
+            return observedText(of, key) +
                    (key == "device" && of.mainDevice() != nullptr ? " " + of.mainDevice()->name : "");
         };
         settings.push_back({settingLabel(key), valueIn(baseline.run), "->", valueIn(run.run)});

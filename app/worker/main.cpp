@@ -22,6 +22,9 @@ int trainWithJournal(const std::filesystem::path& folder, const FinetuneSpec& sp
         finetune::train(finetune::Job::load(folder, spec), journal);
         end.add("status", "complete");
     } catch (const std::exception& failure) {
+        if (finetune::isOutOfMemory(failure)) {
+            journal.fact(FactKey::OutOfMemory, true);
+        }
         end.add("status", "failed").add("message", finetune::describeFailure(failure));
         status = 1;
     }

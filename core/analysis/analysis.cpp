@@ -58,7 +58,7 @@ std::string describeUntimedRun(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
     if (summary.gpu) {
         return fmt::format("No steps were found. The {} busy for {} of {}.",
-                           analysis.run.deviceKind() == "xla" ? "TPU was" : "GPU was",
+                           analysis.run.deviceKind() == DeviceKind::Xla ? "TPU was" : "GPU was",
                            formatPercent(summary.gpu->busyShare), formatDuration(summary.gpu->span));
     }
     if (summary.sawtooth && analysis.run.info.kind == RunKind::Import) {
@@ -83,7 +83,7 @@ std::string verdictOf(const Analysis& analysis) {
         const std::string saving = describeSaving(first);
         // Near the hardware's limit, the reader should know that nothing else is wrong.
         const bool atLimit = first.id == "slow_precision" && analysis.expected.speed &&
-                             analysis.expected.speed->shareOfPeak >= 0.6;
+                             analysis.expected.speed->flopsUtilisation >= 0.6;
         sentences = {first.summary,
                      atLimit ? analysis.expected.speed->verdict
                              : (saving.empty() ? "" : "Fixing that would save " + saving + "."),

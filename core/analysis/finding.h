@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/summary.h"
+#include "core/run/fix.h"
 #include "core/run/spans.h"
 
 namespace stepscope {
@@ -28,18 +29,22 @@ struct Finding {
     Severity severity = Severity::Hint;
     std::string summary; ///< One sentence.
     std::string evidence;
-    std::string fix;
-    std::string caution; ///< How the fix can change results; empty where it cannot.
+    Fix fix;
+    std::string caution; ///< What to watch after the fix.
     Range savingPerStep;
     std::optional<Range> savingHours; ///< Over the whole planned run.
     std::string explainedBy;          ///< The id of the cause that made this symptom a hint.
     Focus focus;
+    std::string fixText; ///< The fix, in the words of the run's framework.
 };
 
 /// A rule that could not judge, because its signal was not measured.
 struct Abstention {
     std::string id;
-    std::string reason; ///< Ends with what to record.
+    std::string reason;
+    std::string remedy; ///< What to record.
+
+    [[nodiscard]] std::string text() const { return reason + " " + remedy; }
 };
 
 /// "35.0 ms to 50.0 ms a step (2.1 h to 3.0 h of the run)"; empty where nothing is saved.

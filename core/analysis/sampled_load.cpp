@@ -107,7 +107,7 @@ std::optional<double> cpuShareIn(const Run& run, Span stretch) {
             cores.push_back(*sample->runCores);
         }
     }
-    const double usable = run.factNumber("usable_cores").value_or(0);
+    const double usable = run.factNumber(FactKey::UsableCores).value_or(0);
     return cores.empty() || usable <= 0 ? std::nullopt : std::optional(std::min(meanOf(cores) / usable, 1.0));
 }
 
@@ -145,7 +145,7 @@ std::optional<double> recordedBusyShare(const Run& run, std::span<const Step> st
         const double step = meanOver(headlineSteps(steps), &Step::duration).value_or(0) / 1e9;
         return step > 0 ? std::max(0.0, 1 - idle->sum() / step) : 0;
     }
-    if (!run.facts.contains("collector")) {
+    if (!run.hasFact(FactKey::Collector)) {
         return std::nullopt;
     }
     double busy = 0;
@@ -159,7 +159,7 @@ std::optional<double> recordedBusyShare(const Run& run, std::span<const Step> st
 
 bool isTrainingGpu(const Run& run, int device) {
     return run.devices[static_cast<std::size_t>(device)].used ||
-           (run.mainDevice() == nullptr && run.deviceKind() == "cuda");
+           (run.mainDevice() == nullptr && run.deviceKind() == DeviceKind::Cuda);
 }
 
 std::string deviceLabel(const Run& run, std::size_t device) {

@@ -9,41 +9,15 @@
 namespace stepscope {
 namespace {
 
-constexpr std::array<EnumName, 27> knownSettings{{
-    {"device", "Device"},
-    {"precision", "Precision"},
-    {"batch_size", "Batch size"},
-    {"grad_accum", "Gradient accumulation"},
-    {"padded_length", "Padded length"},
-    {"world_size", "World size"},
-    {"devices_used", "Devices a rank"},
-    {"model", "Model"},
-    {"parameters", "Parameters"},
-    {"trainable_parameters", "Trainable parameters"},
-    {"grad_checkpointing", "Gradient checkpointing"},
-    {"compiled", "Compiled"},
-    {"attention", "Attention"},
-    {"engine", "Engine"},
-    {"optimizer", "Optimizer"},
-    {"fused_optimizer", "Fused optimizer"},
-    {"grad_clipping", "Gradient clipping"},
-    {"loader_workers", "Loader workers"},
-    {"background_loading", "Background loading"},
-    {"pin_memory", "Pinned memory"},
-    {"persistent_workers", "Persistent workers"},
-    {"threads", "Threads"},
-    {"data_parallel", "DataParallel"},
-    {"anomaly_detection", "Anomaly detection"},
-    {"launch_blocking", "Blocking launches"},
-    {"cudnn_benchmark", "cuDNN benchmark"},
-    {"padding", "Padding"},
-}};
+Match matchOf(std::string_view key) {
+    const auto known = fromKey<SettingKey>(key);
+    return known ? infoOf(*known).match : Match::Exact;
+}
 
 std::string_view kindOf(std::string_view device) {
     return device.substr(0, device.find(':'));
 }
 
-/// Trainer's "adamw_torch" is the class AdamW.
 bool sameWord(const std::string& one, const std::string& other) {
     const auto letters = [](std::string text) {
         std::erase(text, '_');
@@ -69,25 +43,34 @@ std::vector<std::string> orderedSettingKeys(const std::vector<const Run*>& runs)
     }
     std::vector<std::string> keys(present.begin(), present.end());
     std::ranges::stable_sort(keys, {}, [](const std::string& key) {
-        return std::ranges::find(knownSettings, key, &EnumName::key);
+        return std::ranges::find(enumNames<SettingKey>, key, &EnumName::key);
     });
     return keys;
 }
 
 std::string settingLabel(std::string_view key) {
-    const auto* known = std::ranges::find(knownSettings, key, &EnumName::key);
-    std::string label(known != knownSettings.end() ? known->label : key);
+    if (const auto known = fromKey<SettingKey>(key)) {
+        return std::string(labelOf(*known));
+    }
+    std::string label(key);
     std::ranges::replace(label, '_', ' ');
-    return known != knownSettings.end() ? label : capitalised(label);
+    return capitalised(label);
 }
 
 std::string settingNoun(std::string_view key) {
     const std::string label = settingLabel(key);
-    return key == "data_parallel" || key == "cudnn_benchmark" ? label : lowercase(label);
+    const bool isName = label.size() > 1 && label.substr(1) != lowercase(label.substr(1));
+    return isName ? label : lowercase(label);
+}
+
+std::string observedText(const Run& run, std::string_view key) {
+    const auto found = run.settings.find(key);
+    const std::optional<Value> value = found != run.settings.end() ? found->second.observed : std::nullopt;
+    return value ? toText(*value) : "";
 }
 
 bool isMismatch(std::string_view key, const Setting& setting) {
-    if (!setting.requested || !setting.observed || key == "model") {
+    if (!setting.requested || !setting.observed) {
         return false;
     }
     const std::string asked = toText(*setting.requested);
@@ -97,20 +80,17 @@ bool isMismatch(std::string_view key, const Setting& setting) {
                                std::holds_alternative<std::string>(*setting.observed)) {
         return false;
     }
-    if (key == "device") {
+    switch (matchOf(key)) {
+    case Match::Device:
         return contains(asked, ":") && contains(seen, ":") ? asked != seen : kindOf(asked) != kindOf(seen);
-    }
-    if (key == "precision" && asked == "fp32" && seen == "tf32") {
-        return false;
-    }
-    if (key == "optimizer" || key == "attention") {
-        return !sameWord(asked, seen);
-    }
-    // A length is a limit, which batches padded to their longest row stay under.
-    if (key == "padded_length") {
+    case Match::Precision:
+        return asked != seen && (asked != keyOf(Precision::Fp32) || seen != keyOf(Precision::Tf32));
+    case Match::Word: return !sameWord(asked, seen);
+    case Match::UpperLimit:
         return toNumber(*setting.observed) > 1.02 * toNumber(*setting.requested).value_or(0);
+    case Match::Always: return false;
+    default: return !sameValue(*setting.requested, *setting.observed, 0);
     }
-    return !sameValue(*setting.requested, *setting.observed, 0);
 }
 
 bool observedDiffer(std::string_view key, const Run& first, const Run& other) {
@@ -124,15 +104,15 @@ bool observedDiffer(std::string_view key, const Run& first, const Run& other) {
     if (!before || !after) {
         return false;
     }
-    if (key == "device") {
+    if (matchOf(key) == Match::Device) {
         const Device* firstDevice = first.mainDevice();
         const Device* otherDevice = other.mainDevice();
         const bool named = firstDevice != nullptr && otherDevice != nullptr && !firstDevice->name.empty() &&
                            !otherDevice->name.empty();
-        return first.deviceKind() != other.deviceKind() || (named && firstDevice->name != otherDevice->name);
+        return first.deviceType() != other.deviceType() || (named && firstDevice->name != otherDevice->name);
     }
     // A mean over shuffled batches moves a little from run to run.
-    return !sameValue(*before, *after, key == "padded_length" ? 0.05 : 0);
+    return !sameValue(*before, *after, matchOf(key) == Match::UpperLimit ? 0.05 : 0);
 }
 
 } // namespace stepscope

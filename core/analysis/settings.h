@@ -2,6 +2,7 @@
 
 #include "core/run/run.h"
 
+// These take any stored key, also one that this version does not know.
 namespace stepscope {
 
 /// The keys that any of the runs has, the most telling first.
@@ -12,6 +13,9 @@ std::string settingLabel(std::string_view key);
 
 /// The same for the middle of a sentence: "batch size".
 std::string settingNoun(std::string_view key);
+
+/// Empty where it was not observed.
+std::string observedText(const Run& run, std::string_view key);
 
 /// Whether what ran is not what was asked for.
 bool isMismatch(std::string_view key, const Setting& setting);

@@ -17,7 +17,7 @@ namespace {
 
 std::string describeBasis(const Run& run, std::span<const Step> steps, const StepList& headline) {
     if (headline.empty()) {
-        return run.factNumber("reported_step_s")
+        return run.factNumber(FactKey::ReportedStepSeconds)
                    ? "as the log reports it, over " + formatCount(stepCountOf(run), "step")
                    : "no step was timed";
     }
@@ -32,7 +32,7 @@ std::string describeBasis(const Run& run, std::span<const Step> steps, const Ste
             leftOut.push_back(formatCount(counts[role]) + " " + lowercase(labelOf(role)));
         }
     }
-    const std::string kind = run.facts.contains("steps_inferred_from")
+    const std::string kind = run.hasFact(FactKey::StepsInferredFrom)
                                  ? "inferred step"
                                  : (used == StepRole::Profiled ? "profiled step" : "step");
     if (leftOut.empty()) {
@@ -69,8 +69,8 @@ std::optional<double> perStepOverRanks(const Run& run, const std::vector<StepLis
             means.push_back(*mean);
         }
     }
-    const double ranks =
-        std::max<double>(run.observedNumber("world_size").value_or(1), static_cast<double>(headlines.size()));
+    const double ranks = std::max<double>(run.observedNumber(SettingKey::WorldSize).value_or(1),
+                                          static_cast<double>(headlines.size()));
     return means.empty() ? std::nullopt : std::optional(meanOf(means) * ranks);
 }
 
@@ -79,7 +79,7 @@ void addThroughput(Summary& summary, const Run& run, const std::vector<StepList>
     summary.tokensPerStep = perStepOverRanks(run, headlines, &Step::tokens);
     summary.paddedTokensPerStep = perStepOverRanks(run, headlines, &Step::paddedTokens);
     const double mean = summary.steps.mean.value_or(0);
-    if (const auto reported = run.factNumber("reported_samples_per_s"); reported && mean > 0) {
+    if (const auto reported = run.factNumber(FactKey::ReportedSamplesPerSecond); reported && mean > 0) {
         summary.samplesPerStep = *reported * mean;
     }
     if (summary.samplesPerStep && mean > 0) {

@@ -53,7 +53,7 @@ Utilisation fromKernels(const Run& run) {
         const Coverage& coverage = activity.coverage;
         const bool shared = std::ranges::count(run.gpuActivity, activity.rank, &GpuActivity::rank) > 1;
         const std::string device =
-            (run.deviceKind() == "xla" ? "TPU " : "GPU ") + std::to_string(activity.device);
+            (run.deviceKind() == DeviceKind::Xla ? "TPU " : "GPU ") + std::to_string(activity.device);
         UtilisationLine line{run.info.ranks > 1
                                  ? "Rank " + std::to_string(activity.rank) + (shared ? ", " + device : "")
                                  : device};
@@ -92,7 +92,7 @@ Utilisation fromNvml(const Run& run) {
     for (std::size_t id = 0; id < lines.size(); ++id) {
         const bool measured =
             std::ranges::any_of(lines[id].percent, [](double level) { return !std::isnan(level); });
-        if (measured && (isTrainingGpu(run, static_cast<int>(id)) || run.deviceKind() != "cuda")) {
+        if (measured && (isTrainingGpu(run, static_cast<int>(id)) || run.deviceKind() != DeviceKind::Cuda)) {
             lines[id].label = deviceLabel(run, id);
             view.lines.push_back(thinned(std::move(lines[id]), maxPoints));
         }
@@ -122,9 +122,10 @@ std::vector<Utilisation> utilisationViews(const Run& run) {
     if (!run.gpuSamples.empty()) {
         views.push_back(fromNvml(run));
     }
-    if (const double cores = run.factNumber("usable_cores").value_or(0);
+    if (const double cores = run.factNumber(FactKey::UsableCores).value_or(0);
         !run.cpuSamples.empty() && cores > 0) {
-        views.insert(run.deviceKind() == "cpu" ? views.begin() : views.end(), fromCpuSamples(run, cores));
+        views.insert(run.deviceKind() == DeviceKind::Cpu ? views.begin() : views.end(),
+                     fromCpuSamples(run, cores));
     }
     std::erase_if(views, [](const Utilisation& view) { return view.lines.empty(); });
     return views;

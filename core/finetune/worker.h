@@ -17,6 +17,8 @@ void writeGradients(const Job& job, const std::filesystem::path& output);
 /// One line of JSON: the device, and the FLOP/s of a matrix multiply at each precision.
 std::string measureDevice(const FinetuneSpec& spec);
 
+bool isOutOfMemory(const std::exception& failure);
+
 /// A message for the user in place of LibTorch's, which has a stack trace.
 std::string describeFailure(const std::exception& failure);
 

@@ -125,12 +125,12 @@ public:
         }
         Run run = runOfTrainerFigures(figures_);
         if (!finished) {
-            run.facts.erase("framework");
+            run.facts.erase(FactName(FactKey::Framework).text);
             // The bar's clock counts whole seconds, which is too coarse early on.
             const double mean = bar.elapsed >= 20 ? bar.elapsed / bar.done
                                                   : bar.secondsPerStep.value_or(bar.elapsed / bar.done);
             if (mean > 0) {
-                run.facts["reported_step_s"] = mean;
+                run.setFact(FactKey::ReportedStepSeconds, mean);
             }
             run.addNote("reported_speed",
                         "s/it comes from the last progress bar, so it includes warm-up, evaluation "

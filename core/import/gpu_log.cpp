@@ -243,7 +243,7 @@ Capture readGpuLog(const std::filesystem::path& path) {
     }
     Run run = std::move(reader).finish();
     markWorkingDevices(run);
-    run.observeIfUnknown("device", std::string("cuda"));
+    run.observeIfUnknown(SettingKey::Device, std::string("cuda"));
     run.addNote("log_limits",
                 "An nvidia-smi log holds no steps, phases or kernels, so it shows when the GPUs waited "
                 "but not for what. stepscope record --steps 30 -- python YOUR_SCRIPT shows that.");

@@ -37,29 +37,29 @@ bool looksLikeTrainerState(std::string_view start) {
 
 Run runOfTrainerFigures(const TrainerFigures& figures) {
     Run run;
-    run.facts["framework"] = std::string("trainer");
+    run.setFact(FactKey::Framework, std::string("trainer"));
     const double runtime = figureOr(figures, "train_runtime");
     const double steps = figureOr(
         figures, "global_step",
         figureOr(figures, "step", std::round(runtime * figureOr(figures, "train_steps_per_second"))));
-    run.facts["reported_steps"] = std::int64_t{std::llround(steps)};
+    run.setFact(FactKey::ReportedSteps, std::int64_t{std::llround(steps)});
     if (const double planned = figureOr(figures, "max_steps"); planned > 0) {
-        run.facts["planned_steps"] = std::int64_t{std::llround(planned)};
+        run.setFact(FactKey::PlannedSteps, std::int64_t{std::llround(planned)});
     }
     if (const double batch = figureOr(figures, "train_batch_size"); batch > 0) {
-        run.observeIfUnknown("batch_size", std::int64_t{std::llround(batch)});
+        run.observeIfUnknown(SettingKey::BatchSize, std::int64_t{std::llround(batch)});
     }
     if (const double evaluation = figureOr(figures, "eval_runtime"); evaluation > 0) {
-        run.facts["reported_eval_s"] = evaluation;
+        run.setFact(FactKey::ReportedEvalSeconds, evaluation);
     }
     if (runtime > 0 && steps > 0) {
-        run.facts["reported_step_s"] = runtime / steps;
+        run.setFact(FactKey::ReportedStepSeconds, runtime / steps);
         if (const double rate = figureOr(figures, "train_samples_per_second"); rate > 0) {
-            run.facts["reported_samples_per_s"] = rate;
+            run.setFact(FactKey::ReportedSamplesPerSecond, rate);
         }
         if (const double tokens = figureOr(figures, "num_input_tokens_seen"); tokens > 0) {
             // Trainer may count padding here, so these are not compared as real tokens.
-            run.facts["reported_input_tokens_per_s"] = tokens / runtime;
+            run.setFact(FactKey::ReportedInputTokensPerSecond, tokens / runtime);
         }
         run.addNote("reported_speed",
                     "s/it is train_runtime over the steps, so it includes warm-up, evaluation and "
@@ -97,7 +97,7 @@ Capture readTrainerState(const std::filesystem::path& path) {
         run.addNote("cut_short",
                     path.filename().string() + " is cut short or malformed. What came before was read.");
     }
-    if (!run.factNumber("reported_step_s")) {
+    if (!run.factNumber(FactKey::ReportedStepSeconds)) {
         run.addNote("no_runtime",
                     "This state has no train_runtime, as a checkpoint's never has, so its speed is "
                     "unknown. The console log's progress bar shows it.");

@@ -116,7 +116,7 @@ void addDevicesAndSamples(Run& run, const std::vector<Journal>& journals, const 
     std::ranges::stable_sort(run.gpuSamples, {}, &GpuSample::time);
     std::ranges::stable_sort(run.cpuSamples, {}, &CpuSample::time);
     for (Device& device : run.devices) {
-        device.used = device.used || (device.kind == "cpu" && run.observedText("device") == "cpu");
+        device.used = device.used || (device.kind == "cpu" && run.observedText(SettingKey::Device) == "cpu");
     }
 }
 

@@ -148,7 +148,7 @@ void observePaddedLength(Run& run) {
     if (!lengths.empty()) {
         const double mean = meanOf(lengths);
         const std::int64_t whole = std::llround(mean);
-        run.settings["padded_length"].observed =
+        run.settings[std::string(keyOf(SettingKey::PaddedLength))].observed =
             static_cast<double>(whole) == mean ? Value(whole) : Value(mean);
     }
 }
@@ -158,8 +158,8 @@ void addWorkAfterSteps(Run& run, const PhaseLine& phases) {
     forEachPhaseIn(phases, {firstRankSteps(run).back().hostSpan().end, timeLimit},
                    [&](Span piece, Phase phase) {
                        if (phase != Phase::Other) {
-                           const std::string key = "after_steps." + std::string(keyOf(phase)) + "_s";
-                           run.facts[key] = run.factNumber(key).value_or(0) + toSeconds(piece.length());
+                           const FactName name(FactKey::AfterSteps, std::string(keyOf(phase)) + "_s");
+                           run.setFact(name, run.factNumber(name).value_or(0) + toSeconds(piece.length()));
                        }
                    });
 }
@@ -229,8 +229,9 @@ Capture ingest(std::vector<Journal> journals) {
     }
     run.info.ranks = std::max(1, static_cast<int>(ranks.size()));
     if (ranks.size() > 1) {
-        run.facts["local_ranks"] = std::int64_t{std::ranges::count_if(
-            ranks, [&](const auto& rank) { return rank.second.front()->host == firstHost; })};
+        run.setFact(FactKey::LocalRanks, std::int64_t{std::ranges::count_if(ranks, [&](const auto& rank) {
+                        return rank.second.front()->host == firstHost;
+                    })});
     }
     observePaddedLength(run);
     assignStepRoles(run);

@@ -248,7 +248,7 @@ std::optional<Trace> readCollectorSpool(Run& run, const Journal& journal) {
     const std::filesystem::path path = journal.path.parent_path() / name;
     std::error_code ignored;
     if (contains(name, "/") || !std::filesystem::exists(path, ignored)) {
-        if (run.facts.contains("collector")) {
+        if (run.hasFact(FactKey::Collector)) {
             run.addNote("collector_absent",
                         "The CUPTI collector did not run, as where a process does not use an NVIDIA GPU.");
         }

@@ -95,7 +95,7 @@ void separateBySamples(std::span<Step> steps, double uploading, double waiting, 
 } // namespace
 
 void separateUploads(Run& run, int rank, PhaseLine& phases, const std::optional<Trace>& trace) {
-    if (run.deviceKind().empty() || run.deviceKind() == "cpu") {
+    if (run.deviceKind() == DeviceKind::Unknown || run.deviceKind() == DeviceKind::Cpu) {
         return;
     }
     double uploading = 0;
@@ -114,7 +114,7 @@ void separateUploads(Run& run, int rank, PhaseLine& phases, const std::optional<
     const std::span<Step> steps = stepsOfRank(run, rank);
     if (trace && trace->hasDeviceWork() && steps.back().deviceTiming) {
         separateByKernels(steps, phases, *trace);
-    } else if (uploading > 0 && !run.factOn("graph_replays")) {
+    } else if (uploading > 0 && !run.factOn(FactKey::GraphReplays)) {
         separateBySamples(steps, uploading, waiting, all);
     }
 }

@@ -75,7 +75,7 @@ DeviceRates measureThisMachine(const FinetuneSpec& spec, const std::string& requ
                        .source = "a matrix multiply measured just now"};
     if (device.name.empty()) {
         device.name = machine.cpuName().empty() ? "CPU" : machine.cpuName();
-        device.kind = ProcessorKind::Cpu;
+        device.kind = DeviceKind::Cpu;
         device.memoryBytes = machine.memoryBytes();
     }
     for (const SmallJson& figure : measurement.items) {

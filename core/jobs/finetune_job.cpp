@@ -18,35 +18,34 @@ namespace stepscope {
 namespace {
 
 void journalRequests(const FinetuneSpec& spec, JournalWriter& journal) {
-    journal.fact("planned_steps", spec.steps);
-    journal.fact("finetune_spec", maskSecrets(specToText(spec)));
-    journal.requested("device", spec.device, "--device");
-    journal.requested("precision", spec.precision, "--precision");
-    journal.requested("batch_size", spec.batch, "--batch");
-    journal.requested("grad_accum", spec.gradAccum, "--grad-accum");
-    journal.requested("grad_checkpointing", spec.gradCheckpointing, "--grad-checkpointing");
-    journal.requested("optimizer", spec.optimizer == "sgd" ? "SGD" : "AdamW", "--optimizer");
-    journal.requested("loader_workers", spec.loaderWorkers, "--loader-workers");
-    journal.requested("compiled", spec.compile, "--compile");
-    journal.requested("world_size", spec.processes * spec.machines, "--processes");
-    journal.requested("engine", spec.engine, "--engine");
-    journal.observed("engine", spec.engine);
+    const auto request = [&](SettingKey key, const Value& value) {
+        journal.requested(key, value, infoOf(key).flag);
+    };
+    journal.fact(FactKey::PlannedSteps, spec.steps);
+    journal.fact(FactKey::FinetuneSpec, maskSecrets(specToText(spec)));
+    request(SettingKey::Device, spec.device);
+    request(SettingKey::Precision, spec.precision);
+    request(SettingKey::BatchSize, spec.batch);
+    request(SettingKey::GradAccum, spec.gradAccum);
+    request(SettingKey::GradCheckpointing, spec.gradCheckpointing);
+    journal.requested(SettingKey::Optimizer, spec.optimizer == "sgd" ? "SGD" : "AdamW", "--optimizer");
+    request(SettingKey::LoaderWorkers, spec.loaderWorkers);
+    request(SettingKey::Compiled, spec.compile);
+    request(SettingKey::WorldSize, spec.processes * spec.machines);
+    request(SettingKey::Engine, spec.engine);
+    journal.observed(SettingKey::Engine, spec.engine);
     if (spec.padding == "max") {
-        journal.requested("padded_length", spec.sequenceLength, "--seq-len");
+        request(SettingKey::PaddedLength, spec.sequenceLength);
     }
     if (spec.pinMemory) {
-        journal.requested("pin_memory", true, "--pin-memory");
+        request(SettingKey::PinMemory, true);
     }
     if (spec.threads > 0) {
-        journal.requested("threads", spec.threads, "--threads");
+        request(SettingKey::Threads, spec.threads);
     }
     if (!spec.attention.empty()) {
-        journal.requested("attention", spec.attention == "fused" ? "sdpa" : "eager", "--attention");
+        journal.requested(SettingKey::Attention, spec.attention == "fused" ? "sdpa" : "eager", "--attention");
     }
-}
-
-bool saysOutOfMemory(const std::string& message) {
-    return message.find("ut of memory") != std::string::npos;
 }
 
 bool trainsOnCpu(const FinetuneSpec& spec) {
@@ -104,10 +103,6 @@ ExitResult prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Super
 
 } // namespace
 
-bool ranOutOfMemory(const RunInfo& run) {
-    return run.status == RunStatus::Failed && saysOutOfMemory(run.statusMessage);
-}
-
 FinetuneSpec withAbsolutePaths(FinetuneSpec spec) {
     const auto resolve = [](std::string& path) { path = std::filesystem::absolute(path).lexically_normal(); };
     std::error_code ignored;
@@ -146,7 +141,7 @@ FinetuneResult runFinetune(const FinetuneSpec& requested, const Destination& des
     }
     // A signal is no fault of the request, so that run is kept to show what happened.
     const bool refused = result.outcome.status == RunStatus::Failed && result.outcome.exitStatus < 128;
-    if (refused && supervisor.progress().stepsDone == 0 && !saysOutOfMemory(result.outcome.message)) {
+    if (refused && supervisor.progress().stepsDone == 0 && !result.outcome.outOfMemory) {
         supervisor.discard();
         throw Error(result.outcome.message);
     }
@@ -200,7 +195,7 @@ std::string finetuneCommandLine(const FinetuneSpec& spec) {
 }
 
 std::optional<FinetuneSpec> specOfRun(const Run& run) {
-    const std::string text = run.factText("finetune_spec");
+    const std::string text = run.factText(FactKey::FinetuneSpec);
     try {
         return text.empty() ? std::nullopt : std::optional(specFromText(text, run.info.name));
     } catch (const Error&) {

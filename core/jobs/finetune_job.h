@@ -11,8 +11,6 @@ struct FinetuneResult {
     Run run;
 };
 
-bool ranOutOfMemory(const RunInfo& run);
-
 /// Prepares the model and data, trains in another process and saves the run. A request that fails before its
 /// first step, other than for memory, leaves no run and throws Error. A process runs one at a time.
 FinetuneResult runFinetune(const FinetuneSpec& spec, const Destination& destination,

@@ -99,7 +99,7 @@ CheckPart precisionPart(const std::string& precision) {
                 try {
                     const Run run = finetuneAs(evidence, name, spec);
                     const bool lacksTf32 =
-                        precision == "tf32" && run.factNumber("compute_capability").value_or(8) < 8;
+                        precision == "tf32" && run.factNumber(FactKey::ComputeCapability).value_or(8) < 8;
                     return {lacksTf32 ? tooOld : checkFinetune(title, run, spec)};
                 } catch (const Error& error) {
                     if (contains(error.what(), "Ampere")) {

@@ -99,7 +99,7 @@ double fastestStepSeconds(const std::vector<Run>& runs) {
 }
 
 std::vector<double> truthList(const Run& run, std::string_view key) {
-    std::istringstream text(run.factText(key));
+    std::istringstream text(run.factText({FactKey::Check, key}));
     return {std::istream_iterator<double>(text), {}};
 }
 
@@ -165,7 +165,7 @@ std::optional<StepCosts> medianStepCosts(const Run& run) {
 
 CheckResult checkStepTime(const Run& run) {
     const std::string name = "Step time";
-    const std::vector<double> ends = truthList(run, "check.step_end_ms");
+    const std::vector<double> ends = truthList(run, "step_end_ms");
     const std::span<const Step> steps = firstRankSteps(run);
     if (steps.size() < 2 || steps.size() != ends.size()) {
         return {name, false,
@@ -188,7 +188,7 @@ CheckResult checkBusyTime(const Run& run) {
             busy.push_back(toSeconds(step.gpu->busy));
         }
     }
-    const std::vector<double> work = truthList(run, "check.work_ms");
+    const std::vector<double> work = truthList(run, "work_ms");
     if (busy.empty() || work.empty()) {
         return {name, false, "No step has a busy time." + collectorsNotes(run)};
     }
@@ -198,7 +198,7 @@ CheckResult checkBusyTime(const Run& run) {
 
 CheckResult checkKernelCounts(const Run& run) {
     const std::string name = "Kernel counts";
-    const std::vector<double> launched = truthList(run, "check.markers");
+    const std::vector<double> launched = truthList(run, "markers");
     const std::set<std::int32_t> steps = stepsWithKernels(run);
     if (steps.size() < minWindowSteps || *steps.rbegin() >= std::ssize(launched)) {
         return {name, false,
@@ -222,13 +222,13 @@ CheckResult checkKernelCounts(const Run& run) {
 
 CheckResult checkOtherGpusUntouched(const Run& run) {
     const std::string name = "No context on other GPUs";
-    const double device = run.factNumber("check.device").value_or(-1);
+    const double device = run.factNumber({FactKey::Check, "device"}).value_or(-1);
     if (device == 0) {
         return {name, std::nullopt, "There is only one GPU."};
     }
-    return {name, truthList(run, "check.contexts") == std::vector{device},
+    return {name, truthList(run, "contexts") == std::vector{device},
             fmt::format("Training used GPU {:g}. These have a context: {}.", device,
-                        run.factText("check.contexts"))};
+                        run.factText({FactKey::Check, "contexts"}))};
 }
 
 CheckResult checkNoWarning(const Run& run) {
@@ -333,11 +333,12 @@ CheckResult checkFinetune(std::string name, const Run& run, const FinetuneSpec& 
     // A loss that is not finite is not recorded.
     const auto losses = std::ranges::count_if(run.steps, [](const Step& step) { return step.loss > 0.0; });
     return {std::move(name),
-            run.deviceKind() == "cuda" && run.observedText("precision") == spec.precision &&
-                losses == spec.steps && kernelsRight,
+            run.deviceKind() == DeviceKind::Cuda &&
+                run.observedText(SettingKey::Precision) == spec.precision && losses == spec.steps &&
+                kernelsRight,
             fmt::format("It ran in {} on {}. Of {} steps, {} have a loss and {} have kernels.",
-                        run.observedText("precision"), run.observedText("device"), spec.steps, losses,
-                        captured)};
+                        run.observedText(SettingKey::Precision), run.observedText(SettingKey::Device),
+                        spec.steps, losses, captured)};
 }
 
 CheckResult checkAgainstTrainer(const Run& libtorch, const Run& trainer) {

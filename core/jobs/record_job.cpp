@@ -32,10 +32,10 @@ std::string whyNoSteps(const ProgressReader& journals, const ExitResult& outcome
     if (outcome.status == RunStatus::Failed) {
         return "The command failed first. " + outcome.message;
     }
-    if (journals.sawFact("version.torch")) {
+    if (journals.sawFact({FactKey::Version, "torch"})) {
         return "PyTorch was imported, but no torch.optim optimizer took a step.";
     }
-    if (journals.sawFact("version.python")) {
+    if (journals.sawFact({FactKey::Version, "python"})) {
         return "Python ran, but never imported torch.";
     }
     return "No Python process that imports torch loaded the recorder. It is loaded through PYTHONPATH, which "
@@ -61,7 +61,7 @@ RecordResult recordScript(const RecordRequest& request, const Destination& desti
     Recording recording(destination.path, destination.name, RunKind::Record,
                         maskedCommandLine(request.command));
     if (request.stepLimit) {
-        recording.journal().fact("step_limit", *request.stepLimit);
+        recording.journal().fact(FactKey::StepLimit, *request.stepLimit);
     }
     Supervisor supervisor(recording);
     const ExitResult outcome = supervisor.run(withCollector(command, request.kernels, recording.journal()));

@@ -13,8 +13,8 @@ namespace stepscope {
 namespace {
 
 /// Whether a run has given its variant an answer. One that was killed is worth another try.
-bool isAnswered(const RunInfo& info) {
-    return info.status == RunStatus::Complete || ranOutOfMemory(info);
+bool isAnswered(const Run& run) {
+    return run.info.status == RunStatus::Complete || run.factOn(FactKey::OutOfMemory);
 }
 
 class SweepRunner {
@@ -52,12 +52,12 @@ private:
             throw Error("The run '" + slot.runName +
                         "' is still going on, or has other options. Choose another --name.");
         }
-        if (ranOutOfMemory(run.info)) {
+        if (run.factOn(FactKey::OutOfMemory)) {
             stopped_.insert(slot.variant);
-        } else if (!isAnswered(run.info)) {
+        } else if (!isAnswered(run)) {
             std::filesystem::remove(*path);
         }
-        return isAnswered(run.info);
+        return isAnswered(run);
     }
 
     void make(const SweepSlot& slot) {
@@ -79,7 +79,9 @@ private:
                 stop(slot, outcome.message);
             }
         } catch (const Error& error) {
-            refusals_[variant.label] = error.what();
+            const bool isMemory = dynamic_cast<const NoBatchFits*>(&error) != nullptr;
+            refusals_[variant.label] = {isMemory ? VariantStatus::OutOfMemory : VariantStatus::Failed,
+                                        error.what()};
             stop(slot, error.what());
         }
     }
@@ -95,18 +97,18 @@ private:
     const ProgressListener& progress_;
     std::vector<SweepVariant> variants_;
     std::set<std::size_t> stopped_;
-    std::map<std::string, std::string> refusals_;
+    std::map<std::string, Refusal> refusals_;
     bool cancelled_ = false;
 };
 
-bool isFinished(const SweepPlan& plan, const std::vector<LibraryEntry>& entries) {
+bool isFinished(const SweepPlan& plan, const Library& library) {
     std::set<std::size_t> stopped;
     for (const SweepSlot& slot : sweepSchedule(plan)) {
-        const auto entry =
-            std::ranges::find(entries, slot.runName, [](const LibraryEntry& each) { return each.info.name; });
-        if (entry != entries.end() && ranOutOfMemory(entry->info)) {
+        const auto path = library.find(slot.runName);
+        const std::optional<Run> run = path ? std::optional(openRun(library, *path)) : std::nullopt;
+        if (run && run->factOn(FactKey::OutOfMemory)) {
             stopped.insert(slot.variant);
-        } else if (!stopped.contains(slot.variant) && (entry == entries.end() || !isAnswered(entry->info))) {
+        } else if (!stopped.contains(slot.variant) && !(run && isAnswered(*run))) {
             return false;
         }
     }
@@ -121,9 +123,9 @@ std::string defaultSweepName(SweepPlan plan, const Library& library) {
         identity += variant.label + specToText(withAbsolutePaths(variant.spec));
     }
     const std::string base = fmt::format("sweep-{:05x}", std::hash<std::string>{}(identity)&0xFFFFF);
-    const std::vector<LibraryEntry> entries = library.list();
+
     plan.name = base;
-    for (int number = 2; isFinished(plan, entries); ++number) {
+    for (int number = 2; isFinished(plan, library); ++number) {
         plan.name = fmt::format("{}-{}", base, number);
     }
     return plan.name;

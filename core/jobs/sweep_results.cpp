@@ -33,7 +33,8 @@ std::vector<Analysis> readVariant(SweepRow& row, std::size_t index, const SweepP
         const RunInfo& info = analysis.run.info;
         row.runs.push_back(slot.runName);
         if (info.status == RunStatus::Failed) {
-            row.status = ranOutOfMemory(info) ? VariantStatus::OutOfMemory : VariantStatus::Failed;
+            row.status = analysis.run.factOn(FactKey::OutOfMemory) ? VariantStatus::OutOfMemory
+                                                                   : VariantStatus::Failed;
             row.message = info.statusMessage;
         } else if (info.status == RunStatus::Complete && analysis.summary.steps.mean) {
             row.variant.spec = specOfRun(analysis.run).value_or(row.variant.spec);
@@ -132,17 +133,15 @@ std::optional<Range> speedupBetweenRepeats(const std::vector<double>& baselineRa
 }
 
 SweepResults rankSweep(const SweepPlan& plan, const Library& library,
-                       const std::map<std::string, std::string>& refusals) {
+                       const std::map<std::string, Refusal>& refusals) {
     SweepResults results{.name = plan.name};
     std::vector<std::vector<Analysis>> runs;
     for (const SweepVariant& variant : sweepVariants(plan)) {
         SweepRow& row = results.rows.emplace_back(SweepRow{.variant = variant});
         runs.push_back(readVariant(row, runs.size(), plan, library));
         if (const auto refusal = refusals.find(variant.label); refusal != refusals.end()) {
-            row.message = refusal->second;
-            row.status = ranOutOfMemory({.status = RunStatus::Failed, .statusMessage = row.message})
-                             ? VariantStatus::OutOfMemory
-                             : VariantStatus::Failed;
+            row.message = refusal->second.message;
+            row.status = refusal->second.status;
         }
     }
     results.basis = sharedBasis(runs);

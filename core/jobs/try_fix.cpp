@@ -1,5 +1,6 @@
 #include "core/jobs/try_fix.h"
 
+#include "core/base/error.h"
 #include "core/base/statistics.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -11,64 +12,18 @@
 namespace stepscope {
 namespace {
 
-void fixPrecision(FinetuneSpec& spec, const Run& run) {
-    if (run.deviceKind() == "cpu") {
-        spec.precision = contains(run.factText("cpu_fast_precisions"), "bf16") ? "bf16" : "fp32";
-        return;
+/// Empty where the fine-tune has no option for a change, or refuses the result.
+std::optional<FinetuneSpec> withChanges(FinetuneSpec spec, const std::vector<Change>& changes) {
+    try {
+        for (const auto& [key, value] : changes) {
+            const auto* count = std::get_if<std::int64_t>(&value);
+            setOption(spec, infoOf(key).flag, count != nullptr ? std::to_string(*count) : toText(value));
+        }
+        validate(spec);
+        return spec;
+    } catch (const UsageError&) {
+        return std::nullopt;
     }
-    const std::string gpu = run.mainDevice() != nullptr ? run.mainDevice()->name : "";
-    spec.precision = peakFlops(gpu, "fp16") && !peakFlops(gpu, "bf16") ? "fp16" : "bf16";
-}
-
-void fixPadding(FinetuneSpec& spec, const Run& /*run*/) {
-    spec.padding = "bucket";
-}
-
-void fixShapes(FinetuneSpec& spec, const Run& /*run*/) {
-    spec.padding = "max";
-}
-
-void fixLoader(FinetuneSpec& spec, const Run& /*run*/) {
-    spec.loaderWorkers = std::min(std::max<std::int64_t>(2, 2 * spec.loaderWorkers),
-                                  finetuneOption("--loader-workers").maximum);
-}
-
-/// The step keeps its samples where accumulation can make up for the change.
-void enlargeBatch(FinetuneSpec& spec, const Run& /*run*/) {
-    spec.batch *= 2;
-    spec.gradAccum /= spec.gradAccum % 2 == 0 ? 2 : 1;
-}
-
-void splitBatch(FinetuneSpec& spec, const Run& /*run*/) {
-    if (spec.batch % 2 == 0) {
-        spec.batch /= 2;
-        spec.gradAccum *= 2;
-    } else {
-        spec.gradCheckpointing = true;
-    }
-}
-
-void useEveryGpu(FinetuneSpec& spec, const Run& run) {
-    if (run.deviceKind() == "cpu") {
-        spec.device = "cuda";
-    } else if (spec.engine != "libtorch" && !spec.device.starts_with("cuda:")) {
-        spec.processes = static_cast<std::int64_t>(run.factNumber("accelerators_visible").value_or(1));
-    }
-}
-
-std::int64_t rarer(std::int64_t interval, std::int64_t steps) {
-    return std::min(10 * interval, steps);
-}
-
-/// A fix such as "Run with --padding longest." names the very change that its saving was predicted for.
-bool applyNamedChange(FinetuneSpec& spec, std::string_view fix) {
-    constexpr std::string_view opening = "Run with --";
-    const std::vector<std::string_view> words = splitAt(fix.substr(0, fix.find('.')), ' ');
-    if (!fix.starts_with(opening) || words.size() != 4) {
-        return false;
-    }
-    setOption(spec, words[2], std::string(words[3]));
-    return true;
 }
 
 std::string describeChange(const FinetuneSpec& before, const FinetuneSpec& after) {
@@ -81,7 +36,7 @@ std::string describeChange(const FinetuneSpec& before, const FinetuneSpec& after
         if (std::holds_alternative<bool FinetuneSpec::*>(option.member)) {
             changes.push_back((value == "on" ? "" : "no ") + option.flag);
         } else {
-            changes.push_back(value == "0" ? "the default " + option.flag : option.flag + " " + value);
+            changes.push_back(option.flag + " " + value);
         }
     }
     return joined(changes, " ");
@@ -115,34 +70,14 @@ bool lossesAgree(const std::vector<double>& before, const std::vector<double>& a
 } // namespace
 
 std::optional<ProposedFix> proposeFix(const Run& run, const Finding& finding) {
-    using Fix = void (*)(FinetuneSpec&, const Run&);
-    static const std::map<std::string, Fix> fixes{
-        {"slow_precision", fixPrecision},
-        {"padding_waste", fixPadding},
-        {"recompilation", fixShapes},
-        {"input_bound", fixLoader},
-        {"launch_bound", enlargeBatch},
-        {"memory_pressure", splitBatch},
-        {"idle_accelerator", useEveryGpu},
-        {"grad_checkpointing", [](FinetuneSpec& spec, const Run&) { spec.gradCheckpointing = false; }},
-        {"thread_oversubscription", [](FinetuneSpec& spec, const Run&) { spec.threads = 0; }},
-        {"eval_stall",
-         [](FinetuneSpec& spec, const Run&) { spec.evalEvery = rarer(spec.evalEvery, spec.steps); }},
-        {"checkpoint_stall",
-         [](FinetuneSpec& spec, const Run&) { spec.saveEvery = rarer(spec.saveEvery, spec.steps); }},
-    };
     std::optional<FinetuneSpec> before = specOfRun(run);
-    const auto fix = fixes.find(finding.id);
-    if (!before || fix == fixes.end()) {
+    if (!before) {
         return std::nullopt;
     }
     before->saveTo.clear();
-    FinetuneSpec after = *before;
-    if (!applyNamedChange(after, finding.fix)) {
-        fix->second(after, run);
-    }
-    return after == *before ? std::nullopt
-                            : std::optional(ProposedFix{after, describeChange(*before, after)});
+    const auto after = withChanges(*before, finding.fix.changes);
+    return after && after != before ? std::optional(ProposedFix{*after, describeChange(*before, *after)})
+                                    : std::nullopt;
 }
 
 FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysis& after) {

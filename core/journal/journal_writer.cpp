@@ -100,19 +100,19 @@ void JournalWriter::write(const JournalRecord& record) {
     }
 }
 
-void JournalWriter::requested(std::string_view key, const Value& value, std::string_view source) {
+void JournalWriter::requested(SettingKey key, const Value& value, std::string_view source) {
     write(JournalRecord("setting")
-              .add("key", std::string(key))
+              .add("key", std::string(keyOf(key)))
               .add("requested", value)
               .add("source", std::string(source)));
 }
 
-void JournalWriter::observed(std::string_view key, const Value& value) {
-    write(JournalRecord("setting").add("key", std::string(key)).add("observed", value));
+void JournalWriter::observed(SettingKey key, const Value& value) {
+    write(JournalRecord("setting").add("key", std::string(keyOf(key))).add("observed", value));
 }
 
-void JournalWriter::fact(std::string_view key, const Value& value) {
-    write(JournalRecord("fact").add("key", std::string(key)).add("value", value));
+void JournalWriter::fact(const FactName& name, const Value& value) {
+    write(JournalRecord("fact").add("key", name.text).add("value", value));
 }
 
 void JournalWriter::note(std::string_view code, std::string_view text) {

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "core/base/time.h"
-#include "core/run/value.h"
+#include "core/run/fact.h"
+#include "core/run/setting.h"
 
 #include <filesystem>
 #include <mutex>
@@ -49,9 +50,9 @@ public:
     JournalWriter& operator=(const JournalWriter&) = delete;
 
     void write(const JournalRecord& record);
-    void requested(std::string_view key, const Value& value, std::string_view source);
-    void observed(std::string_view key, const Value& value);
-    void fact(std::string_view key, const Value& value);
+    void requested(SettingKey key, const Value& value, std::string_view source);
+    void observed(SettingKey key, const Value& value);
+    void fact(const FactName& name, const Value& value);
     void note(std::string_view code, std::string_view text);
 
 private:

@@ -29,7 +29,7 @@ ChildCommand withCollector(ChildCommand command, std::string_view kernelsMode, J
         journal.note("collector_absent", "The CUPTI collector did not run: " + obstacle + ".");
         return command;
     }
-    journal.fact("collector", std::string(kernelsMode));
+    journal.fact(FactKey::Collector, std::string(kernelsMode));
     command.environment["CUDA_INJECTION64_PATH"] = command.environment["STEPSCOPE_COLLECTOR"] = collector;
     if (kernelsMode == "cupti-all") {
         command.environment["STEPSCOPE_CUPTI_SECONDS"] = "0";

@@ -60,6 +60,7 @@ ExitResult exitResultOf(const ChildCommand& command, const ChildEnd& end,
         outcome.exitStatus = command.usersOwn ? end.exitStatus : interruptedExitStatus;
     } else if (end.exitStatus != 0) {
         outcome.status = RunStatus::Failed;
+        outcome.outOfMemory = circumstances.outOfMemoryKill || circumstances.reportsOutOfMemory;
         outcome.message = maskSecrets(failureMessageOf(command, end, circumstances));
     }
     return outcome;

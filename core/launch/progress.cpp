@@ -190,8 +190,8 @@ const std::string& ProgressReader::failureMessage() const {
     return state_->failure;
 }
 
-bool ProgressReader::sawFact(const std::string& key) const {
-    return state_->factKeys.contains(key);
+bool ProgressReader::sawFact(const FactName& name) const {
+    return state_->factKeys.contains(name.text);
 }
 
 std::string ProgressReader::note(const std::string& code) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/run/fact.h"
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -36,7 +38,7 @@ public:
 
     /// The message of the first `end` record with status failed that a poll has read, or empty.
     [[nodiscard]] const std::string& failureMessage() const;
-    [[nodiscard]] bool sawFact(const std::string& key) const;
+    [[nodiscard]] bool sawFact(const FactName& name) const;
     /// The text of the latest note with this code, or empty.
     [[nodiscard]] std::string note(const std::string& code) const;
 

@@ -111,6 +111,7 @@ ExitResult Supervisor::run(ChildCommand command) {
     return exitResultOf(command, end,
                         {.cancelSignal = state.cancelSignal,
                          .outOfMemoryKill = machine.outOfMemoryKills() > killsBefore,
+                         .reportsOutOfMemory = state.reader.sawFact(FactKey::OutOfMemory),
                          .failureMessage = state.reader.failureMessage()});
 }
 
@@ -120,6 +121,9 @@ const Progress& Supervisor::progress() const {
 
 Run Supervisor::finish(const ExitResult& outcome) {
     state_->sampler.reset();
+    if (outcome.outOfMemory) {
+        state_->recording.journal().fact(FactKey::OutOfMemory, true);
+    }
     KeptJournals journals(state_->recording.journalFolder(), state_->recording.runFile());
     Run run = state_->recording.finish(outcome.status, outcome.message);
     journals.save();

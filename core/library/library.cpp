@@ -50,7 +50,7 @@ LibraryEntry entryFor(const fs::path& file) {
             const Run run = resumeRecording(file).run;
             const Device* device = run.mainDevice();
             header = {run.info, stepCountOf(run), meanStepSeconds(run),
-                      device != nullptr ? device->name : run.deviceKind(), header.labels};
+                      device != nullptr ? device->name : run.deviceType(), header.labels};
         }
         return {file, header.info, header.stepCount, header.meanStepSeconds, header.device, header.labels};
     } catch (const Error& error) {

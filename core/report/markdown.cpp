@@ -107,7 +107,7 @@ std::string markdownFindings(const Analysis& analysis) {
     for (const Finding& finding : analysis.findings) {
         text += fmt::format("- **{}:** {}\n", labelOf(finding.severity), markdownText(finding.summary));
         for (const auto& [label, detail] : {std::pair{"Evidence", finding.evidence},
-                                            {"Fix", finding.fix},
+                                            {"Fix", finding.fixText},
                                             {"Caution", finding.caution},
                                             {"Saves", describeSaving(finding)}}) {
             if (!detail.empty()) {

@@ -27,7 +27,7 @@ Metric gpuBusyMetric(const Summary& summary, bool headline) {
 
 std::vector<Metric> metricsOf(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
-    const bool onCpu = !summary.gpu && analysis.run.deviceKind() == "cpu";
+    const bool onCpu = !summary.gpu && analysis.run.deviceKind() == DeviceKind::Cpu;
     const auto& speed = analysis.expected.speed;
     const std::string noSteps = "No step was seen.";
     return {
@@ -44,7 +44,7 @@ std::vector<Metric> metricsOf(const Analysis& analysis) {
         {"CPU use", formatIfMeasured(summary.cpuShare, formatPercent),
          "The share of its usable cores that the run kept busy during steps.",
          "The run has no CPU samples during its steps.", onCpu},
-        {"Of peak", formatIfMeasured(speed ? speed->shareOfPeak : std::nullopt, formatPercent),
+        {"Of peak", formatIfMeasured(speed ? speed->flopsUtilisation : std::nullopt, formatPercent),
          "The model's arithmetic a second, as a share of the device's peak at this precision. Higher is "
          "better.",
          analysis.expected.whyUnknown, true},
@@ -64,9 +64,9 @@ std::vector<Metric> metricsOf(const Analysis& analysis) {
 std::string describeSetup(const Run& run) {
     std::vector<std::string> parts;
     const Device* device = run.mainDevice();
-    parts.push_back(device != nullptr ? device->name : run.observedText("device"));
-    parts.push_back(run.observedText("precision"));
-    if (const std::string batch = run.observedText("batch_size"); !batch.empty()) {
+    parts.push_back(device != nullptr ? device->name : run.observedText(SettingKey::Device));
+    parts.push_back(run.observedText(SettingKey::Precision));
+    if (const std::string batch = run.observedText(SettingKey::BatchSize); !batch.empty()) {
         parts.push_back("batch " + batch);
     }
     if (run.info.ranks > 1) {

@@ -122,23 +122,23 @@ TextTable settingsTable(const Analyses& runs) {
 
 TextTable environmentTable(const Analyses& runs) {
     TextTable table = tableOfRuns("Environment", runs, false);
-    const auto addFact = [&](const std::string& label, const std::string& key) {
+    const auto addFact = [&](const std::string& label, const FactName& key) {
         addRunRow(table, label, runs, [&](const Analysis& analysis) { return analysis.run.factText(key); });
     };
     addRunRow(table, "Kind", runs, [](const Analysis& of) { return std::string(labelOf(of.run.info.kind)); });
     addRunRow(table, "Status", runs,
               [](const Analysis& of) { return std::string(labelOf(of.run.info.status)); });
     addRunRow(table, "Devices", runs, devicesCell);
-    addFact("Processor", "cpu_name");
+    addFact("Processor", FactKey::CpuName);
     addRunRow(table, "Usable cores", runs, [](const Analysis& of) {
-        const auto cores = of.run.factNumber("usable_cores");
+        const auto cores = of.run.factNumber(FactKey::UsableCores);
         return cores ? formatNumber(*cores) : "";
     });
     addRunRow(table, "Host memory", runs, [](const Analysis& of) {
-        const auto bytes = of.run.factNumber("memory_bytes");
+        const auto bytes = of.run.factNumber(FactKey::MemoryBytes);
         return bytes ? formatBytes(*bytes) : "";
     });
-    addFact("Framework", "framework");
+    addFact("Framework", FactKey::Framework);
 
     constexpr std::string_view versionPrefix = "version.";
     std::set<std::string> versions;
@@ -150,7 +150,8 @@ TextTable environmentTable(const Analyses& runs) {
         }
     }
     for (const std::string& key : versions) {
-        addFact(key.substr(versionPrefix.size()), key);
+        const std::string library = key.substr(versionPrefix.size());
+        addFact(library, {FactKey::Version, library});
     }
     return table;
 }

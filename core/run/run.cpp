@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace stepscope {
-namespace {
-
-const Value* observedValue(const Run& run, std::string_view key) {
-    const auto found = run.settings.find(key);
-    return found != run.settings.end() && found->second.observed ? &*found->second.observed : nullptr;
-}
-
-} // namespace
 
 void Setting::overrideWith(const Setting& later) {
     if (!later.source.empty() && (later.requested || !requested)) {
@@ -28,38 +20,57 @@ bool SourceSample::waitsForDevice() const {
     return (callee.starts_with("torch.Tensor.") && !uploads()) || callee.ends_with(".synchronize");
 }
 
-std::optional<double> Run::observedNumber(std::string_view key) const {
-    const Value* value = observedValue(*this, key);
-    return value != nullptr ? toNumber(*value) : std::nullopt;
+const Setting& Run::setting(SettingKey key) const {
+    static const Setting absent;
+    const auto found = settings.find(keyOf(key));
+    return found != settings.end() ? found->second : absent;
 }
 
-std::string Run::observedText(std::string_view key) const {
-    const Value* value = observedValue(*this, key);
-    return value != nullptr ? toText(*value) : "";
+std::optional<double> Run::observedNumber(SettingKey key) const {
+    const std::optional<Value>& value = setting(key).observed;
+    return value ? toNumber(*value) : std::nullopt;
 }
 
-bool Run::observedOn(std::string_view key) const {
-    const Value* value = observedValue(*this, key);
-    return value != nullptr && *value == Value(true);
+std::string Run::observedText(SettingKey key) const {
+    const std::optional<Value>& value = setting(key).observed;
+    return value ? toText(*value) : "";
 }
 
-std::optional<double> Run::factNumber(std::string_view key) const {
-    const auto found = facts.find(key);
+bool Run::observedOn(SettingKey key) const {
+    return setting(key).observed == Value(true);
+}
+
+std::optional<double> Run::factNumber(const FactName& name) const {
+    const auto found = facts.find(name.text);
     return found != facts.end() ? toNumber(found->second) : std::nullopt;
 }
 
-std::string Run::factText(std::string_view key) const {
-    const auto found = facts.find(key);
+std::string Run::factText(const FactName& name) const {
+    const auto found = facts.find(name.text);
     return found != facts.end() ? toText(found->second) : "";
 }
 
-bool Run::factOn(std::string_view key) const {
-    const auto found = facts.find(key);
+bool Run::factOn(const FactName& name) const {
+    const auto found = facts.find(name.text);
     return found != facts.end() && found->second == Value(true);
 }
 
-std::string Run::deviceKind() const {
-    const std::string device = observedText("device");
+std::optional<Precision> Run::precision() const {
+    return fromKey<Precision>(observedText(SettingKey::Precision));
+}
+
+Framework Run::framework() const {
+    return info.kind == RunKind::Finetune
+               ? Framework::BuiltIn
+               : fromKey<Framework>(factText(FactKey::Framework)).value_or(Framework::Plain);
+}
+
+DeviceKind Run::deviceKind() const {
+    return fromKey<DeviceKind>(deviceType()).value_or(DeviceKind::Other);
+}
+
+std::string Run::deviceType() const {
+    const std::string device = observedText(SettingKey::Device);
     if (!device.empty()) {
         return device.substr(0, device.find(':'));
     }
@@ -68,7 +79,7 @@ std::string Run::deviceKind() const {
 }
 
 const Device* Run::mainDevice() const {
-    const std::string kind = deviceKind();
+    const std::string kind = deviceType();
     const auto found = std::ranges::find_if(
         devices, [&](const Device& device) { return device.used && device.kind == kind; });
     return found != devices.end() ? &*found : nullptr;
@@ -84,9 +95,9 @@ void Run::addNote(std::string code, std::string text, std::int64_t count) {
     notes.push_back({std::move(code), std::move(text), count});
 }
 
-void Run::observeIfUnknown(const std::string& key, Value value) {
-    if (observedValue(*this, key) == nullptr) {
-        settings[key].observed = std::move(value);
+void Run::observeIfUnknown(SettingKey key, Value value) {
+    if (!setting(key).observed) {
+        settings[std::string(keyOf(key))].observed = std::move(value);
     }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "core/run/fact.h"
 #include "core/run/kernel.h"
 #include "core/run/phase.h"
+#include "core/run/platform.h"
+#include "core/run/setting.h"
 #include "core/run/spans.h"
 #include "core/run/timeline.h"
-#include "core/run/value.h"
 
 #include <map>
 
@@ -114,16 +116,6 @@ struct Step {
     bool operator==(const Step&) const = default;
 };
 
-struct Setting {
-    std::optional<Value> requested;
-    std::optional<Value> observed;
-    std::string source; ///< The flag, argument or line of code that set it.
-
-    /// Takes what the later record has, and keeps the rest.
-    void overrideWith(const Setting& later);
-    bool operator==(const Setting&) const = default;
-};
-
 struct GpuSample {
     Nanos time = 0;
     int device = 0; ///< Index into Run::devices.
@@ -212,8 +204,9 @@ struct Run {
     RunInfo info;
     std::vector<Device> devices;
     std::vector<Step> steps; ///< By rank, then index.
+    /// Both keep the keys of later versions and other producers, so they are keyed by text.
     std::map<std::string, Setting, std::less<>> settings;
-    std::map<std::string, Value, std::less<>> facts; ///< The environment and the model; see docs/journal.md.
+    std::map<std::string, Value, std::less<>> facts;
     std::vector<GpuSample> gpuSamples;
     std::vector<CpuSample> cpuSamples;
     std::vector<Kernel> kernels;
@@ -223,21 +216,31 @@ struct Run {
     std::vector<SourceSample> sourceSamples;
     std::vector<Note> notes;
 
-    [[nodiscard]] std::optional<double> observedNumber(std::string_view key) const;
+    /// Empty where the run lacks it.
+    [[nodiscard]] const Setting& setting(SettingKey key) const;
+    [[nodiscard]] std::optional<double> observedNumber(SettingKey key) const;
     /// Empty where the setting was not observed.
-    [[nodiscard]] std::string observedText(std::string_view key) const;
-    [[nodiscard]] bool observedOn(std::string_view key) const;
-    [[nodiscard]] std::optional<double> factNumber(std::string_view key) const;
-    [[nodiscard]] std::string factText(std::string_view key) const;
-    [[nodiscard]] bool factOn(std::string_view key) const;
-    /// cpu, cuda or xla; empty where unknown.
-    [[nodiscard]] std::string deviceKind() const;
+    [[nodiscard]] std::string observedText(SettingKey key) const;
+    [[nodiscard]] bool observedOn(SettingKey key) const;
+    [[nodiscard]] bool hasFact(const FactName& name) const { return facts.contains(name.text); }
+    [[nodiscard]] std::optional<double> factNumber(const FactName& name) const;
+    [[nodiscard]] std::string factText(const FactName& name) const;
+    [[nodiscard]] bool factOn(const FactName& name) const;
+    [[nodiscard]] std::optional<Precision> precision() const;
+    [[nodiscard]] Framework framework() const;
+    [[nodiscard]] DeviceKind deviceKind() const;
+    /// The kind as PyTorch spells it, such as "xpu".
+    [[nodiscard]] std::string deviceType() const;
     /// The first device that trained, or null.
     [[nodiscard]] const Device* mainDevice() const;
 
     /// Adds to the count of an equal note, if there is one.
     void addNote(std::string code, std::string text, std::int64_t count = 1);
-    void observeIfUnknown(const std::string& key, Value value);
+    void observeIfUnknown(SettingKey key, Value value);
+    void setFact(const FactName& name, Value value) { facts[name.text] = std::move(value); }
+    void setFactIfUnknown(const FactName& name, Value value) {
+        facts.try_emplace(name.text, std::move(value));
+    }
 
     bool operator==(const Run&) const = default;
 };

@@ -69,7 +69,7 @@ SpanSet profiledStretches(std::span<const Step> steps) {
 std::optional<double> meanStepSeconds(const Run& run) {
     const StepList steps = headlineSteps(firstRankSteps(run));
     if (steps.empty()) {
-        return run.factNumber("reported_step_s");
+        return run.factNumber(FactKey::ReportedStepSeconds);
     }
     double total = 0;
     for (const Step* step : steps) {
@@ -79,7 +79,7 @@ std::optional<double> meanStepSeconds(const Run& run) {
 }
 
 std::int64_t stepCountOf(const Run& run) {
-    return run.steps.empty() ? std::llround(run.factNumber("reported_steps").value_or(0))
+    return run.steps.empty() ? std::llround(run.factNumber(FactKey::ReportedSteps).value_or(0))
                              : static_cast<std::int64_t>(firstRankSteps(run).size());
 }
 

@@ -27,11 +27,11 @@ public:
     explicit CpuSampling(JournalWriter& journal) : journal_(journal), before_(totals(tree_.scan())) {
         const std::string name = machine_.cpuName();
         journal_.write(JournalRecord("device").add("kind", "cpu").add("name", name));
-        journal_.fact("cpu_name", name);
-        journal_.fact("cpu_fast_precisions", machine_.fastPrecisions());
-        journal_.fact("usable_cores", static_cast<std::int64_t>(std::ceil(usableCores_)));
+        journal_.fact(FactKey::CpuName, name);
+        journal_.fact(FactKey::CpuFastPrecisions, machine_.fastPrecisions());
+        journal_.fact(FactKey::UsableCores, static_cast<std::int64_t>(std::ceil(usableCores_)));
         if (const auto bytes = machine_.memoryBytes()) {
-            journal_.fact("memory_bytes", *bytes);
+            journal_.fact(FactKey::MemoryBytes, *bytes);
         }
     }
 
@@ -110,7 +110,7 @@ public:
                                .add("memory_bytes", device.memoryBytes));
         }
         if (const std::string version = monitor_.driverVersion(); !version.empty()) {
-            journal_.fact("version.nvidia_driver", version);
+            journal_.fact({FactKey::Version, "nvidia_driver"}, version);
         }
         noteProblem();
     }
@@ -131,7 +131,7 @@ public:
                                .add("other_processes", reading.otherProcesses));
             const auto others = monitor_.readOthersUtilisation(index++, ownProcesses);
             if (const auto load = others ? othersLoads_[device.uuid].add(*others) : std::nullopt) {
-                journal_.fact("others_utilisation_percent." + device.uuid, *load);
+                journal_.fact({FactKey::OthersUtilisationPercent, device.uuid}, *load);
             }
             noteProblem();
         }

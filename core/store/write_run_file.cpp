@@ -28,7 +28,7 @@ void writeDescription(const Database& database, const Run& run) {
     const Device* trainedOn = run.mainDevice();
     database.inserter("run").run(info.name, info.kind, info.status, info.statusMessage, info.source,
                                  info.startedUnix, info.ranks, stepCountOf(run), meanStepSeconds(run),
-                                 trainedOn != nullptr ? trainedOn->name : run.deviceKind(), std::string(),
+                                 trainedOn != nullptr ? trainedOn->name : run.deviceType(), std::string(),
                                  productVersion());
     Statement devices = database.inserter("devices");
     int id = 0;

@@ -19,7 +19,7 @@ void CaptureBuilder::addRank(int rank, const PhaseLine& phases, std::optional<Tr
         std::vector<Step*> undisturbed = captured;
         std::erase_if(undisturbed, [&](const Step* step) { return holdsMiddle(trace->disturbed, *step); });
         measureGpuTime(run_, rank, *trace, phases, undisturbed);
-    } else if (!trace->tracksOf(TrackKind::Launches).empty() || run_.deviceKind() == "cuda") {
+    } else if (!trace->tracksOf(TrackKind::Launches).empty() || run_.deviceKind() == DeviceKind::Cuda) {
         run_.addNote("no_gpu_events",
                      "The profiler recorded no GPU work, so the host's operators stand in for "
                      "kernels. CUDA activity was off, or another tool held CUPTI.");

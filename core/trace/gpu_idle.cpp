@@ -194,7 +194,7 @@ void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& pha
         if (captured.empty() && trace.disturbed.empty()) {
             measure(work.extent, work.extent.length() / 500);
         } else if (const double idle = idleInAllocator(trace, work.busy, captured); idle > 0) {
-            run.facts.try_emplace("allocator_idle_s_per_step", idle);
+            run.setFactIfUnknown(FactKey::AllocatorIdleSecondsPerStep, idle);
         }
     }
 }

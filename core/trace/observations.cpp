@@ -88,12 +88,12 @@ std::string matrixPrecision(const Trace& trace, const std::vector<OperatorUse>& 
 void observeBatch(Run& run, const std::vector<OperatorUse>& uses) {
     for (const OperatorUse& use : uses) {
         if (use.name == "aten::conv2d" && !use.inputs.empty() && use.inputs[0].shape.size() == 4) {
-            run.observeIfUnknown("batch_size", std::int64_t{std::llround(use.inputs[0].shape[0])});
+            run.observeIfUnknown(SettingKey::BatchSize, std::int64_t{std::llround(use.inputs[0].shape[0])});
             return;
         }
         if (use.name == "aten::embedding" && use.inputs.size() > 1 && use.inputs[1].shape.size() == 2) {
-            run.observeIfUnknown("batch_size", std::int64_t{std::llround(use.inputs[1].shape[0])});
-            run.observeIfUnknown("padded_length", use.inputs[1].shape[1]);
+            run.observeIfUnknown(SettingKey::BatchSize, std::int64_t{std::llround(use.inputs[1].shape[0])});
+            run.observeIfUnknown(SettingKey::PaddedLength, use.inputs[1].shape[1]);
             return;
         }
     }
@@ -106,21 +106,22 @@ void observeNames(Run& run, const Trace& trace) {
         compiled = compiled || name.starts_with("Torch-Compiled") || name.starts_with("CompiledFunction");
         if (name.starts_with("enumerate(DataLoader)")) {
             const bool background = contains(name, "MultiProcess");
-            run.observeIfUnknown("background_loading", background);
+            run.observeIfUnknown(SettingKey::BackgroundLoading, background);
             if (!background) {
-                run.observeIfUnknown("loader_workers", std::int64_t{0});
+                run.observeIfUnknown(SettingKey::LoaderWorkers, std::int64_t{0});
             }
         } else if (name.starts_with("Optimizer.step#") && name.ends_with(".step")) {
             const std::string_view optimizer = name.substr(name.find('#') + 1);
-            run.observeIfUnknown("optimizer", std::string(optimizer.substr(0, optimizer.rfind('.'))));
+            run.observeIfUnknown(SettingKey::Optimizer,
+                                 std::string(optimizer.substr(0, optimizer.rfind('.'))));
         } else if (name == "DataParallel.forward") {
-            run.observeIfUnknown("data_parallel", true);
+            run.observeIfUnknown(SettingKey::DataParallel, true);
         } else if (name == "CheckpointFunctionBackward") {
-            run.observeIfUnknown("grad_checkpointing", true);
+            run.observeIfUnknown(SettingKey::GradCheckpointing, true);
         }
     }
     if (!trace.tracksOf(TrackKind::Operators).empty() && trace.deviceKind != "xla") {
-        run.observeIfUnknown("compiled", compiled);
+        run.observeIfUnknown(SettingKey::Compiled, compiled);
     }
 }
 
@@ -131,8 +132,8 @@ void observeHostCommunication(Run& run, const Trace& trace, double steps) {
     if (!communication.empty()) {
         const SpanSet compute = trace.spansNamed(
             {TrackKind::Operators}, [](std::string_view name) { return name.starts_with("aten::"); });
-        run.facts.try_emplace("host_communication_s_per_step",
-                              toSeconds(totalLength(subtract(communication, compute))) / steps);
+        run.setFactIfUnknown(FactKey::HostCommunicationSecondsPerStep,
+                             toSeconds(totalLength(subtract(communication, compute))) / steps);
     }
 }
 
@@ -146,7 +147,7 @@ void observeTrace(Run& run, const Trace& trace, std::size_t capturedSteps) {
         observeNames(run, trace);
     }
     if (const std::string precision = matrixPrecision(trace, uses); !precision.empty()) {
-        run.observeIfUnknown("precision", precision);
+        run.observeIfUnknown(SettingKey::Precision, precision);
     }
     if (capturedSteps == 0) {
         return;
@@ -157,7 +158,7 @@ void observeTrace(Run& run, const Trace& trace, std::size_t capturedSteps) {
         flops += operatorFlops(use.name, use.inputs) * use.callsInSteps;
     }
     if (flops > 0 && std::isfinite(flops)) {
-        run.facts.try_emplace("window_flops_per_step", flops / steps);
+        run.setFactIfUnknown(FactKey::WindowFlopsPerStep, flops / steps);
     }
     if (!trace.hasDeviceWork()) {
         observeHostCommunication(run, trace, steps);

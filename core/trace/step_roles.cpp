@@ -97,7 +97,8 @@ void assignStepRoles(Run& run) {
     for (const int rank : ranksOf(run)) {
         const std::span<Step> steps = stepsOfRank(run, rank);
         markWarmup(steps);
-        const auto jump = run.deviceKind() == "cuda" ? markStepsSlowedByWindow(steps) : std::nullopt;
+        const auto jump =
+            run.deviceKind() == DeviceKind::Cuda ? markStepsSlowedByWindow(steps) : std::nullopt;
         if (jump && rank == run.steps.front().rank) {
             run.addNote(
                 "slowed_by_window",

@@ -85,19 +85,19 @@ void describeDevices(Run& run, const std::map<int, Trace>& ranks) {
         worldSize = std::max(worldSize, trace.worldSize.value_or(0));
     }
     if (!run.devices.empty() || launches) {
-        run.observeIfUnknown("device", ranks.begin()->second.deviceKind);
+        run.observeIfUnknown(SettingKey::Device, ranks.begin()->second.deviceKind);
     } else if (listed == 0) {
-        run.observeIfUnknown("device", std::string("cpu"));
+        run.observeIfUnknown(SettingKey::Device, std::string("cpu"));
     }
     if (mostOnOneRank > 0) {
-        run.observeIfUnknown("devices_used", static_cast<std::int64_t>(mostOnOneRank));
+        run.observeIfUnknown(SettingKey::DevicesUsed, static_cast<std::int64_t>(mostOnOneRank));
     }
     if (listed > 0) {
-        run.facts["accelerators_visible"] = static_cast<std::int64_t>(listed);
+        run.setFact(FactKey::AcceleratorsVisible, static_cast<std::int64_t>(listed));
     }
     const Trace& first = ranks.begin()->second;
     if (first.worldSize || ranks.size() > 1 || !first.rank) {
-        run.observeIfUnknown("world_size", std::int64_t{worldSize});
+        run.observeIfUnknown(SettingKey::WorldSize, std::int64_t{worldSize});
     }
     if (worldSize > run.info.ranks) {
         run.addNote("missing_ranks",
@@ -142,7 +142,7 @@ PhaseLine addSteps(Run& run, int rank, Trace& trace) {
     }
     if (!marked && !spans.empty()) {
         markSlowStart(stepsOfRank(run, rank));
-        run.facts.try_emplace("steps_inferred_from", method);
+        run.setFactIfUnknown(FactKey::StepsInferredFrom, method);
     }
     trace.covered = unite(std::move(spans));
     return phases;
@@ -153,7 +153,7 @@ void noteWhatTracesCannotKnow(Run& run) {
         run.addNote("no_steps",
                     "No steps could be found: there are no ProfilerStep ranges or optimizer calls, and "
                     "the kernels do not repeat. Figures are for the whole recording.");
-    } else if (const std::string method = run.factText("steps_inferred_from"); !method.empty()) {
+    } else if (const std::string method = run.factText(FactKey::StepsInferredFrom); !method.empty()) {
         run.addNote("steps_inferred",
                     "No ProfilerStep ranges mark the steps, so they are inferred from " + method + ".");
     }
@@ -177,7 +177,7 @@ void noteHostRunningAhead(Run& run) {
     const GpuActivity& activity = run.gpuActivity.front();
     const double backlog = toSeconds(activity.last - steps.back().end());
     const double needed = std::min(launched, toSeconds(activity.busy));
-    if (backlog > 0.1 * wall && needed > 1.1 * wall && run.observedNumber("devices_used") == 1) {
+    if (backlog > 0.1 * wall && needed > 1.1 * wall && run.observedNumber(SettingKey::DevicesUsed) == 1) {
         run.addNote("host_ahead",
                     fmt::format("The host ran ahead of the GPU, which needs about {} for a step's kernels. "
                                 "A longer run would settle nearer that than the s/it shown.",

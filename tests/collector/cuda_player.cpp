@@ -54,7 +54,7 @@ private:
         standinInitDriver();
         origin_ = monotonicNow();
         cuptiOrigin_ = standinNow();
-        journal_.observed("device", std::string("cuda:0"));
+        journal_.observed(SettingKey::Device, std::string("cuda:0"));
         journal_.write(JournalRecord("device")
                            .add("kind", "cuda")
                            .add("name", "Stand-in A100")

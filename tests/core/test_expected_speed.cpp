@@ -80,7 +80,7 @@ private slots:
 
     void aRunAtTheFp32LimitIsNotBrokenButShouldUseBf16() {
         const ExpectedSpeed speed = judged(largeGpt2Run(1400, 16.7)).speed.value();
-        QVERIFY(within(speed.shareOfPeak.value(), 0.825, 0.01));
+        QVERIFY(within(speed.flopsUtilisation.value(), 0.825, 0.01));
         VERIFY_SAYS(speed.verdict,
                     "about its fp32 limit, so nothing is broken. fp32 is the mistake: bf16 should take");
         VERIFY_SAYS(speed.verdict, " h for the whole run instead of 46.4 h.");
@@ -88,7 +88,7 @@ private slots:
 
     void moreThanThePeakIsAWrongAssumption() {
         const ExpectedSpeed speed = judged(largeGpt2Run(2048, 16.7)).speed.value();
-        QVERIFY(speed.shareOfPeak > 1);
+        QVERIFY(speed.flopsUtilisation > 1);
         VERIFY_SAYS(speed.verdict, "an assumption is wrong");
     }
 
@@ -147,9 +147,9 @@ private slots:
             QCOMPARE(tableNameOf(name), name);
         }
         QCOMPARE(findDevice("Tesla V100-DGXS-32GB")->memoryBytes, 0.98 * 32 * (1 << 30));
-        QCOMPARE(peakFlops("Tesla T4", "fp16"), 65e12);
-        QVERIFY(!peakFlops("Tesla T4", "bf16"));
-        QVERIFY(!peakFlops("Tesla P100-PCIE-16GB", "fp16"));
+        QCOMPARE(peakFlops("Tesla T4", Precision::Fp16), 65e12);
+        QVERIFY(!peakFlops("Tesla T4", Precision::Bf16));
+        QVERIFY(!peakFlops("Tesla P100-PCIE-16GB", Precision::Fp16));
         QVERIFY(!estimateSpeed({.precision = "bf16"}, "RTX 3090").peakConfirmed);
     }
 
@@ -158,8 +158,8 @@ private slots:
             qputenv("STEPSCOPE_DEVICES", folder_.write("mine.json", json).c_str());
         };
         use(R"([{"name": "Z9", "tflops": {"fp32": 5}}, {"name": "T4", "tflops": {"fp32": 7}}])");
-        QCOMPARE(peakFlops("NVIDIA Z9", "fp32"), 5e12);
-        QCOMPARE(peakFlops("Tesla T4", "fp32"), 7e12);
+        QCOMPARE(peakFlops("NVIDIA Z9", Precision::Fp32), 5e12);
+        QCOMPARE(peakFlops("Tesla T4", Precision::Fp32), 7e12);
         QVERIFY(!estimateSpeed({}, "z9").fits.has_value());
         use(R"([{"name": "Z9", "tflop": {"fp32": 5}}])");
         VERIFY_SAYS(judged(largeGpt2Run(1400, 20)).whyUnknown,

@@ -268,18 +268,27 @@ private slots:
         QVERIFY(clearShare(1.3) > 0.95);
     }
 
-    void aFixChangesOnlyItsOption() {
+    void aFixChangesOnlyItsOptions() {
         const FinetuneSpec spec{.model = "bert", .gradCheckpointing = true};
-        const Run run = finetuneRun(spec, second, 1).run;
-        QCOMPARE(proposeFix(run, {.id = "slow_precision"})->change, "--precision fp16");
-        QCOMPARE(proposeFix(run, {.id = "grad_checkpointing"})->change, "no --grad-checkpointing");
-        QVERIFY(proposeFix(run, {.id = "padding_waste"})->spec ==
-                (FinetuneSpec{.model = "bert", .padding = "bucket", .gradCheckpointing = true}));
-        QCOMPARE(proposeFix(run, {.id = "padding_waste", .fix = "Run with --padding longest."})->change,
-                 "--padding longest");
-        QVERIFY(!proposeFix(run, {.id = "busy_machine"}));
-        QVERIFY(!proposeFix(run, {.id = "thread_oversubscription"}));
-        QVERIFY(!proposeFix(Run(), {.id = "padding_waste"}));
+        Run run = finetuneRun(spec, second, 1).run;
+        run.info.kind = RunKind::Finetune;
+        run.observeIfUnknown(SettingKey::Precision, std::string("fp32"));
+        run.setFact(FactKey::AcceleratorsVisible, std::int64_t{2});
+        for (Step& step : run.steps) {
+            step.tokens = 100;
+            step.paddedTokens = 1000;
+        }
+        std::map<std::string, std::optional<FinetuneSpec>> fixed;
+        for (const Finding& finding : analyse(run).findings) {
+            const auto fix = proposeFix(run, finding);
+            fixed[finding.id] = fix ? std::optional(fix->spec) : std::nullopt;
+            QVERIFY(!proposeFix(Run(), finding));
+        }
+        QVERIFY(fixed.at("slow_precision") ==
+                (FinetuneSpec{.model = "bert", .precision = "fp16", .gradCheckpointing = true}));
+        QVERIFY(fixed.at("padding_waste") ==
+                (FinetuneSpec{.model = "bert", .padding = "longest", .gradCheckpointing = true}));
+        QVERIFY(!fixed.at("idle_accelerator")); // The LibTorch engine has one process.
     }
 
     void aTriedFixIsJudgedPerWorkAndByItsLoss() {

@@ -170,7 +170,7 @@ private slots:
         run.addNote("lost", "/home/ada/trace.json is cut short");
         const Analysis analysis = analyse(run);
         const QString text = qt(markdownSummary({&analysis}));
-        VERIFY_CONTAINS(text, R"(| Metric | a\|b \<img\> \*c\* |)");
+        VERIFY_CONTAINS(text, R"(| StepMetric | a\|b \<img\> \*c\* |)");
         VERIFY_CONTAINS(text, "**Note:** trace.json is cut short");
     }
 

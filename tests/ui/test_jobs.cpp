@@ -69,7 +69,7 @@ private slots:
         app.clickRun("tiny bf16", true);
 
         const RunSet& set = app.window().workspace().runs();
-        QCOMPARE(set.runs[1].whole().observedText("precision"), "bf16");
+        QCOMPARE(set.runs[1].whole().observedText(SettingKey::Precision), "bf16");
         const QString headline = qt(set.comparisons.at(0).headline);
         QVERIFY(app.text("Verdict").startsWith(headline));
         QCOMPARE(
@@ -187,8 +187,8 @@ while True:
         QVERIFY(app.text("Sweep ranking").startsWith(app.rows("Sweep table").front().section(" | ", 0, 0)));
         app.click("Compare these runs");
         const RunSet& set = app.window().workspace().runs();
-        QCOMPARE(set.runs.at(0).whole().observedText("batch_size") +
-                     set.runs.at(1).whole().observedText("batch_size"),
+        QCOMPARE(set.runs.at(0).whole().observedText(SettingKey::BatchSize) +
+                     set.runs.at(1).whole().observedText(SettingKey::BatchSize),
                  "24");
     }
 

@@ -60,14 +60,14 @@ struct SeriesData {
 /// One kind of chart for every run, on shared axes.
 using ChartRow = std::vector<std::shared_ptr<const SeriesData>>;
 
-enum class Metric { StepTime, Samples, Tokens };
+enum class StepMetric { StepTime, Samples, Tokens };
 enum class AxisChoice { Natural, Time, Steps }; ///< Natural: samples over time, and steps by step.
 
 struct ChartOptions {
     static constexpr int averageGpus = -2;
     static constexpr int allGpus = -1;
 
-    Metric metric = Metric::StepTime;
+    StepMetric metric = StepMetric::StepTime;
     AxisChoice axis = AxisChoice::Natural;
     int gpu = averageGpus; ///< Else an index into Utilisation::lines.
     bool wholeRun = false; ///< Prefer sampled utilisation to the captured window's.

@@ -47,9 +47,9 @@ public:
     }
 
     [[nodiscard]] SeriesData stepBars() const {
-        if (options_.metric != Metric::StepTime) {
+        if (options_.metric != StepMetric::StepTime) {
             const Summary& summary = shown_.loaded->analysis.summary;
-            return options_.metric == Metric::Samples
+            return options_.metric == StepMetric::Samples
                        ? throughput("Samples/s", &Step::samples, summary.samplesPerStep)
                        : throughput("Real tokens/s", &Step::tokens, summary.tokensPerStep);
         }

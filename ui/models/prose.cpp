@@ -175,7 +175,7 @@ QStringList Prose::leadingFindings(const RunSet& set, std::size_t limit) const {
         }
         QString line = badge(finding.severity) + owner + (saidAlready ? "" : sentence(finding.summary) + " ");
         if (saidAlready || medium_ == Medium::Paper) {
-            line += muted("Fix: ") + sentence(finding.fix);
+            line += muted("Fix: ") + sentence(finding.fixText);
         }
         lines << paragraph(line + findingLinks(set, run, index), 6);
     }
@@ -189,7 +189,7 @@ QStringList Prose::findings(const RunSet& set, std::size_t run) const {
         const Finding& finding = analysis.findings[index];
         QString block = paragraph(badge(finding.severity) + "<b>" + sentence(finding.summary) + "</b>", 10) +
                         paragraph(sentence(finding.evidence) + findingLinks(set, run, index));
-        for (const auto& [label, text] : {std::pair{"Fix: ", finding.fix},
+        for (const auto& [label, text] : {std::pair{"Fix: ", finding.fixText},
                                           {"Caution: ", finding.caution},
                                           {"Saves: ", describeSaving(finding)}}) {
             if (!text.empty()) {
@@ -212,11 +212,7 @@ QStringList Prose::caveats(const Analysis& analysis) const {
     }
     std::map<std::string, QStringList> rulesByReason;
     for (const Abstention& abstention : analysis.abstentions) {
-        // A reason ends with what to record, which many rules have in common.
-        const std::size_t lastSentence = abstention.reason.rfind(". ");
-        const std::string remedy =
-            abstention.reason.substr(lastSentence == std::string::npos ? 0 : lastSentence + 2);
-        rulesByReason[remedy] << html(abstention.id).replace('_', ' ');
+        rulesByReason[abstention.remedy] << html(abstention.id).replace('_', ' ');
     }
     for (const auto& [reason, rules] : rulesByReason) {
         lines << paragraph("Not checked: " + rules.join(", ") + ". " + muted(sentence(reason)));

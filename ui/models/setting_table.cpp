@@ -64,7 +64,7 @@ SettingRow environmentRow(const std::vector<std::string>& texts, const Theme& th
 SettingRow unreadFlagsRow(const RunSet& set, const Theme& theme) {
     SettingRow row{{{.text = "Unread flags", .tooltip = "unread_flags"}}};
     for (const ShownRun& run : set.runs) {
-        const QString flags = qt(run.whole().factText("unread_flags"));
+        const QString flags = qt(run.whole().factText(FactKey::UnreadFlags));
         const QColor wash = flags.isEmpty() ? QColor() : theme.tint(theme.bad, 0.14);
         row.noteworthy = row.noteworthy || !flags.isEmpty();
         row.cells.push_back({.text = flags, .tooltip = flags, .colour = theme.bad, .background = wash});

@@ -113,7 +113,7 @@ QLayout* OverviewPage::makeChartTools() {
 }
 
 ChartOptions OverviewPage::chartOptions() const {
-    return {.metric = static_cast<Metric>(metric_->currentIndex()),
+    return {.metric = static_cast<StepMetric>(metric_->currentIndex()),
             .axis = static_cast<AxisChoice>(axis_->currentIndex()),
             .gpu = std::max(gpu_->currentIndex(), 0) + ChartOptions::averageGpus,
             .wholeRun = source_->currentIndex() == 1,

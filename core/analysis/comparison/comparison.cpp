@@ -15,12 +15,12 @@ namespace {
 /// A trace counts no samples, but its shapes can show the batch.
 std::optional<double> samplesPerStep(const Analysis& analysis) {
     const Run& run = analysis.run;
-    const auto batch = run.observedNumber("batch_size");
+    const auto batch = run.observedNumber(SettingKey::BatchSize);
     if (analysis.summary.samplesPerStep || !batch || run.steps.empty()) {
         return analysis.summary.samplesPerStep;
     }
-    return *batch * run.observedNumber("grad_accum").value_or(1) *
-           run.observedNumber("world_size").value_or(1);
+    return *batch * run.observedNumber(SettingKey::GradAccum).value_or(1) *
+           run.observedNumber(SettingKey::WorldSize).value_or(1);
 }
 
 Basis chooseBasis(const Analysis& baseline, const Analysis& run) {
@@ -29,7 +29,7 @@ Basis chooseBasis(const Analysis& baseline, const Analysis& run) {
     }
     const bool counted = baseline.summary.samplesPerStep > 0 && run.summary.samplesPerStep > 0;
     const bool batchesDiffer = samplesPerStep(baseline) > 0 && samplesPerStep(run) > 0 &&
-                               observedDiffer("batch_size", baseline.run, run.run);
+                               observedDiffer(keyOf(SettingKey::BatchSize), baseline.run, run.run);
     return counted || batchesDiffer ? Basis::Sample : Basis::Step;
 }
 

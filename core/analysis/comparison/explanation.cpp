@@ -31,11 +31,13 @@ std::string whyAlike(const Analysis& baseline, const Analysis& run) {
         if (bothObserved && other->second.requested != setting.requested &&
             !observedDiffer(key, baseline.run, run.run) &&
             (isMismatch(key, setting) || isMismatch(key, other->second))) {
-            alike.push_back(key == "device" ? "on the same device, " + run.run.observedText(key)
-                                            : "with " + settingNoun(key) + " " + run.run.observedText(key));
+            alike.push_back(key == keyOf(SettingKey::Device)
+                                ? "on the same device, " + observedText(run.run, key)
+                                : "with " + settingNoun(key) + " " + observedText(run.run, key));
         }
     }
-    const bool flagsDiffer = baseline.run.factText("unread_flags") != run.run.factText("unread_flags");
+    const bool flagsDiffer =
+        baseline.run.factText(FactKey::UnreadFlags) != run.run.factText(FactKey::UnreadFlags);
     std::vector<std::string> sentences;
     if (!alike.empty()) {
         sentences.push_back("Both ran " + listed(alike) + ".");
@@ -43,8 +45,11 @@ std::string whyAlike(const Analysis& baseline, const Analysis& run) {
     for (const Analysis* analysis : {&baseline, &run}) {
         if (const Finding* finding = ignoredSetting(*analysis);
             finding != nullptr && (flagsDiffer || !alike.empty())) {
-            sentences.push_back(afterName(*analysis, finding->summary) +
-                                (finding->focus.setting == "device" ? " " + finding->fix : ""));
+            sentences.push_back(
+                afterName(*analysis, finding->summary) +
+                (isMismatch(keyOf(SettingKey::Device), analysis->run.setting(SettingKey::Device))
+                     ? " " + finding->fixText
+                     : ""));
         }
     }
     return joined(sentences, " ");

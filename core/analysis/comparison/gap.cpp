@@ -16,7 +16,6 @@ namespace {
 
 /// The logarithm of the factor by which a setting's change multiplies the passes' time for equal work.
 struct Effect {
-    std::string setting;
     double known = 0;
     Range further; ///< What it can account for beyond that.
 };
@@ -32,12 +31,14 @@ Range eitherWay(double factor) {
 /// On its own clock, a host that drives a GPU waits for it wherever it next needs a value. And a CUDA graph's
 /// replay has no phases.
 bool hasExactPhases(const Analysis& analysis) {
-    return analysis.run.deviceKind() == "cpu" ||
-           (analysis.summary.onDeviceClock && !analysis.run.factOn("graph_replays"));
+    return analysis.run.deviceKind() == DeviceKind::Cpu ||
+           (analysis.summary.onDeviceClock && !analysis.run.factOn(FactKey::GraphReplays));
 }
 
 class GapSplitter {
 public:
+    using Key = SettingKey;
+
     GapSplitter(Comparison& comparison, const Analysis& baseline, const Analysis& run, double scale)
         : comparison_(comparison), baseline_(baseline), run_(run), scale_(scale),
           before_(baseline.summary.exposedPhases.value_or(PhaseSeconds())),
@@ -48,29 +49,27 @@ public:
         double passesBefore = baseline_.summary.steps.mean.value_or(0);
         double passesAfter = run_.summary.steps.mean.value_or(0) * scale_;
         const auto takeOut = [&](std::initializer_list<Phase> phases, const std::string& label,
-                                 std::initializer_list<const char*> settings) {
+                                 std::optional<SettingKey> cause = {}) {
             const auto [before, after] = timesIn(phases);
             passesBefore -= before;
             passesAfter -= after;
-            addPhasePart(label, before, after, settings);
+            addPhasePart(label, before, after, cause ? cause : firstChangedIn(*phases.begin()));
         };
         if (hasPhases) {
-            takeOut({Phase::Data}, "waiting for data",
-                    {"loader_workers", "background_loading", "persistent_workers", "pin_memory"});
-            takeOut({Phase::Eval}, "evaluation", {});
-            takeOut({Phase::Checkpoint}, "saving", {});
-            takeOut({Phase::Compile}, "compiling", {"compiled"});
-            takeOut({Phase::Generate}, "generation", {});
+            takeOut({Phase::Data}, "waiting for data");
+            takeOut({Phase::Eval}, "evaluation");
+            takeOut({Phase::Checkpoint}, "saving");
+            takeOut({Phase::Compile}, "compiling");
+            takeOut({Phase::Generate}, "generation");
             if (hasExactPhases(baseline_) && hasExactPhases(run_)) {
-                takeOut({Phase::Transfer}, "copying to the device", {"pin_memory"});
-                takeOut({Phase::Other, Phase::Gc}, "work between phases", {"engine"});
-                if (!changed("device") &&
-                    firstChanged({"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
-                                  "grad_accum", "batch_size", "engine"})) {
-                    optimizerIsApart_ = true;
-                    takeOut({Phase::Optimizer}, "the optimizer",
-                            {"trainable_parameters", "optimizer", "fused_optimizer", "grad_clipping",
-                             "grad_accum", "batch_size", "engine"});
+                takeOut({Phase::Transfer}, "copying to the device", firstChanged({Key::PinMemory}));
+                takeOut({Phase::Other, Phase::Gc}, "work between phases");
+                const auto cause =
+                    firstChanged({Key::TrainableParameters, Key::Optimizer, Key::FusedOptimizer,
+                                  Key::GradClipping, Key::GradAccum, Key::BatchSize, Key::Engine});
+                optimizerIsApart_ = cause && !changed(Key::Device);
+                if (optimizerIsApart_) {
+                    takeOut({Phase::Optimizer}, "the optimizer", cause);
                 }
             }
         }
@@ -80,13 +79,22 @@ public:
     }
 
 private:
-    [[nodiscard]] bool changed(std::string_view key) const {
-        return std::ranges::count(comparison_.settingsChanged, key) > 0;
+    [[nodiscard]] bool changed(Key key) const {
+        return std::ranges::count(comparison_.settingsChanged, keyOf(key)) > 0;
     }
 
-    [[nodiscard]] std::optional<std::string> firstChanged(std::initializer_list<const char*> keys) const {
-        const auto* found = std::ranges::find_if(keys, [this](const char* key) { return changed(key); });
-        return found != keys.end() ? std::optional<std::string>(*found) : std::nullopt;
+    [[nodiscard]] std::optional<Key> firstChanged(std::initializer_list<Key> keys) const {
+        const auto* found = std::ranges::find_if(keys, [this](Key key) { return changed(key); });
+        return found != keys.end() ? std::optional(*found) : std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<Key> firstChangedIn(Phase phase) const {
+        for (const Key key : allOf<Key>()) {
+            if (infoOf(key).phase == phase && changed(key)) {
+                return key;
+            }
+        }
+        return std::nullopt;
     }
 
     [[nodiscard]] std::pair<double, double> timesIn(std::initializer_list<Phase> phases) const {
@@ -97,30 +105,29 @@ private:
         return times;
     }
 
-    [[nodiscard]] double logRatioOf(std::string_view key) const {
+    [[nodiscard]] double logRatioOf(Key key) const {
         const double before = baseline_.run.observedNumber(key).value_or(0);
         const double after = run_.run.observedNumber(key).value_or(0);
         return before > 0 && after > 0 ? std::log(after / before) : 0;
     }
 
-    void addPhasePart(const std::string& label, double before, double after,
-                      std::initializer_list<const char*> settings) {
+    void addPhasePart(const std::string& label, double before, double after, std::optional<Key> cause) {
         if (std::abs(after - before) < 0.01 * baseline_.summary.steps.mean.value_or(0)) {
             return;
         }
         const double ownStep = after / scale_;
         // A cost that each step pays alike is spread over more work by a larger step.
         const bool amortised = std::abs(ownStep - before) < std::abs(after - before) / 2;
-        const auto setting =
-            amortised ? firstChanged({"batch_size", "grad_accum", "world_size"}) : firstChanged(settings);
+        cause = amortised ? firstChanged({Key::BatchSize, Key::GradAccum, Key::WorldSize}) : cause;
+        const std::string setting(cause ? keyOf(*cause) : "");
         const std::string movement =
             amortised ? fmt::format("{} is spread over {} work", label, scale_ < 1 ? "more" : "less")
                       : fmt::format("{} {} from {} a step to {}", label, ownStep < before ? "fell" : "rose",
                                     formatDuration(before), formatDuration(ownStep));
         comparison_.parts.push_back(
-            {.setting = setting.value_or(""),
-             .text = setting ? movement + ", with " + describeChange(*setting, baseline_.run, run_.run)
-                             : movement,
+            {.setting = setting,
+             .text =
+                 cause ? movement + ", with " + describeChange(setting, baseline_.run, run_.run) : movement,
              .seconds = after - before});
     }
 
@@ -128,7 +135,7 @@ private:
     [[nodiscard]] double logPadding() const {
         const double before = baseline_.summary.paddedTokensPerStep.value_or(0);
         const double after = run_.summary.paddedTokensPerStep.value_or(0);
-        return before > 0 && after > 0 ? std::log(after * scale_ / before) : logRatioOf("padded_length");
+        return before > 0 && after > 0 ? std::log(after * scale_ / before) : logRatioOf(Key::PaddedLength);
     }
 
     /// Freezing and recomputing change the backward pass and leave the forward one, which shows their size.
@@ -144,80 +151,86 @@ private:
     /// A precision acts on matrix work and, less, on the memory traffic of the rest.
     [[nodiscard]] Range precisionRange() const {
         const auto isSlow = [](const Run& run) {
-            const std::string precision = run.observedText("precision");
-            return run.deviceKind() == "cpu"
-                       ? precision != "fp32" && !contains(run.factText("cpu_fast_precisions"), precision)
-                       : precision == "fp32" || precision == "fp64";
+            const auto precision = run.precision();
+            return run.deviceKind() == DeviceKind::Cpu
+                       ? precision && !isFastOnCpu(run, *precision)
+                       : precision == Precision::Fp32 || precision == Precision::Fp64;
         };
         if (isSlow(baseline_.run) == isSlow(run_.run)) {
             return eitherWay(3);
         }
         const Run& slow = isSlow(run_.run) ? run_.run : baseline_.run;
-        const double most = std::log(slow.deviceKind() == "cpu" ? 100 : 8);
+        const double most = std::log(slow.deviceKind() == DeviceKind::Cpu ? 100 : 8);
         return upTo(&slow == &run_.run ? most : -most);
     }
 
-    [[nodiscard]] double direction(std::string_view key) const { return run_.run.observedOn(key) ? 1 : -1; }
+    [[nodiscard]] double direction(Key key) const { return run_.run.observedOn(key) ? 1 : -1; }
 
-    [[nodiscard]] Effect effectOf(const std::string& key) const {
-        if (key == "padded_length") {
-            // Attention grows with the square of the length.
-            return {key, logPadding(), upTo(logRatioOf(key) / 4)};
-        }
-        if (key == "parameters" && std::abs(logRatioOf(key)) > 0.05) {
-            return {key, logRatioOf(key), upTo(logRatioOf(key) / 2)};
-        }
-        if (key == "trainable_parameters" && std::abs(logRatioOf(key) - logRatioOf("parameters")) > 0.05) {
-            const double sign = logRatioOf(key) > logRatioOf("parameters") ? 1 : -1;
-            return {key, logBackwardShare(sign * std::log(3.5)), upTo(sign * std::log(1.15))};
-        }
-        if (key == "grad_checkpointing") {
-            return {key, logBackwardShare(direction(key) * std::log(1.6)),
-                    upTo(direction(key) * std::log(1.15))};
-        }
-        if (key == "device") {
-            const bool fromCpu = baseline_.run.deviceKind() == "cpu";
-            return {key, 0,
-                    fromCpu == (run_.run.deviceKind() == "cpu") ? eitherWay(20)
-                                                                : upTo((fromCpu ? -1 : 1) * std::log(300))};
-        }
-        if (key == "batch_size" || key == "world_size" || key == "devices_used" || key == "grad_accum") {
+    [[nodiscard]] Effect effectOfTrainable() const {
+        const double growth = logRatioOf(Key::TrainableParameters) - logRatioOf(Key::Parameters);
+        const double sign = growth > 0 ? 1 : -1;
+        return std::abs(growth) > 0.05
+                   ? Effect{logBackwardShare(sign * std::log(3.5)), upTo(sign * std::log(1.15))}
+                   : Effect();
+    }
+
+    [[nodiscard]] Range deviceRange() const {
+        const bool fromCpu = baseline_.run.deviceKind() == DeviceKind::Cpu;
+        return fromCpu == (run_.run.deviceKind() == DeviceKind::Cpu)
+                   ? eitherWay(20)
+                   : upTo((fromCpu ? -1 : 1) * std::log(300));
+    }
+
+    [[nodiscard]] Effect effectOf(Key key) const {
+        const double ratio = logRatioOf(key);
+        switch (key) {
+        case Key::PaddedLength: return {logPadding(), upTo(ratio / 4)}; // Attention grows with the square.
+        case Key::Parameters: return std::abs(ratio) > 0.05 ? Effect{ratio, upTo(ratio / 2)} : Effect();
+        case Key::TrainableParameters: return effectOfTrainable();
+        case Key::GradCheckpointing:
+            return {logBackwardShare(direction(key) * std::log(1.6)), upTo(direction(key) * std::log(1.15))};
+        case Key::Device: return {0, deviceRange()};
+        case Key::Precision: return {0, precisionRange()};
+        case Key::BatchSize:
+        case Key::WorldSize:
+        case Key::DevicesUsed:
+        case Key::GradAccum: {
             // At best, more work a step takes no more time.
-            const Range amortised =
-                upTo(comparison_.basis == Basis::Step ? logRatioOf(key) : -logRatioOf(key));
-            return {key, 0, {amortised.low - 0.1, amortised.high + 0.1}};
+            const Range amortised = upTo(comparison_.basis == Basis::Step ? ratio : -ratio);
+            return {0, {amortised.low - 0.1, amortised.high + 0.1}};
         }
-        if (key == "threads") {
-            const double most = run_.run.deviceKind() == "cpu" ? std::abs(logRatioOf(key)) : 0;
-            return {key, 0, {-1.5 * most, 1.5 * most}};
+        case Key::Threads: {
+            const double most = run_.run.deviceKind() == DeviceKind::Cpu ? 1.5 * std::abs(ratio) : 0;
+            return {0, {-most, most}};
         }
-        if (key == "anomaly_detection" || key == "launch_blocking") {
-            return {key, 0, upTo(direction(key) * std::log(6))};
+        case Key::AnomalyDetection:
+        case Key::LaunchBlocking: return {0, upTo(direction(key) * std::log(6))};
+        case Key::Optimizer:
+        case Key::FusedOptimizer: return {0, eitherWay(optimizerIsApart_ ? 1 : 1.3)};
+        case Key::Compiled:
+        case Key::Engine: return {0, eitherWay(3)};
+        case Key::Attention:
+        case Key::DataParallel:
+        case Key::CudnnBenchmark: return {0, eitherWay(2)};
+        case Key::Model: return {0, eitherWay(1.5)};
+        default: return {};
         }
-        if (optimizerIsApart_ && key.ends_with("optimizer")) {
-            return {key};
-        }
-        static const std::map<std::string, double> largestFactors{
-            {"compiled", 3},      {"attention", 2},       {"engine", 3},      {"model", 1.5},
-            {"data_parallel", 2}, {"cudnn_benchmark", 2}, {"optimizer", 1.3}, {"fused_optimizer", 1.3}};
-        const auto largest = largestFactors.find(key);
-        return {key, 0,
-                key == "precision" ? precisionRange()
-                                   : eitherWay(largest != largestFactors.end() ? largest->second : 1)};
     }
 
     void splitPasses(double before, double after) {
         const double total = std::log(after / before);
-        std::vector<Effect> effects;
+        std::map<Key, Effect> effects;
         double known = 0;
-        for (const std::string& key : comparison_.settingsChanged) {
-            known += effects.emplace_back(effectOf(key)).known;
+        for (const Key key : allOf<Key>()) {
+            if (changed(key)) {
+                known += (effects[key] = effectOf(key)).known;
+            }
         }
         const auto room = [&](const Effect& effect) {
             return total > known ? effect.further.high : effect.further.low;
         };
         double capacity = 0;
-        for (const Effect& effect : effects) {
+        for (const auto& [key, effect] : effects) {
             capacity += room(effect);
         }
         const double used = capacity != 0 ? std::min(1.0, (total - known) / capacity) : 0;
@@ -227,11 +240,11 @@ private:
                                   ? std::max(0.0, 1 - (reached - total) / known)
                                   : 1;
         const double secondsPerLog = std::abs(total) > 1e-9 ? (after - before) / total : before;
-        for (const Effect& effect : effects) {
+        for (const auto& [key, effect] : effects) {
             const double assigned = effect.known * shrink + used * room(effect);
             if (std::abs(assigned) > 0.01) {
-                comparison_.parts.push_back({effect.setting,
-                                             describeChange(effect.setting, baseline_.run, run_.run),
+                const std::string setting(keyOf(key));
+                comparison_.parts.push_back({setting, describeChange(setting, baseline_.run, run_.run),
                                              std::exp(assigned), assigned * secondsPerLog});
             }
         }
@@ -271,9 +284,9 @@ void limitToGpuIdleTime(Comparison& comparison, const Analysis& baseline, const 
 
 std::string describeChange(const std::string& key, const Run& baseline, const Run& run) {
     const auto valueIn = [&](const Run& of) {
-        const bool sameKind =
-            key == "device" && baseline.deviceKind() == run.deviceKind() && of.mainDevice() != nullptr;
-        return sameKind ? of.mainDevice()->name : of.observedText(key);
+        const bool sameKind = key == keyOf(SettingKey::Device) && baseline.deviceType() == run.deviceType() &&
+                              of.mainDevice() != nullptr;
+        return sameKind ? of.mainDevice()->name : observedText(of, key);
     };
     return fmt::format("{} ({} to {})", settingNoun(key), valueIn(baseline), valueIn(run));
 }

@@ -35,7 +35,7 @@ Neighbours neighboursOn(const Run& run, int device, Span stretch) {
         }
     }
     const std::string& uuid = run.devices[static_cast<std::size_t>(device)].uuid;
-    if (const auto percent = run.factNumber("others_utilisation_percent." + uuid)) {
+    if (const auto percent = run.factNumber({FactKey::OthersUtilisationPercent, uuid})) {
         const double count = sustainedPeak(counts).value_or(0);
         return {count, count > 0 ? *percent / 100 : 0, true};
     }
@@ -61,7 +61,8 @@ RuleResult sharedGpu(const Evidence& evidence, Span stretch) {
     if (lost < hintShare) {
         return hasUnmeasured
                    ? RuleResult(NotMeasured{"Other processes hold the GPU, and its driver does not say "
-                                            "whether they compute. Check with nvidia-smi pmon."})
+                                            "whether they compute.",
+                                            "Check with nvidia-smi pmon."})
                    : NothingFound();
     }
     return Finding{
@@ -71,17 +72,20 @@ RuleResult sharedGpu(const Evidence& evidence, Span stretch) {
             fmt::format("NVML lists {:.0f} besides this run. They kept the GPU {} busy {}.", busiest.count,
                         formatPercent(load),
                         busiest.isLoadDuringSteps ? "while this run computed" : "before this run reached it"),
-        .fix = "Find them with nvidia-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES.",
-        .savingPerStep = {(busiest.isLoadDuringSteps ? 0.5 : 0) * lost * evidence.mean,
-                          std::min(0.95, 1.2 * lost) * evidence.mean},
+        .fix =
+            {.advice =
+                 "Find them with nvidia-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES."},
+        .savingPerStep = predictSaving(
+            evidence, Cost::SharedGpu,
+            {busiest.isLoadDuringSteps ? lost * evidence.mean : 0, lost * evidence.mean}, evidence.mean),
         .focus = {Focus::View::Utilisation}};
 }
 
 /// A run that sleeps, as on slow storage, loses little to others. The time that its training thread waited
 /// for a core tells; a pool's other threads and the loader's workers wait too, unseen.
 double mostLostToWaiting(const Evidence& evidence, bool hasPool) {
-    const bool hasWorkers = evidence.run.observedNumber("loader_workers") > 0;
-    return evidence.run.factNumber("core_wait_share").value_or(1) * (hasPool ? 2 : 1) +
+    const bool hasWorkers = evidence.run.observedNumber(SettingKey::LoaderWorkers) > 0;
+    return evidence.run.factNumber(FactKey::CoreWaitShare).value_or(1) * (hasPool ? 2 : 1) +
            (hasWorkers ? evidence.shareOf(evidence.phases[Phase::Data]) : 0);
 }
 
@@ -95,33 +99,34 @@ RuleResult sharedCores(const Evidence& evidence, Span stretch) {
             others.push_back(*sample->otherCores);
         }
     }
-    const double cores = run.factNumber("usable_cores").value_or(0);
+    const double cores = run.factNumber(FactKey::UsableCores).value_or(0);
     if (others.size() < 2 || cores <= 0) {
-        return evidence.watched()
-                   ? NotMeasured{"The steps were too brief to sample the machine's load. Record more steps."}
-                   : needsRecording("the machine's load");
+        return evidence.watched() ? NotMeasured{"The steps were too brief to sample the machine's load.",
+                                                "Record more steps."}
+                                  : needsRecording("the machine's load");
     }
     const double taken = sustainedMean(others).value_or(0);
     const double wanted =
-        std::min(cores, (evidence.onCpu ? run.observedNumber("threads").value_or(cores) : 1) *
-                            run.factNumber("local_ranks").value_or(1));
+        std::min(cores, (evidence.onCpu ? run.observedNumber(SettingKey::Threads).value_or(cores) : 1) *
+                            run.factNumber(FactKey::LocalRanks).value_or(1));
     const double lost = std::clamp(1 - std::max(cores - taken, meanOf(own)) / wanted, 0.0,
                                    std::min(0.95, mostLostToWaiting(evidence, wanted > 1)));
     if (lost < warningShare || meanOf(own) + taken < 0.8 * cores) {
         return NothingFound();
     }
     const double affected = evidence.exposed(evidence.mean, IdleCause::Other);
-    // A pool of threads moves at the pace of its slowest, so it can lose more than its share of the cores.
-    const double most = wanted > 1 ? std::min(0.95, 2 * lost) : std::min(0.95, 1.2 * lost);
+
     return Finding{
         .severity =
             lost >= 2 * warningShare ? severityOfShare(evidence.shareOf(lost * affected)) : Severity::Hint,
         .summary = fmt::format("Other processes take {:.1f} of the {} usable cores.", taken, toText(cores)),
         .evidence = fmt::format("During steps this run kept {:.1f} cores busy, and could use {}.",
                                 meanOf(own), toText(wanted)),
-        .fix = "Find them with top and stop them, or give each job cores of its own with taskset and "
-               "OMP_NUM_THREADS.",
-        .savingPerStep = {0.6 * lost * affected, most * affected},
+        .fix = {.advice =
+                    "Find them with top and stop them, or give each job cores of its own with taskset and "
+                    "OMP_NUM_THREADS."},
+        .savingPerStep = predictSaving(evidence, wanted > 1 ? Cost::SharedThreadPool : Cost::SharedCore,
+                                       {lost * affected, lost * affected}, affected),
         .focus = {Focus::View::Utilisation}};
 }
 

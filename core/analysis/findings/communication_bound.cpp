@@ -23,18 +23,19 @@ Finding dataParallel(const Evidence& evidence, double devices) {
             "A GPU spends {} a step on copies and collectives, and waits {} for other things than data.",
             copying > 0 ? formatDuration(copying) : "an unmeasured time",
             evidence.gpuIdle() ? formatDuration(idle) : "an unmeasured time"),
-        .fix = fmt::format("Start a process for each GPU with torchrun --nproc_per_node {:.0f}. Trainer then "
-                           "uses DistributedDataParallel "
-                           "by itself; a plain loop must wrap the model in it.",
-                           devices),
-        .savingPerStep = {0.4 * cost, cost},
+        .fix = {.advice = fmt::format(
+                    "Start a process for each GPU with torchrun --nproc_per_node {:.0f}. Trainer then "
+                    "uses DistributedDataParallel "
+                    "by itself; a plain loop must wrap the model in it.",
+                    devices)},
+        .savingPerStep = predictSaving(evidence, Cost::DataParallel, cost),
         .focus = {Focus::View::Utilisation}};
 }
 
 /// The least over the ranks, since what the others spend beyond that is waiting for a straggler.
 std::optional<double> exposedCollectives(const Evidence& evidence) {
     if (evidence.onCpu) {
-        return evidence.run.factNumber("host_communication_s_per_step");
+        return evidence.run.factNumber(FactKey::HostCommunicationSecondsPerStep);
     }
     std::optional<double> least;
     for (const RankFigures& rank : evidence.summary.ranks) {
@@ -49,7 +50,7 @@ std::optional<double> exposedCollectives(const Evidence& evidence) {
 /// A backward pass computes for about twice as long as the forward pass. On a CPU, reducing also takes the
 /// cores for copying, which no collective's own time shows.
 std::optional<double> backwardExcess(const Evidence& evidence) {
-    const double passes = evidence.run.observedOn("grad_checkpointing") ? 3 : 2;
+    const double passes = evidence.run.observedOn(SettingKey::GradCheckpointing) ? 3 : 2;
     std::optional<double> least;
     for (const RankFigures& rank : evidence.summary.ranks) {
         const double excess =
@@ -63,17 +64,17 @@ std::optional<double> backwardExcess(const Evidence& evidence) {
 
 RuleResult communicationBound(const Evidence& evidence) {
     const Run& run = evidence.run;
-    if (const double devices = run.observedNumber("devices_used").value_or(1);
-        run.observedOn("data_parallel") && devices > 1) {
+    if (const double devices = run.observedNumber(SettingKey::DevicesUsed).value_or(1);
+        run.observedOn(SettingKey::DataParallel) && devices > 1) {
         return dataParallel(evidence, devices);
     }
-    const double reductions = run.factNumber("gradient_reductions_per_step").value_or(1);
-    const bool everyMicroBatch = reductions > 1.5 && run.observedNumber("world_size") > 1;
+    const double reductions = run.factNumber(FactKey::GradientReductionsPerStep).value_or(1);
+    const bool everyMicroBatch = reductions > 1.5 && run.observedNumber(SettingKey::WorldSize) > 1;
     const auto measured = exposedCollectives(evidence);
     const auto exposed =
         everyMicroBatch && evidence.onCpu ? std::max(measured, backwardExcess(evidence)) : measured;
     if (!exposed) {
-        return run.observedNumber("world_size") > 1 ? RuleResult(needsKernels()) : NothingFound();
+        return run.observedNumber(SettingKey::WorldSize) > 1 ? RuleResult(needsKernels()) : NothingFound();
     }
     const double cost = std::min(*exposed, evidence.mean);
     if (evidence.shareOf(cost) < hintShare) {
@@ -92,14 +93,17 @@ RuleResult communicationBound(const Evidence& evidence) {
             everyMicroBatch
                 ? fmt::format(" Gradients are reduced {:.0f} times a step, where once would do.", reductions)
                 : ""),
-        .fix = everyMicroBatch
-                   ? "Run all micro-batches but the last inside model.no_sync(), or "
-                     "accelerator.accumulate(model)."
-                   : fmt::format("Do more work for each exchange, with {}gradient accumulation. Check the "
-                                 "links between GPUs with nvidia-smi topo -m.",
-                                 twiceTheBatchFits(evidence).value_or(true) ? "a larger batch or " : ""),
+        .fix = {.risk = everyMicroBatch ? Risk::None : Risk::Numerics,
+                .advice = everyMicroBatch
+                              ? "Run all micro-batches but the last inside model.no_sync(), or "
+                                "accelerator.accumulate(model)."
+                              : fmt::format(
+                                    "Do more work for each exchange, with {}gradient accumulation. Check the "
+                                    "links between GPUs with nvidia-smi topo -m.",
+                                    twiceTheBatchFits(evidence).value_or(true) ? "a larger batch or " : "")},
         .caution = everyMicroBatch ? "" : "A larger batch changes results.",
-        .savingPerStep = {(everyMicroBatch ? 0.5 : 0.2) * avoidable, evidence.withCacheRefill(avoidable)},
+        .savingPerStep = predictSaving(
+            evidence, everyMicroBatch ? Cost::RepeatedReductions : Cost::Collectives, avoidable),
         .focus = {Focus::View::Kernels}};
 }
 

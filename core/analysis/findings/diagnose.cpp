@@ -1,7 +1,7 @@
 #include "core/analysis/findings/diagnose.h"
 
+#include "core/analysis/findings/fix_wording.h"
 #include "core/analysis/findings/rule.h"
-#include "core/analysis/settings.h"
 
 #include <algorithm>
 
@@ -47,38 +47,24 @@ double middleOf(const Range& range) {
     return (range.low + range.high) / 2;
 }
 
-/// Which findings a setting that did not apply accounts for depends on the setting.
-std::vector<std::string_view> symptomsOfIgnoredSettings(const Run& run) {
-    const std::string unread = lowercase(run.factText("unread_flags"));
-    const auto ignored = [&](const char* key, std::initializer_list<std::string_view> flagWords) {
-        const auto setting = run.settings.find(key);
-        return containsAny(unread, flagWords) ||
-               (setting != run.settings.end() && isMismatch(key, setting->second));
-    };
-    std::vector<std::string_view> symptoms;
-    if (ignored("precision", {"fp16", "bf16", "precision", "-amp"})) {
-        symptoms.emplace_back("slow_precision");
-    }
-    if (ignored("device", {"device=", "-device ", "-cuda", "-gpu"}) && run.deviceKind() == "cpu") {
-        symptoms.emplace_back("idle_accelerator");
-    }
-    if (ignored("loader_workers", {"workers"})) {
-        symptoms.emplace_back("input_bound");
-    }
-    return symptoms;
-}
-
 void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
+    const std::vector<SettingKey> unapplied = unappliedSettings(run);
     for (Finding& cause : findings) {
         const bool isSetting = cause.id == "setting_not_applied";
-        const auto symptoms = isSetting ? symptomsOfIgnoredSettings(run)
-                                        : std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
+        const auto& symptoms = std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
         for (Finding& symptom : findings) {
+            // A setting that did not apply explains the findings whose fix is to apply it.
+            const bool explains =
+                isSetting
+                    ? &symptom != &cause &&
+                          std::ranges::any_of(unapplied,
+                                              [&](SettingKey key) { return symptom.fix.changesSetting(key); })
+                    : std::ranges::count(symptoms, symptom.id) > 0;
             // A cause too small for a symptom does not explain it.
             const bool largeEnough =
                 isSetting || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);
-            if (cause.severity == Severity::Hint || std::ranges::count(symptoms, symptom.id) == 0 ||
-                !largeEnough || !symptom.explainedBy.empty()) {
+            if (cause.severity == Severity::Hint || !explains || !largeEnough ||
+                !symptom.explainedBy.empty()) {
                 continue;
             }
             symptom.severity = Severity::Hint;
@@ -98,17 +84,19 @@ void diagnose(Analysis& analysis) {
         RuleResult outcome = rule.judge(evidence);
         if (auto* finding = std::get_if<Finding>(&outcome)) {
             finding->id = rule.id;
+            finding->fixText = describeFix(finding->fix, evidence);
             finding->savingPerStep.high =
                 std::clamp(finding->savingPerStep.high, 0.0, std::max(evidence.mean, 0.0));
             finding->savingPerStep.low =
                 std::clamp(finding->savingPerStep.low, 0.0, finding->savingPerStep.high);
             analysis.findings.push_back(std::move(*finding));
         } else if (auto* missing = std::get_if<NotMeasured>(&outcome)) {
-            analysis.abstentions.push_back({std::string(rule.id), std::move(missing->reason)});
+            analysis.abstentions.push_back(
+                {std::string(rule.id), std::move(missing->reason), std::move(missing->remedy)});
         }
     }
     demoteSymptoms(analysis.findings, analysis.run);
-    const double planned = analysis.run.factNumber("planned_steps").value_or(0);
+    const double planned = analysis.run.factNumber(FactKey::PlannedSteps).value_or(0);
     for (Finding& finding : analysis.findings) {
         if (planned > 0 && finding.savingPerStep.high > 0) {
             finding.savingHours = Range{finding.savingPerStep.low * planned / 3600,

@@ -1,3 +1,4 @@
+#include "core/analysis/findings/fix_wording.h"
 #include "core/analysis/findings/rule.h"
 
 namespace stepscope::findings {
@@ -14,24 +15,19 @@ RuleResult reportedEvaluation(const Evidence& evidence, double total) {
                    .summary = fmt::format("Evaluation takes {:.0f}% of the run.", 100 * share),
                    .evidence = fmt::format("The log's eval_runtime values add up to {}, which is {} a step.",
                                            formatDuration(total), formatDuration(time)),
-                   .savingPerStep = {0.6 * time, time}};
+                   .fix = {.advice = howToEvaluateLess(evidence)},
+                   .savingPerStep = predictSaving(evidence, Cost::ReportedEvaluation, time)};
 }
 
 } // namespace
 
 RuleResult evalStall(const Evidence& evidence) {
-    const auto reported = evidence.run.factNumber("reported_eval_s");
+    const auto reported = evidence.run.factNumber(FactKey::ReportedEvalSeconds);
     RuleResult outcome = reported && evidence.mean > 0
                              ? reportedEvaluation(evidence, *reported)
-                             : recurringStall(evidence, Phase::Eval, IdleCause::Eval, "Evaluation");
+                             : recurringStall(evidence, SettingKey::EvalEvery, IdleCause::Eval, "Evaluation");
     if (auto* finding = std::get_if<Finding>(&outcome)) {
-        finding->fix = evidence.pick(
-            {.trainer =
-                 "Evaluate less often, with a larger TrainingArguments(eval_steps=...), or on a smaller set.",
-             .lightning = "Evaluate less often with Trainer(val_check_interval=...), or on less with "
-                          "limit_val_batches.",
-             .builtIn = "Run with a larger --eval-every.",
-             .otherwise = "Evaluate less often, or on a smaller set."});
+
         finding->caution =
             "Early stopping and the choice of the best checkpoint then have fewer points to go by.";
     }

@@ -24,7 +24,7 @@ double largestInput(const Step& step) {
 double growthToLongestBatch(const Run& run) {
     // A recording whose lengths vary need not have met the longest.
     constexpr double unseenLengths = 1.25;
-    const double measuredStep = run.factNumber("recomputed_activation_step").value_or(0);
+    const double measuredStep = run.factNumber(FactKey::RecomputedActivationStep).value_or(0);
     double measured = 0;
     double longest = 0;
     for (const Step& step : run.steps) {
@@ -40,8 +40,8 @@ double growthToLongestBatch(const Run& run) {
         std::ranges::count_if(run.steps, [&](const Step& step) { return largestInput(step) < longest; });
     const bool varies = measured < longest || 4 * shorter > std::ssize(run.steps);
     // Unfused attention keeps its scores, which grow with the square of the length.
-    const bool fused =
-        run.deviceKind() == "cuda" && containsAny(run.observedText("attention"), {"sdpa", "flash", "fused"});
+    const bool fused = run.deviceKind() == DeviceKind::Cuda &&
+                       containsAny(run.observedText(SettingKey::Attention), {"sdpa", "flash", "fused"});
     return std::pow(longest / measured * (varies ? unseenLengths : 1), fused ? 1 : 2);
 }
 
@@ -49,7 +49,7 @@ double growthToLongestBatch(const Run& run) {
 
 RuleResult gradCheckpointing(const Evidence& evidence) {
     const Run& run = evidence.run;
-    if (!run.observedOn("grad_checkpointing")) {
+    if (!run.observedOn(SettingKey::GradCheckpointing)) {
         return evidence.watched() ? RuleResult(NothingFound())
                                   : needsRecording("whether activations are recomputed");
     }
@@ -57,26 +57,22 @@ RuleResult gradCheckpointing(const Evidence& evidence) {
     if (!room) {
         return needsRecording("how much memory is free");
     }
-    const double measured = run.factNumber("recomputed_activation_bytes").value_or(0);
+    const double measured = run.factNumber(FactKey::RecomputedActivationBytes).value_or(0);
     if (measured <= 0) {
-        return NotMeasured{
-            "The memory that checkpointing saves was not measured, so it may be needed. Record the "
-            "script with stepscope record, and without torch.compile."};
+        return NotMeasured{"The memory that checkpointing saves was not measured, so it may be needed.",
+                           "Record the "
+                           "script with stepscope record, and without torch.compile."};
     }
     const double needed = measured * growthToLongestBatch(run);
     const bool fits = needed <= room->spare();
     const double share = fits ? 1 : std::floor(10 * room->spare() / needed) / 10;
-    // Recomputing repeats the forward pass once, and its hooks cost up to half as much again.
+    // Recomputing repeats the forward pass once.
     const PhaseSeconds& times =
         evidence.summary.devicePhases ? *evidence.summary.devicePhases : evidence.phases;
     const double repeat = share * std::min(times[Phase::Forward], times[Phase::Backward] / 2);
     if (!fits && evidence.shareOf(repeat) < hintShare) {
         return NothingFound();
     }
-    const std::string turnOff = evidence.pick(
-        {.trainer = "Set TrainingArguments(gradient_checkpointing=False).",
-         .builtIn = "Run without --grad-checkpointing.",
-         .otherwise = "Turn checkpointing off, as model.gradient_checkpointing_disable() does."});
     const std::string keep = fmt::format(
         "Keep checkpointing: without it, memory may run out. {}",
         evidence.pick({.builtIn = "It can go only with a smaller --batch and a larger --grad-accum.",
@@ -96,10 +92,12 @@ RuleResult gradCheckpointing(const Evidence& evidence) {
                         formatBytes(needed), formatBytes(room->peak), formatBytes(room->capacity),
                         formatBytes(room->spare()), formatDuration(times[Phase::Forward]),
                         formatDuration(times[Phase::Backward])),
-        .fix = fits ? turnOff : keep,
+        .fix = fits ? Fix{{{SettingKey::GradCheckpointing, false}}, Risk::Memory}
+                    : Fix{.risk = Risk::Memory, .advice = keep},
         .caution = "A batch much longer than any recorded needs more memory.",
-        .savingPerStep = {0.5 * repeat, 1.5 * repeat},
-        .focus = {.view = Focus::View::Settings, .setting = "grad_checkpointing"}};
+        .savingPerStep = predictSaving(evidence, Cost::Recomputation, repeat),
+        .focus = {.view = Focus::View::Settings,
+                  .setting = std::string(keyOf(SettingKey::GradCheckpointing))}};
 }
 
 } // namespace stepscope::findings

@@ -31,12 +31,14 @@ RuleResult hostSync(const Evidence& evidence) {
                         "queue, and leaves it idle for {} of {}{}.{}",
                         syncs == 1 ? "once" : formatNumber(syncs) + " times", formatDuration(*idle),
                         formatDuration(evidence.mean), inModel ? ", mostly in the forward pass" : "", where),
-        .fix = inModel
-                   ? "Keep values on the GPU inside the model and its hooks, and do the host's work on them "
-                     "only when logging."
-                   : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
-                     "sums on the GPU, and copy batches from pinned memory with non_blocking=True.",
-        .savingPerStep = {0.3 * *idle, *idle},
+        .fix = {.advice =
+                    inModel
+                        ? "Keep values on the GPU inside the model and its hooks, and do the host's work on "
+                          "them "
+                          "only when logging."
+                        : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
+                          "sums on the GPU, and copy batches from pinned memory with non_blocking=True."},
+        .savingPerStep = predictSaving(evidence, Cost::IdleAfterSync, *idle),
         .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};
 }
 

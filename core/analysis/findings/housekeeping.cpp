@@ -10,7 +10,7 @@ std::string housekeepingFix(const Evidence& evidence, bool mostlyCollection) {
         return "Remove gc.collect() from the loop. If Python collects by itself, call gc.freeze() after "
                "set-up.";
     }
-    if (evidence.run.factNumber("empty_cache_calls").value_or(0) >
+    if (evidence.run.factNumber(FactKey::EmptyCacheCalls).value_or(0) >
         static_cast<double>(evidence.steps.size()) / 4) {
         return "Remove torch.cuda.empty_cache() from the loop; the allocator reuses its memory by itself.";
     }
@@ -50,7 +50,8 @@ bool isSteady(const Evidence& evidence, double time, double cost) {
     };
     const double longest = between(std::ranges::max(evidence.steps, {}, between));
     const double usual = std::min(cost, time - longest / static_cast<double>(evidence.steps.size()));
-    const bool hasTrainer = evidence.framework == "trainer" || evidence.framework == "lightning";
+    const bool hasTrainer =
+        evidence.framework == Framework::Trainer || evidence.framework == Framework::Lightning;
     const auto hit =
         std::ranges::count_if(evidence.steps, [&](const Step* step) { return between(step) > time / 3; });
     return hit >= 3 && usual > (hasTrainer ? 6e-3 : 2.5e-3);
@@ -63,10 +64,10 @@ RuleResult housekeeping(const Evidence& evidence) {
         return needsRecording("what happens between phases");
     }
     // A CUDA graph's replay lies between the phases too, and only its kernels tell it apart.
-    if (evidence.run.factOn("graph_replays") && !evidence.gpuIdleFor(IdleCause::Other)) {
+    if (evidence.run.factOn(FactKey::GraphReplays) && !evidence.gpuIdleFor(IdleCause::Other)) {
         return needsKernels();
     }
-    if (!evidence.run.factOn("graph_replays") &&
+    if (!evidence.run.factOn(FactKey::GraphReplays) &&
         evidence.phases[Phase::Forward] + evidence.phases[Phase::Backward] <= 0) {
         return needsRecording("its phases");
     }
@@ -88,8 +89,8 @@ RuleResult housekeeping(const Evidence& evidence) {
             formatDuration(time), formatDuration(evidence.mean),
             collection > 0.1 * time ? ", " + formatDuration(collection) + " of it in garbage collection" : "",
             evidence.whereIn({Phase::Other, Phase::Gc})),
-        .fix = housekeepingFix(evidence, mostlyCollection),
-        .savingPerStep = {0.5 * cost, evidence.withCacheRefill(cost)},
+        .fix = {.advice = housekeepingFix(evidence, mostlyCollection)},
+        .savingPerStep = predictSaving(evidence, Cost::Housekeeping, cost),
         .focus = evidence.focusOn(mostlyCollection ? Phase::Gc : Phase::Other)};
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 /// NVML lists every GPU of the machine, whatever CUDA_VISIBLE_DEVICES says.
 std::vector<int> gpusInSight(const Run& run) {
-    const std::string chosen = lowercase(run.factText("visible_gpus"));
+    const std::string chosen = lowercase(run.factText(FactKey::VisibleGpus));
     std::vector<int> gpus;
     int position = 0;
     for (int id = 0; id < std::ssize(run.devices); ++id) {
@@ -59,23 +59,22 @@ void allowForGpuMemory(Finding& finding, const Evidence& evidence, double freeMe
     }
     if (state > freeMemory && (resident == 0 || static_cast<double>(resident) > freeMemory)) {
         finding.severity = Severity::Hint;
-        finding.fix =
-            fmt::format("The model does not fit the GPU as it is: in float32 its weights, gradients and "
-                        "optimizer take {}, and {} is free. It needs LoRA, sharding or a larger GPU.",
-                        formatBytes(state), formatBytes(freeMemory));
+        finding.fix = {.advice = fmt::format(
+                           "The model does not fit the GPU as it is: in float32 its weights, gradients and "
+                           "optimizer take {}, and {} is free. It needs LoRA, sharding or a larger GPU.",
+                           formatBytes(state), formatBytes(freeMemory))};
         finding.savingPerStep.low = 0;
     } else if (static_cast<double>(resident) > 0.8 * freeMemory) {
-        finding.fix +=
-            fmt::format(" Start with a smaller batch and more accumulation: the run took {} of memory, "
+        finding.fix.advice =
+            fmt::format("Start with a smaller batch and more accumulation: the run took {} of memory, "
                         "and the GPU has {} free.",
                         formatBytes(static_cast<double>(resident)), formatBytes(freeMemory));
     }
 }
 
 Finding trainsOnCpu(const Evidence& evidence, std::int64_t free) {
-    const auto device = evidence.run.settings.find("device");
     const bool chosen =
-        device != evidence.run.settings.end() && device->second.requested == Value(std::string("cpu"));
+        evidence.run.setting(SettingKey::Device).requested == Value(std::string(keyOf(DeviceKind::Cpu)));
     const double compute = evidence.computeTime() + evidence.phases[Phase::Optimizer];
     return Finding{
         .severity = chosen ? Severity::Hint : severityOfShare(evidence.shareOf(0.8 * compute)),
@@ -84,14 +83,9 @@ Finding trainsOnCpu(const Evidence& evidence, std::int64_t free) {
             fmt::format("The model's parameters were on the CPU during steps, where the passes and the "
                         "optimizer take {} a step.",
                         formatDuration(compute)),
-        .fix = evidence.pick(
-            {.trainer = "Remove use_cpu or no_cuda, and check that torch.cuda.is_available() is true.",
-             .lightning = "Use Trainer(accelerator=\"gpu\").",
-             .builtIn = "Run with --device cuda.",
-             .otherwise = "Move the model and each batch with .to(\"cuda\"), and check that "
-                          "torch.cuda.is_available() is true."}),
-        .savingPerStep = {0.7 * compute, 0.98 * compute},
-        .focus = {.view = Focus::View::Settings, .setting = "device"}};
+        .fix = {{{SettingKey::Device, std::string(keyOf(DeviceKind::Cuda))}}, Risk::Numerics},
+        .savingPerStep = predictSaving(evidence, Cost::ComputeOnCpu, compute),
+        .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::Device))}};
 }
 
 } // namespace
@@ -99,7 +93,8 @@ Finding trainsOnCpu(const Evidence& evidence, std::int64_t free) {
 RuleResult idleAccelerator(const Evidence& evidence) {
     const Run& run = evidence.run;
     const auto listedDevices = static_cast<double>(evidence.summary.devices.size());
-    const std::int64_t visible = std::llround(run.factNumber("accelerators_visible").value_or(listedDevices));
+    const std::int64_t visible =
+        std::llround(run.factNumber(FactKey::AcceleratorsVisible).value_or(listedDevices));
     std::vector<int> gpus = gpusInSight(run);
     // Where it is not known which GPUs are hidden, the taken ones are the likeliest.
     const std::int64_t hidden = std::max<std::int64_t>(0, std::ssize(gpus) - visible);
@@ -107,7 +102,8 @@ RuleResult idleAccelerator(const Evidence& evidence) {
         static_cast<std::int64_t>(std::erase_if(gpus, [&](int gpu) { return isTaken(evidence, gpu); }));
     const std::int64_t free = visible - std::max<std::int64_t>(0, taken - hidden);
     if (free <= 0) {
-        return run.deviceKind().empty() ? RuleResult(needsRecording("its devices")) : NothingFound();
+        return run.deviceKind() == DeviceKind::Unknown ? RuleResult(needsRecording("its devices"))
+                                                       : NothingFound();
     }
     if (evidence.onCpu) {
         Finding finding = trainsOnCpu(evidence, free);
@@ -120,23 +116,24 @@ RuleResult idleAccelerator(const Evidence& evidence) {
         }
         return finding;
     }
-    const double ranks =
-        run.factNumber("local_ranks").value_or(run.observedNumber("world_size").value_or(run.info.ranks));
+    const double ranks = run.factNumber(FactKey::LocalRanks)
+                             .value_or(run.observedNumber(SettingKey::WorldSize).value_or(run.info.ranks));
     const std::int64_t used =
-        std::max<std::int64_t>(std::llround(ranks * run.observedNumber("devices_used").value_or(1)),
+        std::max<std::int64_t>(std::llround(ranks * run.observedNumber(SettingKey::DevicesUsed).value_or(1)),
                                std::ranges::count_if(run.devices, [](const Device& device) {
                                    return device.used && device.kind != "cpu";
                                }));
     if (used >= free) {
         return NothingFound();
     }
-    const bool onTpu = run.deviceKind() == "xla";
+    const bool onTpu = run.deviceKind() == DeviceKind::Xla;
     // A trace lists the machine's GPUs without saying whether they were free.
     const bool knownIdle = run.info.kind == RunKind::Record || !run.gpuSamples.empty();
     const double compute = evidence.computeTime() * evidence.deviceLeverage();
     const auto room = memoryRoom(evidence);
     const bool bucketsFit =
-        !room || ranks > 1 || 4 * run.observedNumber("trainable_parameters").value_or(0) <= room->spare();
+        !room || ranks > 1 ||
+        4 * run.observedNumber(SettingKey::TrainableParameters).value_or(0) <= room->spare();
     const double most = 1 - static_cast<double>(used) / static_cast<double>(free);
     return Finding{
         .severity = knownIdle && run.info.kind != RunKind::Finetune ? Severity::Warning : Severity::Hint,
@@ -145,21 +142,14 @@ RuleResult idleAccelerator(const Evidence& evidence) {
         .evidence = fmt::format("The run could see {} and training ran on {}.{} The saving is for the same "
                                 "work, split among them.",
                                 visible, used, knownIdle ? "" : " Other jobs may have used the rest."),
-        .fix = onTpu ? "Start a process for each core with torch_xla.launch(main), or with xmp.spawn(main) "
-                       "and no nprocs."
-                     : evidence.pick(
-                           {.lightning = fmt::format("Use Trainer(devices={}, strategy=\"ddp\").", free),
-                            .otherwise = fmt::format("Start a process for each GPU with torchrun "
-                                                     "--nproc_per_node {}. A plain loop also needs "
-                                                     "DistributedDataParallel and a DistributedSampler.",
-                                                     free)}),
+        .fix = {{{SettingKey::WorldSize, free}}, Risk::Numerics},
         .caution =
             std::string("More devices make a larger global batch unless each one's batch shrinks.") +
             (bucketsFit ? ""
                         : " Memory is too full for the copy of the gradients that DistributedDataParallel "
                           "keeps: shrink the batch, or set gradient_as_bucket_view=True."),
-        .savingPerStep = {0.5 * most * compute, most * compute},
-        .focus = {.view = Focus::View::Settings, .setting = "world_size"}};
+        .savingPerStep = predictSaving(evidence, Cost::UnusedDevices, most * compute),
+        .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::WorldSize))}};
 }
 
 } // namespace stepscope::findings

@@ -5,43 +5,42 @@
 namespace stepscope::findings {
 namespace {
 
-std::string loaderFix(const Evidence& evidence) {
+Fix loaderFix(const Evidence& evidence) {
     const Run& run = evidence.run;
     const double cores =
-        run.factNumber("usable_cores").value_or(8) / run.factNumber("local_ranks").value_or(1);
-    const double now = run.observedNumber("loader_workers").value_or(0);
-    const double workers = std::max(std::clamp(cores - 1, 2.0, 4.0), 2 * now);
-    const std::string cheaper =
-        " Or make each sample cheaper: tokenize, decode and resize once, before training.";
-    if (run.observedOn("background_loading") && now == 0) {
-        return "Raise the DataLoader's num_workers, and set persistent_workers=True." + cheaper;
+        run.factNumber(FactKey::UsableCores).value_or(8) / run.factNumber(FactKey::LocalRanks).value_or(1);
+    const double now = run.observedNumber(SettingKey::LoaderWorkers).value_or(0);
+    Fix fix{.risk = Risk::DataOrder,
+            .advice = "Or make each sample cheaper: tokenize, decode and resize once, before training."};
+    if (run.observedOn(SettingKey::BackgroundLoading) && now == 0) {
+        // A trace shows that there are workers, but not how many.
+        fix.advice.insert(0, "Raise the DataLoader's num_workers, and set persistent_workers=True. ");
+        return fix;
     }
-    return evidence.pick(
-               {.trainer = fmt::format(
-                    "Set TrainingArguments(dataloader_num_workers={:.0f}{}).", workers,
-                    evidence.hasVersion("transformers", 4, 36) ? ", dataloader_persistent_workers=True" : ""),
-                .builtIn = fmt::format("Run with --loader-workers {:.0f}.", workers),
-                .otherwise = fmt::format(
-                    "Load in the background with DataLoader(num_workers={:.0f}, persistent_workers=True{}).",
-                    workers, evidence.onGpu ? ", pin_memory=True" : "")}) +
-           cheaper;
+    const std::int64_t workers = std::llround(std::max(std::clamp(cores - 1, 2.0, 4.0), 2 * now));
+    fix.changes.push_back({SettingKey::LoaderWorkers, workers});
+    const bool ownsLoader =
+        evidence.framework != Framework::BuiltIn && evidence.framework != Framework::Trainer;
+    if (ownsLoader ||
+        (evidence.framework == Framework::Trainer && evidence.hasVersion("transformers", 4, 36))) {
+        fix.changes.push_back({SettingKey::PersistentWorkers, true});
+    }
+    if (ownsLoader && evidence.onGpu) {
+        fix.changes.push_back({SettingKey::PinMemory, true});
+    }
+    return fix;
 }
 
 /// Where most of the wait is for workers that start anew each epoch, more workers would only make it worse.
 void blameRestarts(const Evidence& evidence, double wait, Finding& finding) {
-    const double restarts = evidence.run.factNumber("worker_restarts").value_or(0);
-    const double each = evidence.run.factNumber("worker_restart_s").value_or(0);
+    const double restarts = evidence.run.factNumber(FactKey::WorkerRestarts).value_or(0);
+    const double each = evidence.run.factNumber(FactKey::WorkerRestartSeconds).value_or(0);
     if (restarts * each < 0.5 * wait * static_cast<double>(firstRankSteps(evidence.run).size())) {
         return;
     }
     finding.evidence += fmt::format(
         " Its workers start anew with each epoch, and the first batch then takes {}.", formatDuration(each));
-    finding.fix = evidence.pick(
-        {.trainer = evidence.hasVersion("transformers", 4, 36)
-                        ? "Keep the workers between epochs with "
-                          "TrainingArguments(dataloader_persistent_workers=True)."
-                        : "",
-         .otherwise = "Keep the workers between epochs with DataLoader(persistent_workers=True)."});
+    finding.fix = {{{SettingKey::PersistentWorkers, true}}, Risk::DataOrder};
     finding.caution = "Workers that are kept do not see changes made to the data set between epochs.";
 }
 
@@ -61,13 +60,15 @@ Finding slowUploads(const Evidence& evidence, double upload) {
         .evidence =
             fmt::format("It computes nothing during {} of copying in a {} step.{}", formatDuration(upload),
                         formatDuration(evidence.mean), evidence.whereIn({Phase::Transfer})),
-        .fix = evidence.pick(
-            {.trainer = "Keep TrainingArguments(dataloader_pin_memory=True), and send fewer bytes: a smaller "
-                        "type, converted on the GPU.",
-             .otherwise =
-                 "Copy the next batch during this step: from pinned memory, with non_blocking=True, on a "
-                 "stream of its own. Or send fewer bytes, and convert them on the GPU."}),
-        .savingPerStep = {0.5 * upload, upload},
+        .fix =
+            {.advice = evidence.pick(
+                 {.trainer =
+                      "Keep TrainingArguments(dataloader_pin_memory=True), and send fewer bytes: a smaller "
+                      "type, converted on the GPU.",
+                  .otherwise = "Copy the next batch during this step: from pinned memory, with "
+                               "non_blocking=True, on a "
+                               "stream of its own. Or send fewer bytes, and convert them on the GPU."})},
+        .savingPerStep = predictSaving(evidence, Cost::Upload, upload),
         .focus = evidence.focusOn(Phase::Transfer)};
 }
 
@@ -96,7 +97,7 @@ RuleResult inputBound(const Evidence& evidence) {
                    : ".";
     if (mostlyByHand) {
         details += " The loop makes its batches itself, to judge by the names in its stack samples.";
-    } else if (const auto workers = evidence.run.observedNumber("loader_workers")) {
+    } else if (const auto workers = evidence.run.observedNumber(SettingKey::LoaderWorkers)) {
         details += fmt::format(" The loader has {}.",
                                *workers == 0 ? "no workers" : formatCount(std::llround(*workers), "worker"));
     }
@@ -107,7 +108,7 @@ RuleResult inputBound(const Evidence& evidence) {
                     .evidence = details + evidence.whereIn({phase}),
                     .fix = loaderFix(evidence),
                     .caution = "Workers draw their own random numbers, so random augmentation will differ.",
-                    .savingPerStep = {0.5 * cost, evidence.withCacheRefill(cost)},
+                    .savingPerStep = predictSaving(evidence, Cost::DataWait, cost),
                     .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
     blameRestarts(evidence, wait, finding);
     return finding;

@@ -1,3 +1,4 @@
+#include "core/analysis/findings/fix_wording.h"
 #include "core/analysis/findings/memory_headroom.h"
 
 namespace stepscope::findings {
@@ -15,7 +16,7 @@ bool isHostCode(const Evidence& evidence) {
     for (const Step& step : evidence.run.steps) {
         all += toSeconds(step.gpu.value_or(StepGpu()).idle[IdleCause::Launch]);
     }
-    return evidence.summary.onDeviceClock && evidence.run.observedNumber("devices_used") == 1 &&
+    return evidence.summary.onDeviceClock && evidence.run.observedNumber(SettingKey::DevicesUsed) == 1 &&
            inLongGaps > 0.7 * all;
 }
 
@@ -28,23 +29,30 @@ Finding hostCodeInPasses(const Evidence& evidence, double idle) {
                                 "launches nothing.{}",
                                 formatDuration(idle), formatDuration(evidence.mean),
                                 evidence.whereIn({Phase::Forward})),
-        .fix = "Move that work into the loader's workers or onto the GPU, or do it once before training.",
-        .savingPerStep = {0.5 * idle, idle},
+        .fix =
+            {.advice =
+                 "Move that work into the loader's workers or onto the GPU, or do it once before training."},
+        .savingPerStep = predictSaving(evidence, Cost::HostCode, idle),
         .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Utilisation})};
 }
 
-std::string launchFix(const Evidence& evidence, bool hasRoom) {
-    const bool compiled = evidence.run.observedOn("compiled");
-    const std::string launchLess = evidence.pick(
-        {.trainer = compiled ? "" : "launch less with TrainingArguments(torch_compile=True)",
-         .builtIn = "launch less with --engine trainer --compile",
-         .otherwise = "launch less with torch.compile(mode=\"reduce-overhead\") and a fused optimizer"});
+/// The step keeps its samples where less accumulation can make up for the larger batch.
+Fix launchFix(const Evidence& evidence, bool hasRoom) {
     if (!hasRoom) {
-        return "Twice the batch would not fit in memory, so " + launchLess + ".";
+        return {.advice = "Twice the batch would not fit in memory, so " + howToLaunchLess(evidence) + "."};
     }
-    return evidence.pick({.trainer = "Raise per_device_train_batch_size, or " + launchLess + ".",
-                          .builtIn = "Run with a larger --batch.",
-                          .otherwise = "Use a larger batch, or " + launchLess + "."});
+    const auto batch = evidence.run.observedNumber(SettingKey::BatchSize);
+    if (!batch) {
+        return {.risk = Risk::Numerics,
+                .advice = "Use a larger batch, or " + howToLaunchLess(evidence) + "."};
+    }
+    Fix fix{{{SettingKey::BatchSize, static_cast<std::int64_t>(2 * *batch)}}, Risk::Numerics};
+    const std::int64_t accumulation =
+        std::llround(evidence.run.observedNumber(SettingKey::GradAccum).value_or(1));
+    if (accumulation % 2 == 0) {
+        fix.changes.push_back({SettingKey::GradAccum, accumulation / 2});
+    }
+    return fix;
 }
 
 } // namespace
@@ -87,7 +95,7 @@ RuleResult launchBound(const Evidence& evidence) {
                                 formatDuration(*idle), formatDuration(evidence.mean)),
         .fix = launchFix(evidence, hasRoom),
         .caution = hasRoom ? "A larger batch changes results." : "",
-        .savingPerStep = {0.3 * *idle, 0.9 * *idle},
+        .savingPerStep = predictSaving(evidence, Cost::Launches, *idle),
         .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Kernels})};
 }
 

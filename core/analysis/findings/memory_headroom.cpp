@@ -13,8 +13,8 @@ constexpr double gpuRuntimeBytes = 0.5e9;
 
 MemoryRoom roomOnHost(const Run& run, double peak) {
     // Ranks share the machine, and each would grow.
-    const double ranks = std::max(1.0, run.factNumber("local_ranks").value_or(1));
-    return {run.factNumber("memory_bytes").value_or(0) / ranks, peak,
+    const double ranks = std::max(1.0, run.factNumber(FactKey::LocalRanks).value_or(1));
+    return {run.factNumber(FactKey::MemoryBytes).value_or(0) / ranks, peak,
             std::max(peak, sampledHostMemory(run).value_or(0) / ranks)};
 }
 
@@ -58,7 +58,7 @@ std::optional<double> sampledMemory(const Run& run, int device) {
 }
 
 std::optional<double> sampledHostMemory(const Run& run) {
-    const auto capacity = run.factNumber("memory_bytes");
+    const auto capacity = run.factNumber(FactKey::MemoryBytes);
     std::vector<double> used;
     for (const CpuSample* sample : samplesIn(run.cpuSamples, activeStretch(run))) {
         if (capacity && sample->availableMemoryBytes) {
@@ -69,10 +69,11 @@ std::optional<double> sampledHostMemory(const Run& run) {
 }
 
 double float32StateBytes(const Run& run) {
-    const double parameters = run.observedNumber("parameters").value_or(0);
-    const std::string optimizer = lowercase(run.observedText("optimizer"));
+    const double parameters = run.observedNumber(SettingKey::Parameters).value_or(0);
+    const std::string optimizer = lowercase(run.observedText(SettingKey::Optimizer));
     const double moments = optimizer == "adam" || optimizer == "adamw" ? 2 : 0;
-    return 4 * (parameters + (1 + moments) * run.observedNumber("trainable_parameters").value_or(parameters));
+    return 4 * (parameters +
+                (1 + moments) * run.observedNumber(SettingKey::TrainableParameters).value_or(parameters));
 }
 
 std::optional<bool> twiceTheBatchFits(const Evidence& evidence) {
@@ -83,13 +84,13 @@ std::optional<bool> twiceTheBatchFits(const Evidence& evidence) {
     // Only activations double. What else the peak holds lies between sharded 16-bit weights and gradients,
     // and mixed-precision Adam with its temporaries.
     const Run& run = evidence.run;
-    const double shards = std::max(1.0, run.observedNumber("world_size").value_or(1) *
-                                            run.observedNumber("devices_used").value_or(1));
-    const double leastState = 4 * run.observedNumber("trainable_parameters").value_or(0) / shards;
+    const double shards = std::max(1.0, run.observedNumber(SettingKey::WorldSize).value_or(1) *
+                                            run.observedNumber(SettingKey::DevicesUsed).value_or(1));
+    const double leastState = 4 * run.observedNumber(SettingKey::TrainableParameters).value_or(0) / shards;
     if (std::max(0.0, room->peak - leastState) <= room->spare()) {
         return true;
     }
-    const auto parameters = run.observedNumber("parameters");
+    const auto parameters = run.observedNumber(SettingKey::Parameters);
     if (parameters && 2 * room->peak - 24 * *parameters > room->capacity) {
         return false;
     }

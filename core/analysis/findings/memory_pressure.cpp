@@ -1,3 +1,4 @@
+#include "core/analysis/findings/fix_wording.h"
 #include "core/analysis/findings/memory_headroom.h"
 #include "core/analysis/sampled_load.h"
 #include "core/base/statistics.h"
@@ -33,7 +34,7 @@ MemoryUse fullestGpu(const Evidence& evidence) {
 
 MemoryUse fullestHost(const Run& run) {
     const auto used = sampledHostMemory(run);
-    return used ? MemoryUse{*used, run.factNumber("memory_bytes").value_or(0)} : MemoryUse();
+    return used ? MemoryUse{*used, run.factNumber(FactKey::MemoryBytes).value_or(0)} : MemoryUse();
 }
 
 /// Full memory costs nothing by itself. Spilling and retrying show as steps that are slower than the best.
@@ -47,29 +48,36 @@ double timeAboveBest(const StepList& steps) {
     return std::max(0.0, meanOf(durations) - quantileOf(durations, 0.25));
 }
 
+Fix gpuMemoryFix(const Evidence& evidence) {
+    const std::vector<Change> changes = halvedBatch(evidence.run);
+    return {.changes = changes, .advice = changes.empty() ? howToFreeGpuMemory : ""};
+}
+
 Finding allocatorChurn(const Evidence& evidence, double idle) {
-    return {.severity = severityOfShare(evidence.shareOf(idle)),
-            .summary = fmt::format(
-                "The GPU waits for {:.0f}% of each step while memory is freed and allocated again.",
-                100 * evidence.shareOf(idle)),
-            .evidence = fmt::format("It idles for {} of a {} step during the driver's Malloc and Free calls, "
-                                    "which a steady step does not need.",
-                                    formatDuration(idle), formatDuration(evidence.mean)),
-            .fix = "Remove torch.cuda.empty_cache() from the loop, and keep the caching allocator on. If "
-                   "memory is nearly full, use a "
-                   "smaller batch or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-            .savingPerStep = {0.5 * idle, idle},
-            .focus = {Focus::View::Utilisation}};
+    return {
+        .severity = severityOfShare(evidence.shareOf(idle)),
+        .summary =
+            fmt::format("The GPU waits for {:.0f}% of each step while memory is freed and allocated again.",
+                        100 * evidence.shareOf(idle)),
+        .evidence = fmt::format("It idles for {} of a {} step during the driver's Malloc and Free calls, "
+                                "which a steady step does not need.",
+                                formatDuration(idle), formatDuration(evidence.mean)),
+        .fix = {.advice =
+                    "Remove torch.cuda.empty_cache() from the loop, and keep the caching allocator on. If "
+                    "memory is nearly full, use a "
+                    "smaller batch or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
+        .savingPerStep = predictSaving(evidence, Cost::AllocatorChurn, idle),
+        .focus = {Focus::View::Utilisation}};
 }
 
 } // namespace
 
 RuleResult memoryPressure(const Evidence& evidence) {
-    const double churn = std::min(evidence.run.factNumber("allocator_idle_s_per_step").value_or(0),
+    const double churn = std::min(evidence.run.factNumber(FactKey::AllocatorIdleSecondsPerStep).value_or(0),
                                   evidence.gpuIdle().value_or(0));
     // Where the recorder saw the cache being emptied, that is housekeeping.
     if (evidence.shareOf(churn) >= warningShare &&
-        evidence.run.factNumber("empty_cache_calls").value_or(0) == 0) {
+        evidence.run.factNumber(FactKey::EmptyCacheCalls).value_or(0) == 0) {
         return allocatorChurn(evidence, churn);
     }
     const MemoryUse gpu = fullestGpu(evidence);
@@ -93,10 +101,11 @@ RuleResult memoryPressure(const Evidence& evidence) {
                                 evidence.steps.empty() ? ""
                                                        : " The mean step is " + formatDuration(excess) +
                                                              " longer than the quickest quarter's."),
-        .fix = onDevice ? "Use a smaller batch with more gradient accumulation, or set "
-                          "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
-                        : "Use fewer loader workers or a smaller batch, or map the data set from disk.",
-        .savingPerStep = {0, excess},
+        .fix = onDevice
+                   ? gpuMemoryFix(evidence)
+                   : Fix{.advice =
+                             "Use fewer loader workers or a smaller batch, or map the data set from disk."},
+        .savingPerStep = predictSaving(evidence, Cost::FullMemory, excess),
         .focus = {Focus::View::Utilisation}};
 }
 

@@ -32,17 +32,19 @@ double excessOf(const StepList& steps, const Marked& marked) {
     return usual.empty() ? 0 : std::max(0.0, meanOf(slow) - medianOf(usual)) * share;
 }
 
-std::string fixForShapes(const Evidence& evidence, bool retunes) {
+Fix recompilationFix(const Evidence& evidence, bool retunes, bool byShape) {
+    const Change fixedLengths{SettingKey::Padding, std::string("max")};
     if (retunes) {
-        return "Set torch.backends.cudnn.benchmark = False, or resize inputs to a few fixed shapes.";
+        return {{{SettingKey::CudnnBenchmark, false}}};
     }
-    if (evidence.run.deviceKind() == "xla") {
-        return "Pad to fixed lengths: tokenize inputs and labels with padding=\"max_length\", or to a few "
-               "lengths with "
-               "pad_to_multiple_of, and drop the last short batch.";
+    if (evidence.run.deviceKind() == DeviceKind::Xla) {
+        return {{fixedLengths}};
     }
-    return "Use torch.compile(dynamic=True), or pad to a few fixed lengths. TORCH_LOGS=recompiles names each "
-           "guard that fails.";
+    const std::string guards = "TORCH_LOGS=recompiles names each guard that fails.";
+    return byShape
+               ? Fix{.changes = {fixedLengths}, .advice = guards}
+               : Fix{.advice = "Keep Python values that change from step to step out of the compiled code. " +
+                               guards};
 }
 
 } // namespace
@@ -53,9 +55,9 @@ RuleResult recompilation(const Evidence& evidence) {
     if (evidence.steps.empty()) {
         return needsRecording("compiling during steps");
     }
-    const bool gaveUp = run.factOn("compile_limit_hit");
+    const bool gaveUp = run.factOn(FactKey::CompileLimitHit);
     const bool neverCompiled = std::ranges::none_of(all, compiledIn);
-    const bool retunes = run.observedOn("cudnn_benchmark") && evidence.onGpu && neverCompiled;
+    const bool retunes = run.observedOn(SettingKey::CudnnBenchmark) && evidence.onGpu && neverCompiled;
     if (neverCompiled && !retunes && !gaveUp) {
         return NothingFound();
     }
@@ -73,14 +75,14 @@ RuleResult recompilation(const Evidence& evidence) {
     }
     const auto withNewShape = std::ranges::count_if(hit, [&](const Step* step) { return isNewShape(*step); });
     const bool byShape = withNewShape > 0 && 2 * withNewShape >= std::ssize(hit);
-    const std::string reasons = run.factText("recompile_reasons");
+    const std::string reasons = run.factText(FactKey::RecompileReasons);
     // torch.compile compiles once more when it first sees a size change, and then serves all sizes.
     const bool recurs = gaveUp || (pastWarmup >= 2 && hit.size() >= 3);
     const std::string cause =
-        !byShape
-            ? "The model keeps recompiling"
-            : fmt::format("Each new input {} {}", run.observedNumber("padded_length") ? "length" : "shape",
-                          retunes ? "makes cuDNN tune again" : "recompiles the model");
+        !byShape ? "The model keeps recompiling"
+                 : fmt::format("Each new input {} {}",
+                               run.observedNumber(SettingKey::PaddedLength) ? "length" : "shape",
+                               retunes ? "makes cuDNN tune again" : "recompiles the model");
     return Finding{
         .severity = recurs ? std::min(severityOfShare(evidence.shareOf(lost)),
                                       gaveUp ? Severity::Warning : Severity::Hint)
@@ -96,9 +98,11 @@ RuleResult recompilation(const Evidence& evidence) {
             formatDuration(lost * static_cast<double>(evidence.steps.size())), formatDuration(lost),
             gaveUp ? " torch.compile reached its limit of recompiles, and now runs uncompiled." : "",
             reasons.empty() ? "" : " The reason given: " + shortened(reasons, 300)),
-        .fix = fixForShapes(evidence, retunes),
-        .caution = "Padding costs compute of its own, so compare the result with this run.",
-        .savingPerStep = {recurs ? 0.7 * lost : 0, evidence.withCacheRefill(lost)},
+        .fix = recompilationFix(evidence, retunes, byShape),
+        .caution = byShape || run.deviceKind() == DeviceKind::Xla
+                       ? "Padding costs compute of its own, so compare the result with this run."
+                       : "",
+        .savingPerStep = predictSaving(evidence, Cost::Recompiling, {recurs ? lost : 0, lost}),
         .focus = evidence.focusOn(Phase::Compile)};
 }
 

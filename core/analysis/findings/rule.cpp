@@ -36,8 +36,8 @@ Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudge
     : run(recorded), summary(figures), expected(judgement), steps(steadySteps(recorded)),
       phases(meanExposedPhases(steps).value_or(PhaseSeconds())),
       mean(steps.empty() ? figures.steps.mean.value_or(0) : phases.sum()),
-      onGpu(recorded.deviceKind() == "cuda"), onCpu(recorded.deviceKind() == "cpu"),
-      framework(recorded.info.kind == RunKind::Finetune ? "libtorch" : recorded.factText("framework")) {}
+      onGpu(recorded.deviceKind() == DeviceKind::Cuda), onCpu(recorded.deviceKind() == DeviceKind::Cpu),
+      framework(recorded.framework()) {}
 
 std::optional<double> Evidence::gpuIdle() const {
     if (summary.onDeviceClock && summary.gpu && summary.gpu->idlePerStep) {
@@ -82,11 +82,6 @@ double Evidence::exposed(double hostTime, IdleCause cause) const {
         return std::min(bounded, hostTime * (*summary.gpu->idlePerStep)[cause] / inWindow);
     }
     return bounded;
-}
-
-double Evidence::withCacheRefill(double stall) const {
-    constexpr double coldCacheShare = 0.2;
-    return onCpu ? stall + std::min(stall / 2, coldCacheShare * (mean - stall)) : stall;
 }
 
 double Evidence::computeTime() const {
@@ -162,15 +157,15 @@ std::optional<Focus> Evidence::focusOn(IdleCause cause) const {
 }
 
 std::string Evidence::pick(const Advice& advice) const {
-    const std::string& chosen = framework == "trainer"     ? advice.trainer
-                                : framework == "lightning" ? advice.lightning
-                                : framework == "libtorch"  ? advice.builtIn
-                                                           : advice.otherwise;
+    const std::string& chosen = framework == Framework::Trainer     ? advice.trainer
+                                : framework == Framework::Lightning ? advice.lightning
+                                : framework == Framework::BuiltIn   ? advice.builtIn
+                                                                    : advice.otherwise;
     return chosen.empty() ? advice.otherwise : chosen;
 }
 
 bool Evidence::hasVersion(const std::string& library, int major, int minor) const {
-    const std::string version = run.factText("version." + library);
+    const std::string version = run.factText({FactKey::Version, library});
     const std::vector<std::string_view> parts = splitAt(version, '.');
     return parts.size() < 2 ||
            std::pair(parseInteger(parts[0]).value_or(major), parseInteger(parts[1]).value_or(minor)) >=
@@ -200,15 +195,25 @@ Severity severityOfShare(double share) {
 }
 
 NotMeasured needsRecording(const std::string& what) {
-    return {"This run does not show " + what + ". Record the script with stepscope record."};
+    return {"This run does not show " + what + ".", "Record the script with stepscope record."};
 }
 
 NotMeasured needsKernels() {
-    return {"No GPU kernels were captured during steps. Record with --kernels window."};
+    return {"No GPU kernels were captured during steps.", "Record with --kernels window."};
 }
 
-RuleResult recurringStall(const Evidence& evidence, Phase phase, IdleCause cause,
+std::vector<Change> halvedBatch(const Run& run) {
+    const std::int64_t batch = std::llround(run.observedNumber(SettingKey::BatchSize).value_or(1));
+    const std::int64_t accumulation = std::llround(run.observedNumber(SettingKey::GradAccum).value_or(1));
+    if (batch % 2 != 0) {
+        return {};
+    }
+    return {{SettingKey::BatchSize, batch / 2}, {SettingKey::GradAccum, 2 * accumulation}};
+}
+
+RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCause cause,
                           const std::string& activity) {
+    const Phase phase = infoOf(interval).phase.value_or(Phase::Other);
     // A trace's host phases include the wait for work that was queued before them.
     const bool includesWaits = !evidence.summary.onDeviceClock && evidence.summary.gpu && !evidence.watched();
     const double ownWork = evidence.summary.devicePhases.value_or(PhaseSeconds())[phase];
@@ -227,6 +232,9 @@ RuleResult recurringStall(const Evidence& evidence, Phase phase, IdleCause cause
     const double each = time * static_cast<double>(evidence.steps.size()) / static_cast<double>(steadyStalls);
     // One stall in a short recording says nothing about how often they come.
     const bool recurs = stalls > 1;
+    const auto planned =
+        static_cast<std::int64_t>(evidence.run.factNumber(FactKey::PlannedSteps).value_or(1e9));
+    const std::int64_t rarer = std::min(10 * std::ssize(firstRankSteps(evidence.run)) / stalls, planned);
     return Finding{
         .severity = recurs ? severityOfShare(evidence.shareOf(time)) : Severity::Hint,
         .summary = recurs
@@ -236,7 +244,8 @@ RuleResult recurringStall(const Evidence& evidence, Phase phase, IdleCause cause
             fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}",
                         formatCount(stalls), formatCount(std::ssize(firstRankSteps(evidence.run)), "step"),
                         formatDuration(each), formatDuration(time), evidence.whereIn({phase})),
-        .savingPerStep = {recurs ? 0.6 * time : 0, evidence.withCacheRefill(time)},
+        .fix = {{{interval, rarer}}},
+        .savingPerStep = predictSaving(evidence, Cost::Stall, {recurs ? time : 0, time}),
         .focus = evidence.focusOn(cause).value_or(evidence.focusOn(phase))};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/finding.h"
+#include "core/analysis/findings/savings.h"
 #include "core/analysis/speed/expected_speed.h"
 #include "core/analysis/step_means.h"
 #include "core/base/text.h"
@@ -28,7 +29,7 @@ struct Evidence {
     double mean = 0;
     bool onGpu = false;
     bool onCpu = false;
-    std::string framework;
+    Framework framework = Framework::Plain;
 
     /// Whether Stepscope itself watched the training process, and so would have seen any setting.
     [[nodiscard]] bool watched() const { return run.info.kind != RunKind::Import; }
@@ -39,8 +40,6 @@ struct Evidence {
     [[nodiscard]] std::optional<double> gpuIdleFor(IdleCause cause) const;
     /// How much of some host time the step really pays for. On a GPU, no more than the device stood idle.
     [[nodiscard]] double exposed(double hostTime, IdleCause cause) const;
-    /// The most that removing a stall saves. On a CPU the work after a stall also finds its caches cold.
-    [[nodiscard]] double withCacheRefill(double stall) const;
     /// The time of the forward and backward passes on the device that does them.
     [[nodiscard]] double computeTime() const;
     /// The share of a gain in GPU work that reaches the step; less than 1 where the GPU waits anyway.
@@ -83,9 +82,10 @@ Severity severityOfShare(double share);
 
 struct NothingFound {};
 
-/// The rule's signal was not measured. The text ends with what to record.
+/// The rule's signal was not measured.
 struct NotMeasured {
     std::string reason;
+    std::string remedy;
 };
 
 NotMeasured needsRecording(const std::string& what);
@@ -115,8 +115,15 @@ RuleResult hostSync(const Evidence& evidence);
 RuleResult throttling(const Evidence& evidence);
 RuleResult memoryPressure(const Evidence& evidence);
 
-/// For the two stalls: a finding without its fix, where the phase takes a noticeable share.
-RuleResult recurringStall(const Evidence& evidence, Phase phase, IdleCause cause,
+/// For the two stalls: a finding whose fix lengthens `interval`, where that setting's phase takes a
+/// noticeable share.
+RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCause cause,
                           const std::string& activity);
+
+/// Half the batch with twice the accumulation; nothing for an odd or unknown batch.
+std::vector<Change> halvedBatch(const Run& run);
+
+/// The settings that a mismatch or an unread flag left as they were.
+std::vector<SettingKey> unappliedSettings(const Run& run);
 
 } // namespace stepscope::findings

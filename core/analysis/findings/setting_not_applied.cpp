@@ -8,7 +8,7 @@ namespace {
 
 /// Launchers and notebook kernels pass these to every script.
 std::vector<std::string> unreadFlags(const Run& run) {
-    const std::string text = run.factText("unread_flags");
+    const std::string text = run.factText(FactKey::UnreadFlags);
     std::vector<std::string> flags;
     bool kept = false;
     for (const std::string_view word : splitAt(text, ' ')) {
@@ -29,8 +29,8 @@ std::vector<std::string> unreadFlags(const Run& run) {
 
 /// "fp32 at batch 32 a device".
 std::string whatRan(const Run& run) {
-    const std::string precision = run.observedText("precision");
-    const std::string batch = run.observedText("batch_size");
+    const std::string precision = run.observedText(SettingKey::Precision);
+    const std::string batch = run.observedText(SettingKey::BatchSize);
     return precision + (precision.empty() || batch.empty() ? "" : " ") +
            (batch.empty() ? "" : "at batch " + batch + " a device");
 }
@@ -38,51 +38,58 @@ std::string whatRan(const Run& run) {
 std::string describeMismatch(const Evidence& evidence, const std::string& key, const Setting& setting) {
     const std::string asked = toText(setting.requested.value_or(Value()));
     const std::string seen = toText(setting.observed.value_or(Value()));
-    if (key != "device") {
+    if (key != keyOf(SettingKey::Device)) {
         return fmt::format("{} was set to {} but ran as {}", settingNoun(key), asked, seen);
     }
-    if (seen == "cpu" && evidence.run.factNumber("accelerators_visible") == 0.0) {
+    if (seen == "cpu" && evidence.run.factNumber(FactKey::AcceleratorsVisible) == 0.0) {
         return fmt::format("the script asked for {} but ran on cpu, because PyTorch sees no GPU", asked);
     }
-    const bool moves = evidence.framework == "trainer" || evidence.framework == "lightning" ||
-                       evidence.framework == "accelerate";
-    const char* mover = evidence.framework == "accelerate" ? "Accelerate" : "Trainer";
+    const bool moves = evidence.framework == Framework::Trainer ||
+                       evidence.framework == Framework::Lightning ||
+                       evidence.framework == Framework::Accelerate;
+    const char* mover = evidence.framework == Framework::Accelerate ? "Accelerate" : "Trainer";
     return fmt::format("the script asked for {} but ran on {}{}", asked, seen,
                        moves ? fmt::format(", because {} moves the model to the device that it picks", mover)
                              : "");
 }
 
-std::string fixForDevice(const Evidence& evidence, const std::string& asked) {
-    if (asked != "cpu") {
-        return "Check that torch.cuda.is_available() is true in this environment, and that nothing moves the "
-               "model "
-               "afterwards. CUDA_VISIBLE_DEVICES chooses among GPUs.";
+/// A script that wants the CPU can force it. For the rest, the user has to find what overrides the request.
+void addRemedy(Fix& fix, const std::string& key, const Setting& setting) {
+    const Value cpu = std::string(keyOf(DeviceKind::Cpu));
+    const auto known = fromKey<SettingKey>(key);
+    if (known == SettingKey::Device && setting.requested == cpu) {
+        fix.changes.push_back({SettingKey::Device, cpu});
+        return;
     }
-    if (evidence.framework == "accelerate") {
-        return "Force the CPU with Accelerator(cpu=True).";
+    fix.advice += fix.advice.empty() ? "" : " ";
+    if (known == SettingKey::Device) {
+        fix.advice += "Check that torch.cuda.is_available() is true in this environment, and that nothing "
+                      "moves the model afterwards. CUDA_VISIBLE_DEVICES chooses among GPUs.";
+    } else if (known == SettingKey::Precision) {
+        fix.advice += "Check that this device supports the precision, and that the forward pass runs inside "
+                      "autocast or through the model that the framework prepared.";
+    } else {
+        fix.advice += fmt::format("Look for the code or the default that overrides {}.",
+                                  setting.source.empty() ? "the " + settingNoun(key) : setting.source);
     }
-    return evidence.pick(
-        {.trainer = fmt::format("Force the CPU with TrainingArguments({}=True).",
-                                evidence.hasVersion("transformers", 4, 32) ? "use_cpu" : "no_cuda"),
-         .lightning = "Force the CPU with Trainer(accelerator=\"cpu\").",
-         .otherwise =
-             "Remove the later call that moves the model, or hide the GPUs with CUDA_VISIBLE_DEVICES=\"\"."});
-}
-
-std::string fixForMismatch(const Evidence& evidence, const std::string& key, const Setting& setting) {
-    if (key == "device") {
-        return fixForDevice(evidence, toText(setting.requested.value_or(Value())));
-    }
-    if (key == "precision") {
-        return "Check that this device supports the precision, and that the forward pass runs inside "
-               "autocast or "
-               "through the model that the framework prepared.";
-    }
-    return fmt::format("Look for the code or the default that overrides {}.",
-                       setting.source.empty() ? "the " + settingNoun(key) : setting.source);
 }
 
 } // namespace
+
+std::vector<SettingKey> unappliedSettings(const Run& run) {
+    const std::string unread = lowercase(run.factText(FactKey::UnreadFlags));
+    const std::map<SettingKey, bool> isNamed{
+        {SettingKey::Precision, containsAny(unread, {"fp16", "bf16", "precision", "-amp"})},
+        {SettingKey::Device, containsAny(unread, {"device=", "-device ", "-cuda", "-gpu"})},
+        {SettingKey::LoaderWorkers, contains(unread, "workers")}};
+    std::vector<SettingKey> keys;
+    for (const auto& [key, named] : isNamed) {
+        if (named || isMismatch(keyOf(key), run.setting(key))) {
+            keys.push_back(key);
+        }
+    }
+    return keys;
+}
 
 RuleResult settingNotApplied(const Evidence& evidence) {
     const Run& run = evidence.run;
@@ -91,7 +98,7 @@ RuleResult settingNotApplied(const Evidence& evidence) {
     }
     std::vector<std::string> clauses;
     std::vector<std::string> details;
-    std::vector<std::string> fixes;
+    Fix fix{.risk = Risk::Numerics};
     Focus focus{Focus::View::Settings};
     if (const std::vector<std::string> flags = unreadFlags(run); !flags.empty()) {
         const std::string ran = whatRan(run);
@@ -99,22 +106,22 @@ RuleResult settingNotApplied(const Evidence& evidence) {
                           (ran.empty() ? "" : ": it ran " + ran));
         details.push_back("Its argument parser left " + listed(flags) + " over, and nothing parsed " +
                           (flags.size() > 1 ? "them" : "it") + " afterwards.");
-        fixes.emplace_back(
+        fix.advice =
             "Spell each flag as the script's parser does, hyphens and underscores included, or add it there "
-            "and pass it on. parse_args(), unlike parse_known_args(), stops at an unknown flag.");
+            "and pass it on. parse_args(), unlike parse_known_args(), stops at an unknown flag.";
     }
     for (const std::string& key : orderedSettingKeys({&run})) {
         const Setting& setting = run.settings.at(key);
         if (isMismatch(key, setting)) {
             // An unread flag is the whole story of the setting that it names.
-            if (setting.source.empty() || !contains(run.factText("unread_flags"), setting.source)) {
+            if (setting.source.empty() || !contains(run.factText(FactKey::UnreadFlags), setting.source)) {
                 clauses.push_back(describeMismatch(evidence, key, setting));
-                fixes.push_back(fixForMismatch(evidence, key, setting));
+                addRemedy(fix, key, setting);
             }
             details.push_back(fmt::format("{}: requested {}{}, observed {} during steps.", settingLabel(key),
                                           toText(setting.requested.value_or(Value())),
                                           setting.source.empty() ? "" : " by " + setting.source,
-                                          run.observedText(key)));
+                                          observedText(run, key)));
             focus.setting = focus.setting.empty() ? key : focus.setting;
         }
     }
@@ -124,7 +131,7 @@ RuleResult settingNotApplied(const Evidence& evidence) {
     return Finding{.severity = Severity::Critical,
                    .summary = capitalised(joined(clauses, "; ")) + ".",
                    .evidence = joined(details, " "),
-                   .fix = joined(fixes, " "),
+                   .fix = fix,
                    .caution = "Once the setting applies, results and memory use can change with it.",
                    .focus = focus};
 }

@@ -43,8 +43,8 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
     constexpr std::size_t minSteps = 12;
     const StepList steps = headlineSteps(firstRankSteps(evidence.run));
     if (steps.size() < minSteps) {
-        return NotMeasured{
-            fmt::format("A trend needs {} steps past warm-up. Record a longer run.", minSteps)};
+        return NotMeasured{fmt::format("A trend needs {} steps past warm-up.", minSteps),
+                           "Record a longer run."};
     }
     // A sample of a long run's quarter gives the same median.
     const std::size_t size = std::min<std::size_t>(steps.size() / 4, 2000);
@@ -81,10 +81,11 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
                                 formatDuration(first.time), formatDuration(quarters[3].time),
                                 lowercase(labelOf(grown)), formatDuration(first.phases[grown]),
                                 formatDuration(quarters[3].phases[grown]), evidence.whereIn({grown})),
-        .fix = "Look for something that grows each step: a list of losses or outputs that is processed "
-               "again, a tensor "
-               "kept without .detach(), or a hook that is registered in the loop.",
-        .savingPerStep = {0.7 * excess, std::min(1.7 * excess, evidence.mean)},
+        .fix = {.advice =
+                    "Look for something that grows each step: a list of losses or outputs that is processed "
+                    "again, a tensor "
+                    "kept without .detach(), or a hook that is registered in the loop."},
+        .savingPerStep = predictSaving(evidence, Cost::Slowdown, excess),
         .focus = {Focus::View::Steps, Span{steps.front()->start, steps.back()->end()}}};
 }
 

@@ -67,8 +67,8 @@ std::string whereOnRank(const Run& run, int rank, Phase phase) {
 RuleResult stragglerRank(const Evidence& evidence) {
     const std::vector<RankFigures>& ranks = evidence.summary.ranks;
     if (ranks.size() < 2) {
-        return evidence.run.observedNumber("world_size") > 1
-                   ? RuleResult(NotMeasured{"Only one rank has steps here. Record or import them all."})
+        return evidence.run.observedNumber(SettingKey::WorldSize) > 1
+                   ? RuleResult(NotMeasured{"Only one rank has steps here.", "Record or import them all."})
                    : NothingFound();
     }
     auto [straggler, phase] = slowestOnHost(evidence);
@@ -115,15 +115,16 @@ RuleResult stragglerRank(const Evidence& evidence) {
         hasMoreInput ? fmt::format(" Its batches are {:.1f} times as large as the smallest.", moreInput) : "";
     // Work that is shared out does not vanish: with two ranks, each then does half of the excess.
     const double kept = hasMoreInput ? 1 - 1 / static_cast<double>(ranks.size()) : 1;
-    return Finding{.severity = wait < 1e-3 ? Severity::Hint : severityOfShare(evidence.shareOf(wait)),
-                   .summary = fmt::format("Rank {} keeps the others waiting for {:.0f}% of each step.",
-                                          straggler.rank->rank, 100 * evidence.shareOf(wait)),
-                   .evidence = details + whereOnRank(evidence.run, straggler.rank->rank, phase),
-                   .fix = "Even out the ranks: move work that only this one does out of the step, give all "
+    return Finding{
+        .severity = wait < 1e-3 ? Severity::Hint : severityOfShare(evidence.shareOf(wait)),
+        .summary = fmt::format("Rank {} keeps the others waiting for {:.0f}% of each step.",
+                               straggler.rank->rank, 100 * evidence.shareOf(wait)),
+        .evidence = details + whereOnRank(evidence.run, straggler.rank->rank, phase),
+        .fix = {.advice = "Even out the ranks: move work that only this one does out of the step, give all "
                           "ranks batches of like "
-                          "length, and check its cores, disk and GPU.",
-                   .savingPerStep = {0.5 * kept * wait, evidence.withCacheRefill(kept * wait)},
-                   .focus = {Focus::View::Utilisation}};
+                          "length, and check its cores, disk and GPU."},
+        .savingPerStep = predictSaving(evidence, Cost::Straggler, kept * wait),
+        .focus = {Focus::View::Utilisation}};
 }
 
 } // namespace stepscope::findings

@@ -7,12 +7,12 @@ namespace stepscope::findings {
 
 RuleResult threadOversubscription(const Evidence& evidence) {
     const Run& run = evidence.run;
-    const auto threads = run.observedNumber("threads");
-    const double cores = run.factNumber("usable_cores").value_or(0);
+    const auto threads = run.observedNumber(SettingKey::Threads);
+    const double cores = run.factNumber(FactKey::UsableCores).value_or(0);
     if (!threads || cores <= 0) {
         return needsRecording("its threads and cores");
     }
-    const double ranks = std::max(1.0, run.factNumber("local_ranks").value_or(1));
+    const double ranks = std::max(1.0, run.factNumber(FactKey::LocalRanks).value_or(1));
     const double total = *threads * ranks;
     if (total <= std::ceil(cores) || *threads <= 1) {
         return NothingFound();
@@ -21,7 +21,7 @@ RuleResult threadOversubscription(const Evidence& evidence) {
     const double threaded = evidence.onCpu ? evidence.computeTime() + evidence.phases[Phase::Optimizer]
                                            : evidence.exposed(evidence.phases[Phase::Data], IdleCause::Data);
     const double most = std::min(0.95, 1 - 0.5 * cores / total);
-    const Range saving{0.2 * most * threaded, most * threaded};
+
     return Finding{
         .severity = total >= 1.5 * cores && evidence.onCpu ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("{:.0f} threads share {} usable {}.", total, toText(cores),
@@ -30,12 +30,9 @@ RuleResult threadOversubscription(const Evidence& evidence) {
                                 "allow {}. Threads that wait for a core hold up the others.",
                                 *threads, ranks > 1 ? fmt::format(" in each of {:.0f} processes", ranks) : "",
                                 toText(cores)),
-        .fix = evidence.pick(
-            {.builtIn = fmt::format("Run with --threads {:.0f}.", fitting),
-             .otherwise = fmt::format("Call torch.set_num_threads({0:.0f}), or set OMP_NUM_THREADS={0:.0f}.",
-                                      fitting)}),
-        .savingPerStep = saving,
-        .focus = {.view = Focus::View::Settings, .setting = "threads"}};
+        .fix = {{{SettingKey::Threads, static_cast<std::int64_t>(fitting)}}},
+        .savingPerStep = predictSaving(evidence, Cost::Oversubscription, most * threaded),
+        .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::Threads))}};
 }
 
 } // namespace stepscope::findings

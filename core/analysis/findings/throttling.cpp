@@ -93,10 +93,13 @@ RuleResult throttling(const Evidence& evidence) {
             "Under load it averages {:.0f} MHz, against the highest seen of {:.0f} MHz.{}", worst->usual(),
             worst->highest(),
             hasReasons ? fmt::format(" NVML gives that reason in {:.0f}% of samples.", 100 * heldShare) : ""),
-        .fix = fault ? "Check the card's cooling and power supply, or move to another machine."
+        .fix =
+            {.advice =
+                 fault
+                     ? "Check the card's cooling and power supply, or move to another machine."
                      : "Compare the power limit with its maximum in nvidia-smi -q -d POWER. At the maximum, "
-                       "this is normal.",
-        .savingPerStep = {fault ? 0.5 * lost : 0, lost},
+                       "this is normal."},
+        .savingPerStep = predictSaving(evidence, Cost::Throttling, {fault ? lost : 0, lost}),
         .focus = {Focus::View::Utilisation}};
 }
 

@@ -84,8 +84,7 @@ DeviceRates readDeviceEntry(const SmallJson& entry) {
     requireKnownKeys(entry["tflops"], finetuneOption("--precision").choices);
     DeviceRates device{.name = entry["name"].text,
                        .patterns = {entry["name"].text},
-                       .kind =
-                           lowercase(entry["kind"].text) == "tpu" ? ProcessorKind::Tpu : ProcessorKind::Gpu,
+                       .kind = lowercase(entry["kind"].text) == "tpu" ? DeviceKind::Xla : DeviceKind::Cuda,
                        .cores = std::max(1, static_cast<int>(positiveFigure(entry["cores"], 1).value_or(1))),
                        .memoryBytes = positiveFigure(entry["memory_gib"], bytesInGib),
                        .bytesPerSecond = positiveFigure(entry["bandwidth_gb_s"], 1e9),

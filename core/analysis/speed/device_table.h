@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/run/platform.h"
+
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -9,13 +11,11 @@
 
 namespace stepscope {
 
-enum class ProcessorKind { Cpu, Gpu, Tpu };
-
 /// What a device can do, from the table or from a measurement.
 struct DeviceRates {
     std::string name;
     std::vector<std::string> patterns; ///< A driver's name matches one if it has all of its words.
-    ProcessorKind kind = ProcessorKind::Gpu;
+    DeviceKind kind = DeviceKind::Cuda;
     int cores = 1; ///< A process drives only one of a TPU chip's.
     std::optional<double> memoryBytes;
     std::optional<double> bytesPerSecond;

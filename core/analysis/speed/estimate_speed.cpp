@@ -11,7 +11,7 @@ std::string judgeMemory(const FinetuneSpec& spec, const Workload& work, const De
                         ExpectedSpeed& speed) {
     constexpr double runtimeBytes = 0.5e9;
     // On a CPU, fused attention has no dropout and falls back to the plain kind.
-    const bool fallsBack = device.kind == ProcessorKind::Cpu && work.model.attentionDropout > 0;
+    const bool fallsBack = device.kind == DeviceKind::Cpu && work.model.attentionDropout > 0;
     const bool plain = spec.attention == "plain" || work.model.family == ModelFamily::T5 || fallsBack;
     const MemoryNeed need = estimateMemory(work, spec, plain);
     speed.memoryBytes = need.total() + runtimeBytes;

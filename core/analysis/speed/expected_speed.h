@@ -23,8 +23,9 @@ struct ExpectedSpeed {
     bool peakConfirmed = true;
     double floor = 0;
     Range expected;
-    std::string basis;                 ///< Where the realistic range comes from.
-    std::optional<double> shareOfPeak; ///< Runs only. Above 1, an assumption is wrong.
+    std::string basis; ///< Where the realistic range comes from.
+    /// Runs only. This is MFU, or HFU where recomputation is counted. Above 1, an assumption is wrong.
+    std::optional<double> flopsUtilisation;
     std::optional<double> memoryBytes;
     std::optional<bool> fits;
     std::vector<std::string> arithmetic; ///< The working, a line a step.
@@ -42,8 +43,11 @@ SpeedJudgement judgeSpeed(const Run& run, const Summary& summary);
 /// The devices that estimateSpeed knows.
 std::vector<std::string> knownDeviceNames();
 
+/// Whether the run's CPU has instructions for it.
+bool isFastOnCpu(const Run& run, Precision precision);
+
 /// A device's dense peak in FLOP/s, by the name that its driver gives. Empty for an unknown device or a
 /// precision that it has no fast path for.
-std::optional<double> peakFlops(const std::string& deviceName, const std::string& precision);
+std::optional<double> peakFlops(const std::string& deviceName, Precision precision);
 
 } // namespace stepscope

@@ -1,4 +1,5 @@
 #include "core/analysis/speed/speed_model.h"
+#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/run/steps.h"
 
@@ -11,18 +12,19 @@ namespace {
 /// The mean work of the headline steps, each at its own shape, since attention grows with the square of
 /// length.
 std::optional<StepWork> workFromArchitecture(const Run& run, const Architecture& model) {
-    const double accumulation = run.observedNumber("grad_accum").value_or(1);
-    const double usualSamples = run.observedNumber("batch_size").value_or(0) * accumulation *
-                                run.observedNumber("devices_used").value_or(1);
-    const double usualLength = run.observedNumber("padded_length").value_or(0);
-    Workload work{.model = model,
-                  .head =
-                      headOfClass(run.observedText("model"), headOfClass(model.className, usualHead(model))),
-                  .microBatches = accumulation,
-                  .frozenLayers = static_cast<std::int64_t>(run.factNumber("frozen_layers").value_or(0)),
-                  .adapters = run.factOn("lora"),
-                  .checkpointing = run.observedOn("grad_checkpointing")};
-    const auto decoderLength = run.factNumber("decoder_length");
+    const double accumulation = run.observedNumber(SettingKey::GradAccum).value_or(1);
+    const double usualSamples = run.observedNumber(SettingKey::BatchSize).value_or(0) * accumulation *
+                                run.observedNumber(SettingKey::DevicesUsed).value_or(1);
+    const double usualLength = run.observedNumber(SettingKey::PaddedLength).value_or(0);
+    Workload work{
+        .model = model,
+        .head =
+            headOfClass(run.observedText(SettingKey::Model), headOfClass(model.className, usualHead(model))),
+        .microBatches = accumulation,
+        .frozenLayers = static_cast<std::int64_t>(run.factNumber(FactKey::FrozenLayers).value_or(0)),
+        .adapters = run.factOn(FactKey::Lora),
+        .checkpointing = run.observedOn(SettingKey::GradCheckpointing)};
+    const auto decoderLength = run.factNumber(FactKey::DecoderLength);
     if (model.decoderLayers > 0 && !decoderLength) {
         return std::nullopt;
     }
@@ -61,7 +63,7 @@ std::optional<StepWork> workFromArchitecture(const Run& run, const Architecture&
 
 std::optional<Architecture> architectureOf(const Run& run) {
     try {
-        return parseArchitecture(run.factText("model_config"), "The run's model");
+        return parseArchitecture(run.factText(FactKey::ModelConfig), "The run's model");
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -69,14 +71,15 @@ std::optional<Architecture> architectureOf(const Run& run) {
 
 /// A config that is only part of the trained model, or one that the script has cut down, would mislead.
 bool describesWholeModel(const Run& run, const Architecture& model) {
-    const auto observed = run.observedNumber("parameters");
-    const Workload work{.model = model, .head = headOfClass(run.observedText("model"), usualHead(model))};
+    const auto observed = run.observedNumber(SettingKey::Parameters);
+    const Workload work{.model = model,
+                        .head = headOfClass(run.observedText(SettingKey::Model), usualHead(model))};
     return !observed || std::abs(countWork(work).parameters - *observed) < 0.25 * *observed;
 }
 
 std::optional<StepWork> workOfRun(const Run& run) {
     const auto model = architectureOf(run);
-    const double captured = run.factNumber("window_flops_per_step").value_or(0);
+    const double captured = run.factNumber(FactKey::WindowFlopsPerStep).value_or(0);
     if (model && (captured <= 0 || describesWholeModel(run, *model))) {
         if (auto work = workFromArchitecture(run, *model)) {
             return work;
@@ -86,30 +89,31 @@ std::optional<StepWork> workOfRun(const Run& run) {
         return std::nullopt;
     }
     return StepWork{.flops = captured,
-                    .trainableParameters = run.observedNumber("trainable_parameters").value_or(0),
+                    .trainableParameters = run.observedNumber(SettingKey::TrainableParameters).value_or(0),
                     .arithmetic = {"From the shapes of the profiled steps' operators: " +
                                    formatFlops(captured) + " a step"}};
 }
 
 /// What one rank has to compute with.
 DeviceRates ratesOfRun(const Run& run) {
-    const bool onCpu = run.deviceKind() == "cpu";
+    const bool onCpu = run.deviceKind() == DeviceKind::Cpu;
     const Device* used = run.mainDevice();
     const std::string name = used != nullptr && !used->name.empty() ? used->name : onCpu ? "CPU" : "device";
     DeviceRates device{.name = name,
-                       .kind = onCpu ? ProcessorKind::Cpu : ProcessorKind::Gpu,
+                       .kind = onCpu ? DeviceKind::Cpu : DeviceKind::Cuda,
                        .measured = true,
                        .source = "a matrix multiply measured during this run"};
     if (const auto listed = onCpu ? std::nullopt : findDevice(name)) {
         device = *listed;
     } else {
         for (const std::string& precision : finetuneOption("--precision").choices) {
-            if (const double flops = run.factNumber("matmul_flops." + precision).value_or(0); flops > 0) {
+            if (const double flops = run.factNumber({FactKey::MatmulFlops, precision}).value_or(0);
+                flops > 0) {
                 device.flops[precision] = flops;
             }
         }
     }
-    const double devices = std::max(1.0, run.observedNumber("devices_used").value_or(1));
+    const double devices = std::max(1.0, run.observedNumber(SettingKey::DevicesUsed).value_or(1));
     for (auto& [precision, flops] : device.flops) {
         flops *= devices / device.cores;
     }
@@ -155,8 +159,8 @@ SpeedJudgement judgeWithTable(const Run& run, const Summary& summary) {
                               "shapes, or a profiler window with shapes."};
     }
     const DeviceRates device = ratesOfRun(run);
-    const std::string observed = run.observedText("precision");
-    if (observed.empty() && device.kind != ProcessorKind::Tpu) {
+    const std::string observed = run.observedText(SettingKey::Precision);
+    if (observed.empty() && device.kind != DeviceKind::Xla) {
         return {
             .whyUnknown =
                 "The precision was not observed. Record the run, or import a trace with shapes and types."};
@@ -164,27 +168,28 @@ SpeedJudgement judgeWithTable(const Run& run, const Summary& summary) {
     const std::string precision = effectivePrecision(device, observed);
     if (precision.empty()) {
         return {.whyUnknown = fmt::format("The {}'s {} speed was not measured{}.", device.name, observed,
-                                          device.kind == ProcessorKind::Cpu
+                                          device.kind == DeviceKind::Cpu
                                               ? ""
                                               : ", and is not in the device table. Add it to "
                                                 "stepscope/devices.json in your configuration folder")};
     }
     ExpectedSpeed speed = expectedSpeedOn(*work, device, precision);
     const double mean = *summary.steps.mean;
-    speed.shareOfPeak = speed.floor / mean;
-    if (const auto parameters = run.observedNumber("parameters")) {
+    speed.flopsUtilisation = speed.floor / mean;
+    if (const auto parameters = run.observedNumber(SettingKey::Parameters)) {
         speed.parameters = static_cast<std::int64_t>(*parameters);
     }
     if (summary.peakMemoryBytes) {
         speed.memoryBytes = static_cast<double>(*summary.peakMemoryBytes);
     }
-    if (const auto measured = run.factNumber("matmul_flops." + precision); measured && !device.measured) {
+    if (const auto measured = run.factNumber({FactKey::MatmulFlops, precision});
+        measured && !device.measured) {
         speed.arithmetic.push_back("A matrix multiply measured on this device reached " +
                                    formatFlops(*measured) + "/s");
     }
     speed.arithmetic.push_back(fmt::format("Share of peak: {} / {} = {}", formatDuration(speed.floor),
-                                           formatDuration(mean), formatPercent(*speed.shareOfPeak)));
-    speed.verdict = runVerdict(speed, device, mean, run.factNumber("planned_steps"));
+                                           formatDuration(mean), formatPercent(*speed.flopsUtilisation)));
+    speed.verdict = runVerdict(speed, device, mean, run.factNumber(FactKey::PlannedSteps));
     return {.speed = std::move(speed)};
 }
 
@@ -198,11 +203,16 @@ SpeedJudgement judgeSpeed(const Run& run, const Summary& summary) {
     }
 }
 
-std::optional<double> peakFlops(const std::string& deviceName, const std::string& precision) {
+bool isFastOnCpu(const Run& run, Precision precision) {
+    return precision == Precision::Fp32 ||
+           contains(run.factText(FactKey::CpuFastPrecisions), keyOf(precision));
+}
+
+std::optional<double> peakFlops(const std::string& deviceName, Precision precision) {
     try {
         const auto device = findDevice(deviceName);
-        return device && device->flops.contains(precision) ? std::optional(device->flops.at(precision))
-                                                           : std::nullopt;
+        const std::string key(keyOf(precision));
+        return device && device->flops.contains(key) ? std::optional(device->flops.at(key)) : std::nullopt;
     } catch (const Error&) {
         // judgeSpeed reports the fault in the user's table.
         return std::nullopt;

@@ -16,7 +16,7 @@ struct SustainedShare {
 };
 
 SustainedShare sustainedShareOf(const DeviceRates& device, const std::string& precision) {
-    if (device.kind == ProcessorKind::Cpu) {
+    if (device.kind == DeviceKind::Cpu) {
         return {{0.5, 1.0}, 80};
     }
     if (precision == "fp32") {
@@ -37,15 +37,15 @@ Range realisticShare(const StepWork& work, const DeviceRates& device, const std:
 /// AdamW reads four float32 values for each parameter and writes three, and clipping reads one more.
 double optimizerSeconds(const StepWork& work, const DeviceRates& device) {
     constexpr double usualCpuBytesPerSecond = 30e9;
-    const bool onCpu = device.kind == ProcessorKind::Cpu;
+    const bool onCpu = device.kind == DeviceKind::Cpu;
     const double bandwidth = device.bytesPerSecond.value_or(onCpu ? usualCpuBytesPerSecond : 0);
     return bandwidth > 0 ? 32 * work.trainableParameters / bandwidth : 0;
 }
 
 /// Dispatching one layer's hundred or so operators, forward and backward. A TPU runs a compiled graph.
 Range dispatchSeconds(const StepWork& work, const DeviceRates& device) {
-    const double passes = device.kind == ProcessorKind::Tpu ? 0 : work.layerPasses;
-    return {passes * (device.kind == ProcessorKind::Cpu ? 0.2e-3 : 0.5e-3), passes * 2.5e-3};
+    const double passes = device.kind == DeviceKind::Xla ? 0 : work.layerPasses;
+    return {passes * (device.kind == DeviceKind::Cpu ? 0.2e-3 : 0.5e-3), passes * 2.5e-3};
 }
 
 SpeedAlternative speedAt(const StepWork& work, const DeviceRates& device, const std::string& precision) {
@@ -125,7 +125,7 @@ std::string effectivePrecision(const DeviceRates& device, const std::string& pre
     }
     // A TPU multiplies in bf16 whatever the tensors' type. Elsewhere only the table proves that a path is
     // missing.
-    const std::string fallback = device.kind == ProcessorKind::Tpu ? "bf16" : "fp32";
+    const std::string fallback = device.kind == DeviceKind::Xla ? "bf16" : "fp32";
     return device.flops.contains(fallback) && (!device.measured || precision == "tf32") ? fallback : "";
 }
 

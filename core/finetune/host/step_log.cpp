@@ -44,7 +44,7 @@ void StepLog::noteEvaluation(std::function<double()> readLoss) {
 
 void StepLog::writeEvaluation(const OpenStep& step) {
     if (step.readEvaluationLoss) {
-        journal_.fact("eval_loss", step.readEvaluationLoss());
+        journal_.fact(FactKey::EvalLoss, step.readEvaluationLoss());
     }
 }
 
@@ -151,9 +151,9 @@ void StepLog::writeLengths() {
     const auto mean = [this](std::int64_t sum) {
         return static_cast<double>(sum) / static_cast<double>(batches_);
     };
-    journal_.fact("longest_sequence_mean", mean(longestRowSum_));
+    journal_.fact(FactKey::LongestSequenceMean, mean(longestRowSum_));
     if (targetLengthSum_ > 0) {
-        journal_.fact("decoder_length", mean(targetLengthSum_));
+        journal_.fact(FactKey::DecoderLength, mean(targetLengthSum_));
     }
 }
 

@@ -94,7 +94,7 @@ void TrainingDevice::describe(JournalWriter& journal) const {
     }
     journal.write(record);
     if (!driver_.gpus.empty()) {
-        journal.fact("accelerators_visible", std::ssize(driver_.gpus));
+        journal.fact(FactKey::AcceleratorsVisible, std::ssize(driver_.gpus));
     }
 }
 

@@ -30,9 +30,9 @@ void TrainingLoop::step(std::int64_t index) {
     learner_.update();
     evaluateAndSave(index + 1);
     if (index == 0) {
-        journal_.observed("grad_checkpointing", learner_.hasRecomputed());
-        journal_.observed("grad_accum", job_.spec.gradAccum);
-        journal_.observed("loader_workers", loader_.workers());
+        journal_.observed(SettingKey::GradCheckpointing, learner_.hasRecomputed());
+        journal_.observed(SettingKey::GradAccum, job_.spec.gradAccum);
+        journal_.observed(SettingKey::LoaderWorkers, loader_.workers());
     }
     std::function<double()> readLoss = device_.lateReader(loss);
     window_.endStep();
@@ -44,7 +44,7 @@ Tensor TrainingLoop::microBatch(bool observed) {
     const PackedBatch packed = loader_.next();
     log_.count(packed.shape);
     if (observed) {
-        journal_.observed("pin_memory", device_.isGpu() && packed.bytes.is_pinned());
+        journal_.observed(SettingKey::PinMemory, device_.isGpu() && packed.bytes.is_pinned());
     }
     if (device_.isGpu()) {
         log_.enter(Phase::Transfer);
@@ -54,7 +54,7 @@ Tensor TrainingLoop::microBatch(bool observed) {
     const Tensor loss = observed ? observedForward(batch) : learner_.forward(batch);
     log_.enter(Phase::Backward);
     if (const std::optional<std::int64_t> bytes = learner_.backward(loss)) {
-        journal_.fact("recomputed_activation_bytes", *bytes);
+        journal_.fact(FactKey::RecomputedActivationBytes, *bytes);
     }
     return loss.detach();
 }
@@ -62,10 +62,10 @@ Tensor TrainingLoop::microBatch(bool observed) {
 Tensor TrainingLoop::observedForward(const Batch& batch) {
     Tensor loss;
     const ObservedOperators operators = observeOperators(device_, [&] { loss = learner_.forward(batch); });
-    journal_.observed("device", operators.device);
-    journal_.observed("precision", operators.precision);
-    journal_.observed("attention", operators.fusedAttention ? "sdpa" : "eager");
-    journal_.observed("batch_size", batch.inputs.size(0));
+    journal_.observed(SettingKey::Device, operators.device);
+    journal_.observed(SettingKey::Precision, operators.precision);
+    journal_.observed(SettingKey::Attention, operators.fusedAttention ? "sdpa" : "eager");
+    journal_.observed(SettingKey::BatchSize, batch.inputs.size(0));
     return loss;
 }
 

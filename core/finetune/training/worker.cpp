@@ -1,6 +1,7 @@
 #include "core/finetune/worker.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/finetune/host/process_memory.h"
 #include "core/finetune/training/torch_installation.h"
 #include "core/finetune/training/training_loop.h"
@@ -54,19 +55,19 @@ void describeModel(const Job& job, Learner& learner, JournalWriter& journal) {
         total += tensor.numel();
         trainable += tensor.requires_grad() ? tensor.numel() : 0;
     }
-    journal.observed("model", learner.model().className());
-    journal.observed("parameters", total);
-    journal.observed("trainable_parameters", trainable);
-    journal.observed("optimizer", learner.optimizer().className());
-    journal.observed("fused_optimizer", true);
-    journal.observed("grad_clipping", true);
-    journal.observed("threads", std::int64_t{at::get_num_threads()});
-    journal.observed("world_size", std::int64_t{1});
-    journal.observed("devices_used", std::int64_t{1});
-    journal.observed("compiled", false);
-    journal.fact("model_config", job.config);
-    journal.fact("frozen_layers", learner.parameters().frozenLayers());
-    journal.fact("lora", learner.parameters().hasAdapters());
+    journal.observed(SettingKey::Model, learner.model().className());
+    journal.observed(SettingKey::Parameters, total);
+    journal.observed(SettingKey::TrainableParameters, trainable);
+    journal.observed(SettingKey::Optimizer, learner.optimizer().className());
+    journal.observed(SettingKey::FusedOptimizer, true);
+    journal.observed(SettingKey::GradClipping, true);
+    journal.observed(SettingKey::Threads, std::int64_t{at::get_num_threads()});
+    journal.observed(SettingKey::WorldSize, std::int64_t{1});
+    journal.observed(SettingKey::DevicesUsed, std::int64_t{1});
+    journal.observed(SettingKey::Compiled, false);
+    journal.fact(FactKey::ModelConfig, job.config);
+    journal.fact(FactKey::FrozenLayers, learner.parameters().frozenLayers());
+    journal.fact(FactKey::Lora, learner.parameters().hasAdapters());
 }
 
 /// Keeps the best of several measurements, since other processes can only make one worse.
@@ -89,7 +90,7 @@ public:
 
     void measureInto(JournalWriter& journal) {
         for (const auto& [precision, flops] : measure()) {
-            journal.fact("matmul_flops." + precision, flops);
+            journal.fact({FactKey::MatmulFlops, precision}, flops);
         }
     }
 
@@ -109,8 +110,8 @@ void saveTunedModel(const Job& job, const Learner& learner, JournalWriter& journ
 } // namespace
 
 void train(const Job& job, JournalWriter& journal) {
-    journal.fact("framework", "libtorch");
-    journal.fact("version.torch", loadedTorchVersion());
+    journal.fact(FactKey::Framework, "libtorch");
+    journal.fact({FactKey::Version, "torch"}, loadedTorchVersion());
     const TrainingDevice device(job.spec.device);
     device.describe(journal);
     configureTorch(job, device);
@@ -171,21 +172,22 @@ std::string measureDevice(const FinetuneSpec& spec) {
     return record.line();
 }
 
-std::string describeFailure(const std::exception& failure) {
-    const auto* fromTorch = dynamic_cast<const c10::Error*>(&failure);
-    std::string message = fromTorch != nullptr ? fromTorch->what_without_backtrace() : failure.what();
-    if (dynamic_cast<const Error*>(&failure) != nullptr) {
-        return message;
-    }
-    const std::string firstLine = message.substr(0, message.find('\n'));
-    constexpr std::array signs{"out of memory", "can't allocate memory", "bad_alloc", "ALLOC_FAILED"};
+bool isOutOfMemory(const std::exception& failure) {
+    const std::string_view message = failure.what();
     // When oneDNN gets no memory for a kernel, its message does not mention memory.
-    if (std::ranges::any_of(signs,
-                            [&](const char* sign) { return message.find(sign) != std::string::npos; }) ||
-        firstLine == "could not create a primitive") {
+    return dynamic_cast<const Error*>(&failure) == nullptr &&
+           (containsAny(message, {"out of memory", "can't allocate memory", "bad_alloc", "ALLOC_FAILED"}) ||
+            message.substr(0, message.find('\n')) == "could not create a primitive");
+}
+
+std::string describeFailure(const std::exception& failure) {
+    if (isOutOfMemory(failure)) {
         return "Out of memory. Lower --batch or --seq-len, or add --grad-checkpointing.";
     }
-    return "LibTorch failed: " + firstLine;
+    const std::string message = failure.what();
+    return dynamic_cast<const Error*>(&failure) != nullptr
+               ? message
+               : "LibTorch failed: " + message.substr(0, message.find('\n'));
 }
 
 } // namespace stepscope::finetune

@@ -47,7 +47,7 @@ std::optional<std::int64_t> findLargestBatch(const FinetuneSpec& spec, const Lin
         const FinetuneResult trial = runFinetune(
             trialSpec(spec, batch), {"trial", folder.path() / fmt::format("{}.stepscope", batch)});
         const bool fits = trial.outcome.status == RunStatus::Complete;
-        const bool outOfMemory = ranOutOfMemory(trial.run.info);
+        const bool outOfMemory = trial.outcome.outOfMemory;
         // At the edge of memory, libraries fail in many ways. Once a smaller batch has run, size is the
         // cause.
         if (trial.outcome.status == RunStatus::Failed && !outOfMemory && !anyFitted) {
@@ -64,7 +64,7 @@ std::optional<std::int64_t> findLargestBatch(const FinetuneSpec& spec, const Lin
         return std::nullopt;
     }
     if (largest == 0) {
-        throw Error(
+        throw NoBatchFits(
             "Out of memory even at batch 1. Lower --seq-len, or add --grad-checkpointing or --lora-rank.");
     }
     // Memory use varies a little from run to run, and a longer one has the profiler's buffers too.

@@ -1,8 +1,13 @@
 #pragma once
 
+#include "core/base/error.h"
 #include "core/jobs/finetune_job.h"
 
 namespace stepscope {
+
+struct NoBatchFits : Error {
+    using Error::Error;
+};
 
 inline constexpr int cancelledExitStatus = 130;
 

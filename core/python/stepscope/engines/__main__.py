@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 import sys
 from pathlib import Path
 
 import torch
 
+from ..journal import Journal, fact
 from ..prepare.job import Job, PrepareError, first_line
 from .model import build_model, save_model
 from .process import apply_memory_limit, set_up_process
@@ -29,10 +31,14 @@ def train(job: Job) -> None:
         torch.distributed.destroy_process_group()
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    return not isinstance(error, PrepareError) and any(sign in repr(error) for sign in OUT_OF_MEMORY_SIGNS)
+
+
 def describe_failure(error: Exception) -> str:
     if isinstance(error, PrepareError):
         return str(error)
-    if any(sign in repr(error) for sign in OUT_OF_MEMORY_SIGNS):
+    if is_out_of_memory(error):
         return "Out of memory. Lower --batch or --seq-len, or add --grad-checkpointing."
     return f"The engine failed with {type(error).__name__}: {first_line(error)}."
 
@@ -45,6 +51,8 @@ def main(folder: Path) -> None:
         # The first rank to fail has the cause; the others only lose their connection to it.
         if not (folder / "error.txt").exists():
             (folder / "error.txt").write_text(describe_failure(error), encoding="utf-8", errors="replace")
+            if is_out_of_memory(error):
+                Journal(os.environ["STEPSCOPE_JOURNAL_DIR"], "engine").write([fact("out_of_memory", True)])
         raise
 
 
