@@ -1,10 +1,10 @@
-#include "app/cli/json_output.h"
 #include "app/cli/spec_options.h"
-#include "app/cli/text_layout.h"
 #include "core/analysis/speed/speed_model.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/jobs/estimate.h"
+#include "core/report/json.h"
+#include "core/report/text_layout.h"
 
 #include <fmt/core.h>
 #include <memory>
@@ -20,26 +20,24 @@ struct EstimateOptions {
 };
 
 Json estimateJson(const ExpectedSpeed& speed) {
-    const auto optional = [](const auto& value) { return value ? Json(*value) : Json(); };
-    const auto range = [](Range value) { return Json::array({value.low, value.high}); };
     Json alternatives = Json::array();
     for (const SpeedAlternative& other : speed.alternatives) {
         alternatives.push_back({{"device", other.device},
                                 {"precision", other.precision},
                                 {"floor_s", other.floor},
-                                {"expected_s", range(other.expected)}});
+                                {"expected_s", rangeJson(other.expected)}});
     }
     return {{"device", speed.device},
             {"precision", speed.precision},
-            {"parameters", optional(speed.parameters)},
+            {"parameters", orNull(speed.parameters)},
             {"flops_per_step", speed.flopsPerStep},
             {"peak_flops", speed.peakFlops},
             {"peak_confirmed", speed.peakConfirmed},
             {"floor_s", speed.floor},
-            {"expected_s", range(speed.expected)},
+            {"expected_s", rangeJson(speed.expected)},
             {"basis", speed.basis},
-            {"memory_bytes", optional(speed.memoryBytes)},
-            {"fits", optional(speed.fits)},
+            {"memory_bytes", orNull(speed.memoryBytes)},
+            {"fits", orNull(speed.fits)},
             {"arithmetic", speed.arithmetic},
             {"alternatives", alternatives},
             {"summary", speed.verdict}};

@@ -1,6 +1,6 @@
 #include "app/cli/progress_line.h"
+#include "app/cli/run_summary.h"
 #include "app/cli/spec_options.h"
-#include "app/cli/terminal.h"
 #include "core/jobs/finetune/largest_batch.h"
 #include "core/jobs/finetune/spec_file.h"
 

@@ -1,9 +1,9 @@
 #include "app/cli/commands.h"
-#include "app/cli/terminal.h"
-#include "app/cli/text_layout.h"
+#include "app/cli/run_summary.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/library/open_run.h"
+#include "core/report/text_layout.h"
 
 #include <algorithm>
 #include <fstream>

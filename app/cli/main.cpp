@@ -1,10 +1,10 @@
 #include "app/cli/commands.h"
-#include "app/cli/text_layout.h"
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/base/resources.h"
 #include "core/base/suggestion.h"
 #include "core/base/text.h"
+#include "core/report/text_layout.h"
 
 #include <CLI/CLI.hpp>
 

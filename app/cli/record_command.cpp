@@ -1,5 +1,5 @@
 #include "app/cli/commands.h"
-#include "app/cli/terminal.h"
+#include "app/cli/run_summary.h"
 #include "core/base/error.h"
 #include "core/jobs/record_job.h"
 

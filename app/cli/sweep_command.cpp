@@ -1,12 +1,12 @@
-#include "app/cli/json_output.h"
 #include "app/cli/progress_line.h"
 #include "app/cli/spec_options.h"
-#include "app/cli/text_layout.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/jobs/finetune/spec_file.h"
 #include "core/jobs/sweep.h"
+#include "core/report/json.h"
+#include "core/report/text_layout.h"
 
 #include <fmt/core.h>
 #include <set>
@@ -24,20 +24,18 @@ struct SweepOptions {
 };
 
 Json sweepJson(const SweepResults& results) {
-    const auto optional = [](const auto& value) { return value ? Json(*value) : Json(); };
     Json rows = Json::array();
     for (const SweepRow& row : results.rows) {
         rows.push_back({{"label", row.variant.label},
                         {"status", keyOf(row.status)},
                         {"message", row.message},
                         {"baseline", row.isBaseline},
-                        {"mean_s", optional(row.secondsPerStep)},
-                        {"rate_per_s", optional(row.rate)},
+                        {"mean_s", orNull(row.secondsPerStep)},
+                        {"rate_per_s", orNull(row.rate)},
                         {"rates_per_s", row.rates},
-                        {"peak_memory_bytes", optional(row.peakMemoryBytes)},
-                        {"speedup", optional(row.speedup)},
-                        {"speedup_ci95",
-                         row.speedupCi ? Json::array({row.speedupCi->low, row.speedupCi->high}) : Json()},
+                        {"peak_memory_bytes", orNull(row.peakMemoryBytes)},
+                        {"speedup", orNull(row.speedup)},
+                        {"speedup_ci95", rangeJson(row.speedupCi)},
                         {"verdict", row.rate && !row.isBaseline ? Json(keyOf(row.verdict)) : Json()},
                         {"runs", row.runs},
                         {"spec", Json::parse(validUtf8(specToText(row.variant.spec)))}});

@@ -1,11 +1,11 @@
 #include "app/cli/commands.h"
-#include "app/cli/json_output.h"
-#include "app/cli/terminal.h"
-#include "app/cli/text_layout.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/library/open_run.h"
+#include "core/report/json.h"
+#include "core/report/plain_text.h"
+#include "core/report/text_layout.h"
 
 #include <fmt/chrono.h>
 
@@ -27,13 +27,29 @@ Analysis analyseReference(const std::string& reference) {
     return analyse(openRun(Library::standard(), reference));
 }
 
+Json entryJson(const LibraryEntry& entry) {
+    const bool opens = entry.problem.empty();
+    const auto ifOpens = [opens](const auto& value) { return opens ? Json(value) : Json(); };
+    return {{"name", entry.info.name},
+            {"path", entry.path.string()},
+            {"status", ifOpens(keyOf(entry.info.status))},
+            {"kind", ifOpens(keyOf(entry.info.kind))},
+            {"started_unix_s", entry.info.startedUnix > 0 ? Json(toSeconds(entry.info.startedUnix)) : Json()},
+            {"steps", ifOpens(entry.stepCount)},
+            {"mean_s", orNull(entry.meanStepSeconds)},
+            {"device", textOrNull(entry.device)},
+            {"notes", entry.labels.notes},
+            {"tags", entry.labels.tags},
+            {"problem", textOrNull(entry.problem)}};
+}
+
 int listRuns(bool asJson) {
     const Library library = Library::standard();
     Json json = Json::array();
     std::vector<TextRow> rows{{"Name", "Status", "Steps", "s/it", "Device", "Started"}};
     std::string problems;
     for (const LibraryEntry& entry : library.list()) {
-        json.push_back(toJson(entry));
+        json.push_back(entryJson(entry));
         if (!entry.problem.empty()) {
             problems += "stepscope: " + entry.problem + "\n";
             continue;
@@ -58,11 +74,11 @@ int listRuns(bool asJson) {
 }
 
 int showRun(const ViewOptions& options) {
-    const Analysis analysis = analyseReference(options.run);
+    Analysis analysis = analyseReference(options.run);
     if (options.json) {
         printJson(toJson(analysis));
     } else {
-        printText(describeRun(analysis));
+        printText(plainText(buildDocument(RunSet::of(std::move(analysis)), runOutline)));
     }
     return Done;
 }
@@ -92,23 +108,20 @@ int compareRuns(const ViewOptions& options) {
         throw UsageError("--fail-if-slower takes a percentage of 0 or more.");
     }
     auto opening = std::async(std::launch::async, analyseReference, options.run);
-    std::optional<Analysis> baseline;
-    std::vector<Comparison> comparisons;
-    std::vector<std::string> texts;
-    Json json = Json::array();
-    for (const std::string& reference : options.runs) {
-        const Analysis run = analyseReference(reference);
-        const Analysis& first = baseline ? *baseline : baseline.emplace(opening.get());
-        comparisons.push_back(compare(first, run));
-        json.push_back(toJson(comparisons.back()));
-        texts.push_back(describeComparison(first, run, comparisons.back()));
-    }
-    if (options.json && baseline) {
-        printJson({{"baseline", baseline->run.info.name}, {"runs", json}});
+    std::vector<Analysis> runs(1);
+    std::ranges::transform(options.runs, std::back_inserter(runs), analyseReference);
+    runs.front() = opening.get();
+    const RunSet set = RunSet::of(std::move(runs));
+    if (options.json) {
+        Json json = Json::array();
+        for (const Comparison& comparison : set.comparisons) {
+            json.push_back(toJson(comparison));
+        }
+        printJson({{"baseline", set.runs.front().name()}, {"runs", json}});
     } else {
-        printText(joined(texts, "\n\n"));
+        printText(plainText(buildDocument(set, comparisonOutline)));
     }
-    return gated ? gateStatus(comparisons, options.gatePercent) : Done;
+    return gated ? gateStatus(set.comparisons, options.gatePercent) : Done;
 }
 
 } // namespace

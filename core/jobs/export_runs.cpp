@@ -6,18 +6,16 @@
 #include "core/report/markdown.h"
 #include "core/report/output_file.h"
 
-#include <deque>
-
 namespace stepscope {
 namespace {
 
 void writeMarkdownOf(const Library& library, const std::vector<std::string>& references, std::ostream& out) {
-    std::deque<Analysis> owned;
-    Analyses runs;
+    std::vector<Analysis> runs;
+    runs.reserve(references.size());
     for (const std::string& reference : references) {
-        runs.push_back(&owned.emplace_back(analyse(openRun(library, reference))));
+        runs.push_back(analyse(openRun(library, reference)));
     }
-    out << markdownSummary(runs);
+    out << markdownSummary(RunSet::of(std::move(runs)));
 }
 
 void writeTraceOf(const Capture& capture, std::ostream& out) {

@@ -104,4 +104,15 @@ FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysi
     return result;
 }
 
+std::string describeTriedFix(const Analysis& before, const Analysis& after) {
+    const auto spec = specOfRun(after.run);
+    for (const Finding& finding : before.findings) {
+        const auto fix = proposeFix(before.run, finding);
+        if (fix && fix->spec == spec && after.run.info.status != RunStatus::Running) {
+            return judgeFix(before, finding, after).summary;
+        }
+    }
+    return {};
+}
+
 } // namespace stepscope

@@ -23,4 +23,8 @@ struct FixResult {
 
 FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysis& after);
 
+/// How the fix turned out, where `after` is `before` run again with the fix for one of its findings; else
+/// empty.
+std::string describeTriedFix(const Analysis& before, const Analysis& after);
+
 } // namespace stepscope

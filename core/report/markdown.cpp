@@ -2,6 +2,7 @@
 
 #include "core/base/resources.h"
 #include "core/base/secrets.h"
+#include "core/report/document.h"
 
 #include <fmt/format.h>
 
@@ -101,29 +102,31 @@ std::string markdownTable(const TextTable& table) {
     return text + "\n";
 }
 
-std::string markdownFindings(const Analysis& analysis) {
-    std::string text = "### " + markdownText(analysis.run.info.name) + "\n\n";
-    text += markdownText(analysis.verdict) + "\n\n";
-    for (const Finding& finding : analysis.findings) {
-        text += fmt::format("- **{}:** {}\n", labelOf(finding.severity), markdownText(finding.summary));
-        for (const auto& [label, detail] : {std::pair{"Evidence", finding.evidence},
-                                            {"Fix", finding.fixText},
-                                            {"Caution", finding.caution},
-                                            {"Saves", describeSaving(finding)}}) {
-            if (!detail.empty()) {
-                text += fmt::format("  - {}: {}\n", label, markdownText(detail));
-            }
+struct MarkdownLayout {
+    std::string operator()(const Paragraph& paragraph) const {
+        std::string text;
+        for (const Phrase& phrase : paragraph.phrases) {
+            const bool isStrong =
+                phrase.style == Phrase::Style::Strong || paragraph.role != Paragraph::Role::Body;
+            text += isStrong && !phrase.text.empty() ? "**" + markdownText(phrase.text) + "**"
+                                                     : markdownText(phrase.text);
         }
+        return text + "\n\n";
     }
-    if (const auto& speed = analysis.expected.speed) {
-        text += "- **Expected speed:** " + markdownText(speed->verdict) + "\n";
+
+    std::string operator()(const FindingEntry& entry) const {
+        std::string text =
+            fmt::format("- **{}:** {}\n", labelOf(entry.finding->severity), markdownText(entry.summary));
+        for (const auto& [label, detail] : entry.details) {
+            text += fmt::format("  - {}: {}\n", label, markdownText(detail));
+        }
+        return text + "\n";
     }
-    for (const Note& note : analysis.run.notes) {
-        text += "- **Note:** " + markdownText(note.text) + "\n";
-    }
-    text += text.ends_with("\n\n") ? "" : "\n";
-    return text + markdownTable(rankTable(analysis.summary)) + markdownTable(deviceTable(analysis.summary));
-}
+
+    std::string operator()(const TextTable& table) const { return markdownTable(table); }
+    std::string operator()(const BarData& bars) const { return markdownTable(asTable(bars)); }
+    std::string operator()(const std::vector<ChartRow>& /*series*/) const { return ""; }
+};
 
 } // namespace
 
@@ -142,22 +145,13 @@ std::string withoutPrivateParts(std::string_view text) {
     return result;
 }
 
-std::string markdownSummary(const Analyses& runs) {
+std::string markdownSummary(const RunSet& set) {
     std::string text = "## Training speed\n\n";
-    for (std::size_t index = 1; index < runs.size(); ++index) {
-        const Comparison comparison = compare(*runs.front(), *runs[index]);
-        text +=
-            "**" + markdownText(comparison.headline) + "** " + markdownText(comparison.explanation) + "\n\n";
-        text += markdownTable(gapTable(comparison));
-    }
-    for (const Analysis* analysis : runs) {
-        text += markdownFindings(*analysis);
-    }
-    constexpr std::size_t topKernels = 8;
-    text += "### Figures\n\n";
-    for (const TextTable& table : {figureTable(runs), phaseTable(runs), topKernelTable(runs, topKernels),
-                                   settingsTable(runs), environmentTable(runs)}) {
-        text += markdownTable(table);
+    for (const Section& section : buildDocument(set, postOutline)) {
+        text += section.title.empty() ? "" : "### " + section.title + "\n\n";
+        for (const Block& block : section.blocks) {
+            text += std::visit(MarkdownLayout(), block);
+        }
     }
     return text + fmt::format("Measured with Stepscope {}.\n", productVersion());
 }

@@ -44,9 +44,9 @@ std::vector<Metric> metricsOf(const Analysis& analysis) {
         {"CPU use", formatIfMeasured(summary.cpuShare, formatPercent),
          "The share of its usable cores that the run kept busy during steps.",
          "The run has no CPU samples during its steps.", onCpu},
-        {"Of peak", formatIfMeasured(speed ? speed->flopsUtilisation : std::nullopt, formatPercent),
-         "The model's arithmetic a second, as a share of the device's peak at this precision. Higher is "
-         "better.",
+        {"MFU", formatIfMeasured(speed ? speed->flopsUtilisation : std::nullopt, formatPercent),
+         "Model FLOPs utilisation: the model's arithmetic a second, as a share of the device's peak at this "
+         "precision. Recomputation counts, as in HFU. Higher is better.",
          analysis.expected.whyUnknown, true},
         {"Memory", formatIfMeasured(summary.peakMemoryBytes, formatBytes),
          "The most memory in use: the allocator's peak on a GPU, resident memory on a CPU.",
@@ -74,6 +74,18 @@ std::string describeSetup(const Run& run) {
     }
     std::erase(parts, "");
     return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string describeSpeed(const Summary& summary) {
+    if (!summary.steps.mean) {
+        return notMeasured;
+    }
+    const auto rate = [](std::optional<double> value, const char* unit) {
+        return value ? ", " + formatNumber(*value) + unit : "";
+    };
+    return fmt::format("{} s/it{}{} ({})", formatNumber(*summary.steps.mean),
+                       rate(summary.samplesPerSecond, " samples/s"),
+                       rate(summary.tokensPerSecond, " tokens/s"), summary.steps.basis);
 }
 
 std::string formatDurationRange(Range seconds) {

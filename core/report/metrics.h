@@ -4,7 +4,7 @@
 
 namespace stepscope {
 
-/// One of a run's figures, worded once for the window, the PDF and the Markdown summary.
+/// One of a run's figures, worded once for every front end.
 struct Metric {
     std::string label;
     std::optional<std::string> value;
@@ -18,6 +18,9 @@ std::vector<Metric> metricsOf(const Analysis& analysis);
 
 /// "Tesla V100, fp32, batch 32, 8 ranks": as much of it as was observed.
 std::string describeSetup(const Run& run);
+
+/// "0.175 s/it, 183 samples/s (24 of 30 steps, without ...)".
+std::string describeSpeed(const Summary& summary);
 
 /// "175 ms to 210 ms".
 std::string formatDurationRange(Range seconds);

@@ -13,7 +13,7 @@ namespace stepscope {
 namespace {
 
 TextTable tableOfRuns(const std::string& corner, const Analyses& runs, bool numeric) {
-    TextTable table{{corner}, {}, numeric};
+    TextTable table{{corner}, {}, numeric, true};
     for (const Analysis* analysis : runs) {
         table.header.push_back(analysis->run.info.name);
     }
@@ -42,6 +42,9 @@ std::string settingCell(const Run& run, const std::string& key) {
     }
     const Setting& setting = found->second;
     std::string cell = setting.observed ? toText(*setting.observed) : notMeasured;
+    if (key == keyOf(SettingKey::Device) && run.mainDevice() != nullptr && !run.mainDevice()->name.empty()) {
+        cell += ", " + run.mainDevice()->name;
+    }
     if (setting.requested && (!setting.observed || isMismatch(key, setting))) {
         cell += " (asked for " + toText(*setting.requested) + ")";
     }
@@ -66,9 +69,57 @@ std::string durationWithChange(double seconds, std::optional<double> baseline) {
     return formatDuration(seconds) + (baseline ? " (" + formatDurationChange(seconds - *baseline) + ")" : "");
 }
 
+TextTable phaseViews(const Summary& summary) {
+    TextTable table{{"Phase, a step", "Adds", "Share"}};
+    std::vector<PhaseSeconds> views;
+    for (const auto& [label, view] : {std::pair{"Kernels", summary.devicePhases},
+                                      {"Host", summary.onDeviceClock ? summary.phases : std::nullopt}}) {
+        if (view) {
+            table.header.emplace_back(label);
+            views.push_back(*view);
+        }
+    }
+    const PhaseSeconds exposed = summary.exposedPhases.value_or(PhaseSeconds());
+    for (const Phase phase : allOf<Phase>()) {
+        if (exposed[phase] + summary.phases.value_or(PhaseSeconds())[phase] > 0) {
+            table.rows.push_back({std::string(labelOf(phase)), formatDuration(exposed[phase]),
+                                  formatPercent(exposed[phase] / exposed.sum())});
+            for (const PhaseSeconds& view : views) {
+                table.rows.back().push_back(formatDuration(view[phase]));
+            }
+        }
+    }
+    return table;
+}
+
+/// A row for each key that takes a visible share of some run's step.
+template <typename Enum>
+TextTable timesByRun(const std::string& corner, const Analyses& runs,
+                     std::optional<EnumArray<Enum, double>> (*timesOf)(const Summary&)) {
+    TextTable table = tableOfRuns(corner, runs, true);
+    for (const Enum key : allOf<Enum>()) {
+        const auto timeOf = [&](const Analysis* analysis) {
+            const auto times = timesOf(analysis->summary);
+            return times ? std::optional((*times)[key]) : std::nullopt;
+        };
+        const auto isVisible = [&](const Analysis* analysis) {
+            return timeOf(analysis) > 0.001 * analysis->summary.steps.mean.value_or(0);
+        };
+        if (std::ranges::any_of(runs, isVisible)) {
+            addRunRow(table, std::string(labelOf(key)), runs, [&](const Analysis& analysis) {
+                const auto time = timeOf(&analysis);
+                return time ? durationWithChange(*time, &analysis == runs.front() ? std::nullopt
+                                                                                  : timeOf(runs.front()))
+                            : "";
+            });
+        }
+    }
+    return table;
+}
+
 } // namespace
 
-TextTable figureTable(const Analyses& runs) {
+TextTable metricTable(const Analyses& runs) {
     TextTable table = tableOfRuns("Figure", runs, true);
     std::vector<std::vector<Metric>> figures;
     for (const Analysis* analysis : runs) {
@@ -89,33 +140,29 @@ TextTable figureTable(const Analyses& runs) {
 }
 
 TextTable phaseTable(const Analyses& runs) {
-    TextTable table = tableOfRuns("Time a step", runs, true);
-    for (const Phase phase : allOf<Phase>()) {
-        const auto timeOf = [phase](const Analysis* analysis) {
-            const auto& phases = analysis->summary.exposedPhases;
-            return phases ? std::optional((*phases)[phase]) : std::nullopt;
-        };
-        if (std::ranges::none_of(runs, [&](const Analysis* analysis) { return timeOf(analysis) > 0.0; })) {
-            continue;
-        }
-        addRunRow(table, std::string(labelOf(phase)), runs, [&](const Analysis& analysis) {
-            const auto baseline = &analysis == runs.front() ? std::nullopt : timeOf(runs.front());
-            const auto time = timeOf(&analysis);
-            return time ? durationWithChange(*time, baseline) : "";
-        });
-    }
-    return table;
+    return runs.size() == 1 ? phaseViews(runs.front()->summary)
+                            : timesByRun<Phase>("Time a step", runs,
+                                                [](const Summary& summary) { return summary.exposedPhases; });
 }
 
-TextTable settingsTable(const Analyses& runs) {
+TextTable idleTable(const Analyses& runs) {
+    return timesByRun<IdleCause>("Idle time a step", runs, [](const Summary& summary) {
+        return summary.gpu ? summary.gpu->idlePerStep : std::nullopt;
+    });
+}
+
+TextTable settingsTable(const Analyses& runs, bool onlyChanged) {
     TextTable table = tableOfRuns("Setting", runs, false);
     std::vector<const Run*> plainRuns;
     for (const Analysis* analysis : runs) {
         plainRuns.push_back(&analysis->run);
     }
     for (const std::string& key : orderedSettingKeys(plainRuns)) {
-        addRunRow(table, settingLabel(key), runs,
-                  [&](const Analysis& analysis) { return settingCell(analysis.run, key); });
+        const auto differs = [&](const Run* run) { return observedDiffer(key, *plainRuns.front(), *run); };
+        if (!onlyChanged || std::ranges::any_of(plainRuns, differs)) {
+            addRunRow(table, settingLabel(key), runs,
+                      [&](const Analysis& analysis) { return settingCell(analysis.run, key); });
+        }
     }
     return table;
 }

@@ -9,15 +9,18 @@ struct TextTable {
     std::vector<std::string> header;
     std::vector<std::vector<std::string>> rows;
     bool numeric = true; ///< Whether the columns after the first hold figures.
+    bool hasRunColumns = false;
 };
 
 using Analyses = std::vector<const Analysis*>;
 
-/// A column a run, like the next four. Figures that no run measured are left out, except headline ones.
-TextTable figureTable(const Analyses& runs);
+/// A column a run, like the next five. Figures that no run measured are left out, except headline ones.
+TextTable metricTable(const Analyses& runs);
+/// For a single run, a column for each view of the phases.
 TextTable phaseTable(const Analyses& runs);
+TextTable idleTable(const Analyses& runs);
 /// Observed values, with the request beside those that differ from it.
-TextTable settingsTable(const Analyses& runs);
+TextTable settingsTable(const Analyses& runs, bool onlyChanged);
 TextTable environmentTable(const Analyses& runs);
 TextTable topKernelTable(const Analyses& runs, std::size_t limit);
 

@@ -168,9 +168,8 @@ private slots:
     void markdownKeepsNamesAsText() {
         Run run = StagedRun{.name = "a|b <img> *c*"}.capture().run;
         run.addNote("lost", "/home/ada/trace.json is cut short");
-        const Analysis analysis = analyse(run);
-        const QString text = qt(markdownSummary({&analysis}));
-        VERIFY_CONTAINS(text, R"(| StepMetric | a\|b \<img\> \*c\* |)");
+        const QString text = qt(markdownSummary(RunSet::of(analyse(run))));
+        VERIFY_CONTAINS(text, R"(| Figure | a\|b \<img\> \*c\* |)");
         VERIFY_CONTAINS(text, "**Note:** trace.json is cut short");
     }
 

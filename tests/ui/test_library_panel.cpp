@@ -113,8 +113,8 @@ private slots:
             QMap<QString, QRgb> byName;
             for (const ShownRun& run : app.window().workspace().runs().runs) {
                 const SeriesData& chart =
-                    app.find<SeriesView>("GPU utilisation (from kernels) of " + run.name()).series();
-                byName[run.name()] = chart.lines.front().key.colour.rgb();
+                    app.find<SeriesView>("GPU utilisation (from kernels) of " + qt(run.name())).series();
+                byName[qt(run.name())] = Theme::current().of(chart.lines.front().key.ink).rgb();
             }
             return byName;
         };
@@ -132,7 +132,7 @@ private slots:
         app.restart();
         QVERIFY(app.shows("Settings table") && Theme::current().dark);
         QCOMPARE(app.window().workspace().runs().runs.size(), 7U);
-        QCOMPARE(app.window().workspace().runs().runs.front().name(), "run-5");
+        QCOMPARE(app.window().workspace().runs().qt(runs.front().name()), "run-5");
     }
 
     void droppedFilesOpenAndBadOnesAreNamed() {

@@ -53,14 +53,14 @@ private slots:
 
         const SeriesData& slow = app.find<SeriesView>("Step time (s/it) by phase of slow").series();
         const SeriesData& fast = app.find<SeriesView>("Step time (s/it) by phase of fast").series();
-        QCOMPARE(slow.readout(5), "Step 5: 100 ms");
-        QCOMPARE(fast.readout(5), "Step 5: 50.0 ms");
+        QCOMPARE(readoutAt(slow, 5), "Step 5: 100 ms");
+        QCOMPARE(readoutAt(fast, 5), "Step 5: 50.0 ms");
         QCOMPARE(fast.y.high, slow.y.high);
-        VERIFY_CONTAINS(slow.details(1), "Warm-up step");
-        VERIFY_CONTAINS(slow.details(21), "Profiled step");
+        VERIFY_CONTAINS(detailsAt(slow, 1), "Warm-up step");
+        VERIFY_CONTAINS(detailsAt(slow, 21), "Profiled step");
         const SeriesData& sawtooth = app.find<SeriesView>("GPU utilisation (from kernels) of slow").series();
-        QCOMPARE(sawtooth.readout(0.03), "Step 20: 0%");
-        VERIFY_CONTAINS(sawtooth.details(0.03), "Waiting for data");
+        QCOMPARE(readoutAt(sawtooth, 0.03), "Step 20: 0%");
+        VERIFY_CONTAINS(detailsAt(sawtooth, 0.03), "Waiting for data");
         QVERIFY(app.window().minimumSizeHint().width() <= 1280 &&
                 app.window().minimumSizeHint().height() <= 720);
     }
@@ -70,9 +70,9 @@ private slots:
         app.showRuns({StagedRun{.name = "pair", .ranks = 2}.capture()});
         VERIFY_CONTAINS(app.text("Gap and expected speed"), "Exposed communication 0 100 ms 60.0 ms 36.0 ms");
         app.enter("Step chart shows", "samples/s");
-        QCOMPARE(app.find<SeriesView>("Samples/s of pair").series().readout(5), "Step 5: 640");
+        QCOMPARE(readoutAt(app.find<SeriesView>("Samples/s of pair").series(), 5), "Step 5: 640");
         app.enter("Horizontal axis", "Time axis");
-        QCOMPARE(app.find<SeriesView>("Samples/s of pair").series().readout(0.55), "Step 5: 640");
+        QCOMPARE(readoutAt(app.find<SeriesView>("Samples/s of pair").series(), 0.55), "Step 5: 640");
         app.enter("Step chart shows", "tokens/s");
         VERIFY_CONTAINS(app.text("Real tokens/s of pair"), "Not measured");
 
@@ -84,14 +84,15 @@ private slots:
         QCOMPARE(app.find<SeriesView>("GPU utilisation (from NVML), each of 2 of pair").series().lines.size(),
                  2U);
         app.enter("GPUs shown", "GPU 1");
-        QCOMPARE(app.find<SeriesView>("GPU utilisation (from NVML), GPU 1 of pair").series().readout(1.05),
+        QCOMPARE(readoutAt(app.find<SeriesView>("GPU utilisation (from NVML), GPU 1 of pair").series(), 1.05),
                  "Step 10: 37%");
         for (const char* extra : {"Memory", "Power", "Loss"}) {
             app.window().findChild<QCheckBox*>(extra)->click();
         }
         WindowDriver::settle();
-        QCOMPARE(app.find<SeriesView>("Loss of pair").series().readout(0.35), "Step 3: 1.00");
-        QCOMPARE(app.find<SeriesView>("GPU power, GPU 1 of pair").series().readout(1.05), "Step 10: 200 W");
+        QCOMPARE(readoutAt(app.find<SeriesView>("Loss of pair").series(), 0.35), "Step 3: 1.00");
+        QCOMPARE(readoutAt(app.find<SeriesView>("GPU power, GPU 1 of pair").series(), 1.05),
+                 "Step 10: 200 W");
         QVERIFY(app.shows("Memory of pair"));
     }
 
@@ -111,7 +112,7 @@ private slots:
         QTest::mouseMove(app.window().windowHandle(),
                          otherSteps.mapTo(&app.window(), QPoint(qRound(otherSteps.pixelAt(22)),
                                                                 otherSteps.dataArea().center().y())));
-        QVERIFY(sawtooth.series().readout(sawtooth.crosshair().value()).startsWith("Step 22"));
+        QVERIFY(readoutAt(sawtooth.series(), sawtooth.crosshair().value()).startsWith("Step 22"));
 
         app.follow("Verdict", "evidence:0");
         QVERIFY(sawtooth.hasFocus() || app.find<SeriesView>("Step time (s/it) by phase of slow").hasFocus());

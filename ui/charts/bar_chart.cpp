@@ -37,7 +37,7 @@ void BarChart::addBar(const Bar& bar, double position, double thickness) {
     shape->setData({position}, {bar.value});
     shape->setWidth(thickness);
     shape->setPen(Qt::NoPen);
-    shape->setBrush(bar.colour);
+    shape->setBrush(theme().of(bar.ink));
     shape->setAntialiasedFill(false);
 
     auto* label = new QCPItemText(&plot());
@@ -47,7 +47,7 @@ void BarChart::addBar(const Bar& bar, double position, double thickness) {
     label->setPadding({barTextGap, 0, 0, 0});
     label->setClipToAxisRect(false);
     label->setFont(uiFont(Plot::labelPixels));
-    label->setText(bar.text);
+    label->setText(qt(bar.text));
 }
 
 int BarChart::groupHeight() const {
@@ -57,7 +57,7 @@ int BarChart::groupHeight() const {
 
 int BarChart::heightFor(int width) const {
     constexpr int emptyHeight = 76;
-    if (!data_.whyEmpty.isEmpty()) {
+    if (!data_.whyEmpty.empty()) {
         return titleHeight + emptyHeight;
     }
     return titleHeight + static_cast<int>(data_.groups.size()) * groupHeight() +
@@ -66,7 +66,7 @@ int BarChart::heightFor(int width) const {
 
 void BarChart::draw(Canvas& canvas, const QRect& area) {
     const QRect used(area.topLeft(), QSize(area.width(), heightFor(area.width())));
-    const QRect rest = drawFrame(canvas.painter(), used, data_.legend, data_.whyEmpty);
+    const QRect rest = drawFrame(canvas.painter(), used, data_.legend, qt(data_.whyEmpty));
     if (rest.isEmpty()) {
         return;
     }
@@ -75,8 +75,8 @@ void BarChart::draw(Canvas& canvas, const QRect& area) {
     int labelWidth = 0;
     for (const BarGroup& group : data_.groups) {
         labels.push_back({static_cast<double>(labels.size()),
-                          metrics.elidedText(group.label.simplified(),
-                                             group.label.endsWith(')') ? Qt::ElideRight : Qt::ElideMiddle,
+                          metrics.elidedText(qt(group.label).simplified(),
+                                             qt(group.label).endsWith(')') ? Qt::ElideRight : Qt::ElideMiddle,
                                              rest.width() * 2 / 5)});
         labelWidth = std::max(labelWidth, metrics.horizontalAdvance(labels.back().label) + 2 * barTextGap);
     }
@@ -85,7 +85,7 @@ void BarChart::draw(Canvas& canvas, const QRect& area) {
     double top = 1e-12;
     for (const BarGroup& group : data_.groups) {
         for (const Bar& bar : group.bars) {
-            const double left = room - metrics.horizontalAdvance(bar.text) - 2 * barTextGap;
+            const double left = room - metrics.horizontalAdvance(qt(bar.text)) - 2 * barTextGap;
             top = std::max(top, bar.value * room / std::max(left, room / 5));
         }
     }

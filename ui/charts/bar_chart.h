@@ -13,7 +13,7 @@ public:
     [[nodiscard]] const BarData& data() const { return data_; }
 
     [[nodiscard]] int heightFor(int width) const override;
-    [[nodiscard]] QString title() const override { return data_.title; }
+    [[nodiscard]] QString title() const override { return qt(data_.title); }
     void draw(Canvas& canvas, const QRect& area) override;
 
 private:

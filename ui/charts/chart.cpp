@@ -24,7 +24,7 @@ std::vector<QRect> legendPlaces(const std::vector<LegendEntry>& legend, int widt
     QPoint next;
     for (const LegendEntry& entry : legend) {
         const int wanted =
-            legendTextOffset + std::min(metrics.horizontalAdvance(entry.label) + 2, maxLabelLength);
+            legendTextOffset + std::min(metrics.horizontalAdvance(qt(entry.label)) + 2, maxLabelLength);
         if (next.x() > 0 && next.x() + wanted > width) {
             next = {0, next.y() + legendLine};
         }
@@ -126,10 +126,10 @@ QRect Chart::drawFrame(QPainter& painter, const QRect& area, const std::vector<L
         const QRect place = places[index].translated(area.left(), rest.bottom() + 1);
         const QRect text = place.adjusted(legendTextOffset, 0, 0, 0);
         painter.fillRect(place.left(), place.center().y() - legendSwatch / 2, legendSwatch, legendSwatch,
-                         legend[index].colour);
+                         theme().of(legend[index].ink));
         painter.drawText(
             text, Qt::AlignVCenter | Qt::TextDontClip | Qt::TextSingleLine,
-            painter.fontMetrics().elidedText(legend[index].label, Qt::ElideMiddle, text.width()));
+            painter.fontMetrics().elidedText(qt(legend[index].label), Qt::ElideMiddle, text.width()));
     }
     return rest;
 }

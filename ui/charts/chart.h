@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ui/models/bar_data.h"
+#include "core/report/bars.h"
+#include "ui/models/chart_text.h"
 
 #include <QPainter>
 

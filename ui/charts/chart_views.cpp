@@ -35,7 +35,7 @@ void paintChart(Canvas& canvas, Chart& chart, const QRect& area) {
 }
 
 bool hasValues(const SeriesView* view) {
-    return view != nullptr && view->series().whyEmpty.isEmpty();
+    return view != nullptr && view->series().whyEmpty.empty();
 }
 
 } // namespace
@@ -47,11 +47,11 @@ BarView::BarView(const QString& name) {
 }
 
 void BarView::setData(BarData bars) {
-    QStringList spoken{bars.whyEmpty};
+    QStringList spoken{qt(bars.whyEmpty)};
     for (const BarGroup& group : bars.groups) {
-        spoken << group.label;
+        spoken << qt(group.label);
         for (const Bar& bar : group.bars) {
-            spoken << bar.text;
+            spoken << qt(bar.text);
         }
     }
     setAccessibleDescription(spoken.join(' ').trimmed());
@@ -76,8 +76,8 @@ SeriesView::SeriesView(ChartLinks& links, std::size_t row, std::size_t run)
 }
 
 void SeriesView::setData(std::shared_ptr<const SeriesData> values) {
-    nameWidget(this, values->title + " of " + qt(values->run->analysis.run.info.name));
-    setAccessibleDescription(values->whyEmpty);
+    nameWidget(this, qt(values->title) + " of " + qt(values->run->analysis.run.info.name));
+    setAccessibleDescription(qt(values->whyEmpty));
     chart_.setData(std::move(values));
     fit();
     update();
@@ -112,7 +112,7 @@ void SeriesView::hoverAt(std::optional<QPoint> position) {
     }
     const double x = xAt(position->x());
     links_.setCrosshair(*this, x);
-    QToolTip::showText(mapToGlobal(*position) + QPoint(8, 8), series().details(x), this);
+    QToolTip::showText(mapToGlobal(*position) + QPoint(8, 8), detailsAt(series(), x), this);
 }
 
 void SeriesView::paintCrosshair(QPainter& painter, double x) const {
@@ -121,7 +121,7 @@ void SeriesView::paintCrosshair(QPainter& painter, double x) const {
     }
     const Theme& theme = Theme::current();
     painter.fillRect(QRectF(pixelAt(x), dataArea_.top(), 1, dataArea_.height()), theme.text);
-    const QString readout = series().readout(x);
+    const QString readout = readoutAt(series(), x);
     painter.setFont(uiFont(12));
     const int textWidth = painter.fontMetrics().horizontalAdvance(readout) + 10;
     const QRect box(width() - textWidth, 0, textWidth, Chart::titleHeight);

@@ -58,7 +58,7 @@ Range SeriesChart::yRange() const {
 }
 
 void SeriesChart::draw(Canvas& canvas, const QRect& area) {
-    const QRect rest = drawFrame(canvas.painter(), area, data_->legend, data_->whyEmpty);
+    const QRect rest = drawFrame(canvas.painter(), area, data_->legend, qt(data_->whyEmpty));
     if (rest.isEmpty()) {
         return;
     }

@@ -19,7 +19,7 @@ public:
     [[nodiscard]] QRect dataArea(const QRect& area) const;
 
     [[nodiscard]] int heightFor(int width) const override;
-    [[nodiscard]] QString title() const override { return data_->title; }
+    [[nodiscard]] QString title() const override { return qt(data_->title); }
     void draw(Canvas& canvas, const QRect& area) override;
 
 private:

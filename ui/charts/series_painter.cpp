@@ -44,7 +44,7 @@ void SeriesPainter::fillBands(const std::vector<Band>& bands) const {
         const double left = std::max(pixelX(band.x.low), painted);
         const double right = pixelX(band.x.high);
         if (right - left >= thinnest) {
-            fill(left, right, area_.top(), area_.bottom(), band.key.colour);
+            fill(left, right, area_.top(), area_.bottom(), theme_.of(band.key.ink));
             painted = right;
         }
     }
@@ -90,7 +90,7 @@ void SeriesPainter::paintBar(std::size_t first, std::size_t end) const {
         const auto values = std::span(layer.values).subspan(first, end - first);
         const double mean =
             std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-        fill(left, right, pixelY(level + mean), pixelY(level), layer.key.colour);
+        fill(left, right, pixelY(level + mean), pixelY(level), theme_.of(layer.key.ink));
         level += mean;
     }
     fill(left, right, pixelY(highest), pixelY(level), theme_.tint(theme_.muted, 0.25));
@@ -194,11 +194,11 @@ void SeriesPainter::paintStretch(const Line& line, std::span<const Column> colum
         QPolygonF outline = points;
         outline << QPointF(points.back().x(), area_.bottom()) << QPointF(points.front().x(), area_.bottom());
         painter_.setPen(Qt::NoPen);
-        painter_.setBrush(theme_.tint(line.key.colour, 0.2));
+        painter_.setBrush(theme_.tint(theme_.of(line.key.ink), 0.2));
         painter_.drawPolygon(outline);
     } else if (line.filled) {
         // Thin upright strips fill faster than a jagged polygon does.
-        const QColor colour = theme_.tint(line.key.colour, 0.2);
+        const QColor colour = theme_.tint(theme_.of(line.key.ink), 0.2);
         for (qsizetype index = 1; index < points.size(); ++index) {
             const QLineF piece(points[index - 1], points[index]);
             const int strips = std::abs(piece.dy()) < 1 ? 1 : std::max(1, static_cast<int>(piece.dx()));
@@ -213,10 +213,10 @@ void SeriesPainter::paintStretch(const Line& line, std::span<const Column> colum
     for (const Column& column : columns) {
         if (column.count >= manyPoints && data_.lines.size() == 1) {
             fill(pixelX(column.x) - 0.75, pixelX(column.x) + 0.75, pixelY(column.high), pixelY(column.low),
-                 theme_.tint(line.key.colour, 0.4));
+                 theme_.tint(theme_.of(line.key.ink), 0.4));
         }
     }
-    stroke(points, line.key.colour);
+    stroke(points, theme_.of(line.key.ink));
 }
 
 void SeriesPainter::paintMarkLabels() const {
@@ -228,12 +228,12 @@ void SeriesPainter::paintMarkLabels() const {
         if (mark.x.high <= x_.low || mark.x.low >= x_.high) {
             continue;
         }
-        const double width = painter_.fontMetrics().horizontalAdvance(mark.key.label) + 8;
+        const double width = painter_.fontMetrics().horizontalAdvance(qt(mark.key.label)) + 8;
         const double left = std::min(pixelX(mark.x.low), area_.right() - width);
         if (left >= free) {
             const QRectF box(left, area_.top(), width, labelHeight);
-            painter_.fillRect(box, mark.key.colour);
-            painter_.drawText(box, Qt::AlignCenter | Qt::TextDontClip, mark.key.label);
+            painter_.fillRect(box, theme_.of(mark.key.ink));
+            painter_.drawText(box, Qt::AlignCenter | Qt::TextDontClip, qt(mark.key.label));
             free = box.right();
         }
     }

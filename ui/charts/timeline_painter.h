@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/report/run_axis.h"
 #include "ui/charts/timeline_rows.h"
-#include "ui/models/run_axis.h"
 #include "ui/models/theme.h"
 
 #include <QHash>

@@ -138,8 +138,8 @@ double longestTime(const KernelGroup& group) {
 
 TableColumn runColumn(const RunSet& set, std::size_t run, const QString& title, const QString& definition,
                       bool numeric, const Theme& theme) {
-    return {title, set.runs[run].name() + ": " + definition, numeric, theme.run(set.runs[run].colour),
-            set.runs.size() > 1 ? set.runs[run].name() : QString()};
+    return {title, qt(set.runs[run].name()) + ": " + definition, numeric, theme.run(set.runs[run].colour),
+            set.runs.size() > 1 ? qt(set.runs[run].name()) : QString()};
 }
 
 Table kernelTable(const RunSet& set, KernelGrouping grouping,

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "core/analysis/operator_attribution.h"
-#include "ui/models/run_set.h"
+#include "core/report/run_set.h"
 #include "ui/models/table_model.h"
+#include "ui/models/text.h"
 #include "ui/models/theme.h"
 
 namespace stepscope::ui {

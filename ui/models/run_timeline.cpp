@@ -1,8 +1,8 @@
 #include "ui/models/run_timeline.h"
 
+#include "core/report/run_axis.h"
 #include "core/run/steps.h"
 #include "core/trace/kernel_names.h"
-#include "ui/models/run_axis.h"
 
 #include <algorithm>
 #include <set>

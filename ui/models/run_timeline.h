@@ -1,9 +1,10 @@
 #pragma once
 
 #include "core/analysis/operator_attribution.h"
+#include "core/report/run_set.h"
 #include "core/store/timeline_reader.h"
 #include "ui/models/background.h"
-#include "ui/models/run_set.h"
+#include "ui/models/text.h"
 
 namespace stepscope::ui {
 

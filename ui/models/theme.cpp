@@ -169,6 +169,19 @@ QColor Theme::of(Severity severity) const {
     return muted;
 }
 
+QColor Theme::of(const Ink& ink) const {
+    const auto colourOf = [this]<typename Meaning>(Meaning hue) {
+        if constexpr (std::is_same_v<Meaning, int>) {
+            return run(hue);
+        } else if constexpr (std::is_same_v<Meaning, Tone>) {
+            return hue == Tone::Accent ? accent : muted;
+        } else {
+            return of(hue);
+        }
+    };
+    return tint(std::visit(colourOf, ink.hue), ink.strength);
+}
+
 QColor Theme::tint(const QColor& colour, double strength) const {
     const auto mix = [strength](int from, int to) { return qRound(from + (to - from) * strength); };
     return {mix(surface.red(), colour.red()), mix(surface.green(), colour.green()),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/finding.h"
+#include "core/report/series.h"
 
 #include <QColor>
 #include <QFont>
@@ -32,6 +32,7 @@ struct Theme {
     [[nodiscard]] QColor of(IdleCause cause) const;
     [[nodiscard]] QColor of(KernelCategory category) const;
     [[nodiscard]] QColor of(Severity severity) const;
+    [[nodiscard]] QColor of(const Ink& ink) const;
     /// An opaque blend into the surface, which draws faster than transparency and prints alike everywhere.
     [[nodiscard]] QColor tint(const QColor& colour, double strength) const;
 };

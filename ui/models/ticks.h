@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/models/chart_data.h"
+#include "ui/models/chart_text.h"
 
 namespace stepscope::ui {
 

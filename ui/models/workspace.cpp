@@ -248,7 +248,7 @@ void Workspace::finishLoading(const Loading& loading) {
     for (const ShownRun& run : runs_->runs) {
         const bool finished = run.whole().info.status != RunStatus::Running;
         if (finished && colourOf(run.loaded->path) && !modifiedAt(run.loaded->path)) {
-            problems << run.name() + " is no longer shown, because its file was deleted or moved.";
+            problems << qt(run.name()) + " is no longer shown, because its file was deleted or moved.";
         }
     }
     runs_ = loading.runs;

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "core/library/library.h"
+#include "core/report/run_set.h"
 #include "ui/models/background.h"
-#include "ui/models/run_set.h"
+#include "ui/models/text.h"
 
 #include <QObject>
 #include <QTimer>

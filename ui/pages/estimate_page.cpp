@@ -108,7 +108,7 @@ void EstimatePage::showEstimate() {
                          speed.parameters ? std::optional(formatCount(*speed.parameters)) : std::nullopt,
                          "Counted from the model's architecture.");
     const Prose prose(Theme::current(), Prose::Medium::Window);
-    text_->setContent(prose.expectedSpeed(speed).join("") + prose.table(alternativesTable(speed)));
+    text_->setContent(prose.layOut(Document{{.blocks = expectedSpeedBlocks(speed)}}, {}));
 }
 
 } // namespace stepscope::ui

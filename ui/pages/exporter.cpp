@@ -13,7 +13,7 @@ namespace stepscope::ui {
 namespace {
 
 QString comparisonName(const RunSet& set) {
-    return set.runs.front().name() + (set.runs.size() > 1 ? "-vs-" + set.runs[1].name() : "");
+    return qt(set.runs.front().name()) + (set.runs.size() > 1 ? "-vs-" + qt(set.runs[1].name()) : "");
 }
 
 std::pair<QString, QString> endingAndSuffixOf(ExportFormat format) {
@@ -48,8 +48,8 @@ void Exporter::addActionsTo(QMenu& menu) {
         QObject::connect(ofRuns, &QMenu::aboutToShow, ofRuns, [this, ofRuns, chosen = format] {
             ofRuns->clear();
             for (const ShownRun& run : workspace_.runs().runs) {
-                ofRuns->addAction(shortened(run.name(), 60).replace('&', "&&") + "…",
-                                  [this, chosen, path = run.loaded->path, name = run.name()] {
+                ofRuns->addAction(shortened(qt(run.name()), 60).replace('&', "&&") + "…",
+                                  [this, chosen, path = run.loaded->path, name = qt(run.name())] {
                                       exportFile({path}, name, chosen);
                                   });
             }
@@ -99,7 +99,7 @@ void Exporter::exportFile(const Paths& runs, const QString& name, ExportFormat f
 }
 
 void Exporter::copyMarkdown() {
-    QApplication::clipboard()->setText(qt(markdownSummary(workspace_.runs().analyses())));
+    QApplication::clipboard()->setText(qt(markdownSummary(workspace_.runs())));
     notices_.tell("Copied a summary for a forum post, without paths or secrets.");
 }
 

@@ -1,8 +1,8 @@
 #include "ui/pages/kernels_page.h"
 
 #include "core/base/units.h"
+#include "core/report/bars.h"
 #include "core/store/timeline_reader.h"
-#include "ui/models/bar_data.h"
 #include "ui/models/run_tables.h"
 
 namespace stepscope::ui {
@@ -19,7 +19,7 @@ QString kernelBasis(const RunSet& set) {
         } else if (summary.kernelsAreOperators) {
             part += ", operators' self time on the CPU";
         }
-        parts << shortened(run.name(), 40) + ": " + part + ".";
+        parts << shortened(qt(run.name()), 40) + ": " + part + ".";
     }
     return parts.join("  ");
 }
@@ -42,7 +42,7 @@ void KernelsPage::refresh() {
     if (set().runs.empty()) {
         return;
     }
-    if (const QString why = categoryBars(set(), Theme::current()).whyEmpty; !why.isEmpty()) {
+    if (const QString why = qt(categoryBars(set()).whyEmpty); !why.isEmpty()) {
         showMessage(why);
         return;
     }

@@ -42,7 +42,7 @@ QString describeSelection(const RunSet& set) {
     const auto steps = static_cast<std::int64_t>(firstRankSteps(run.analysis().run).size());
     return QString("Figures, findings and tables cover the selected range: %1 and %2 of %3.")
         .arg(qt(formatDuration(toSeconds(run.selection->length()))), qt(formatCount(steps, "step")),
-             run.name());
+             qt(run.name()));
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "ui/pages/overview_page.h"
 
+#include "core/jobs/try_fix.h"
 #include "ui/models/prose.h"
 
 #include <QScrollBar>
@@ -8,62 +9,6 @@ namespace stepscope::ui {
 namespace {
 
 constexpr int cardSpacing = 10;
-
-QString sectionTitle(const QString& text, int spaceAbove) {
-    return Prose::paragraph("<b>" + text + "</b>", spaceAbove, 14);
-}
-
-QString runTitle(const RunSet& set, const ShownRun& run, const Prose& prose) {
-    return set.runs.size() > 1 ? Prose::paragraph(prose.runName(run), 12) : "";
-}
-
-QString findingsText(const RunSet& set, const Prose& prose) {
-    QString text = sectionTitle("Findings, largest saving first", 0);
-    for (std::size_t run = 0; run < set.runs.size(); ++run) {
-        text += runTitle(set, set.runs[run], prose) + prose.findings(set, run).join("");
-    }
-    return text;
-}
-
-QString reasonsText(const RunSet& set, const Prose& prose) {
-    QString gaps;
-    for (std::size_t run = 1; run < set.runs.size(); ++run) {
-        const Comparison& comparison = set.comparisons[run - 1];
-        if (set.runs.size() > 2) {
-            gaps +=
-                runTitle(set, set.runs[run], prose) + Prose::paragraph(prose.sentence(comparison.summary()));
-        }
-        gaps += prose.table(gapTable(comparison));
-    }
-    QString devices;
-    QString speeds;
-    QString caveats;
-    for (const ShownRun& run : set.runs) {
-        const SpeedJudgement& expected = run.analysis().expected;
-        const Summary& summary = run.analysis().summary;
-        const QString ofDevices =
-            (summary.sawtooth ? Prose::paragraph(html(describeSawtooth(*summary.sawtooth))) : "") +
-            prose.table(rankTable(summary)) + prose.table(deviceTable(summary));
-        devices += ofDevices.isEmpty() ? "" : runTitle(set, run, prose) + ofDevices;
-        speeds += runTitle(set, run, prose);
-        speeds += expected.speed ? prose.expectedSpeed(*expected.speed).join("") +
-                                       prose.table(alternativesTable(*expected.speed))
-                                 : Prose::paragraph(prose.muted(prose.sentence(expected.whyUnknown)));
-        if (const QStringList lines = prose.caveats(run.analysis()); !lines.isEmpty()) {
-            caveats += runTitle(set, run, prose) + lines.join("");
-        }
-    }
-    QString text;
-    for (const auto& [title, body] : {std::pair{"Where the difference comes from", gaps},
-                                      {"Ranks and devices", devices},
-                                      {"Is this speed to be expected?", speeds},
-                                      {"What was not measured", caveats}}) {
-        if (!body.isEmpty()) {
-            text += sectionTitle(title, text.isEmpty() ? 0 : 20) + body;
-        }
-    }
-    return text;
-}
 
 QLayout* equalCards(QWidget* left, QWidget* right) {
     QBoxLayout* row = rowOf({}, cardSpacing);
@@ -148,7 +93,7 @@ void OverviewPage::refresh() {
 
 void OverviewPage::refreshCharts() {
     offerChartChoices();
-    const std::vector<ChartRow> rows = chartRows(set(), chartOptions(), Theme::current());
+    const std::vector<ChartRow> rows = chartRows(set(), chartOptions());
     if (cardPaths_ != set().paths() || chartsInCard_ != rows.size()) {
         links_.clear();
         qDeleteAll(std::exchange(cards_, {}));
@@ -191,16 +136,18 @@ void OverviewPage::resizeEvent(QResizeEvent* /*event*/) {
 }
 
 void OverviewPage::refreshText() {
-    const Theme& theme = Theme::current();
-    const Prose prose(theme, Prose::Medium::Window);
-    verdict_->setContent((prose.verdict(set()) + prose.leadingFindings(set(), 3)).join(""));
-    findings_->setContent(findingsText(set(), prose));
-    reasons_->setContent(reasonsText(set(), prose));
+    const Prose prose(Theme::current(), Prose::Medium::Window);
+    const auto textOn = [&](const std::vector<Topic>& outline) {
+        return prose.layOut(buildDocument(set(), outline, describeTriedFix), set());
+    };
+    verdict_->setContent(textOn({Topic::Verdict, Topic::LeadingFindings}));
+    findings_->setContent(textOn({Topic::Findings}));
+    reasons_->setContent(textOn({Topic::Gap, Topic::Devices, Topic::ExpectedSpeed, Topic::Caveats}));
     ranking_->setVisible(set().runs.size() > 2);
-    ranking_->setData(rankingBars(set(), theme));
-    categories_->setData(categoryBars(set(), theme));
-    topKernels_->setData(topKernelBars(set(), theme));
-    topKernels_->parentWidget()->setVisible(topKernels_->chart().data().whyEmpty.isEmpty());
+    ranking_->setData(rankingBars(set()));
+    categories_->setData(categoryBars(set()));
+    topKernels_->setData(topKernelBars(set()));
+    topKernels_->parentWidget()->setVisible(topKernels_->chart().data().whyEmpty.empty());
 }
 
 void OverviewPage::followLink(const QUrl& link) {

@@ -84,11 +84,11 @@ RunCard::RunCard(ChartLinks& links, std::size_t run, std::size_t charts)
 
 void RunCard::showRun(const RunSet& set, const std::vector<ChartRow>& rows) {
     const ShownRun& run = set.runs[run_];
-    nameWidget(this, run.name());
+    nameWidget(this, qt(run.name()));
     dot_->setPixmap(dotIcon(Theme::current().run(run.colour)).pixmap(QSize(15, 15), devicePixelRatioF()));
     constexpr int maxNameLength = 250;
-    name_->setText(QFontMetrics(name_->font()).elidedText(run.name(), Qt::ElideMiddle, maxNameLength));
-    name_->setToolTip(plainTooltip(run.name() + '\n' + qt(run.whole().info.source)));
+    name_->setText(QFontMetrics(name_->font()).elidedText(qt(run.name()), Qt::ElideMiddle, maxNameLength));
+    name_->setToolTip(plainTooltip(qt(run.name()) + '\n' + qt(run.whole().info.source)));
     setup_->setText(qt(describeSetup(run.whole())));
     setup_->setToolTip(plainTooltip(setup_->text()));
     const auto [standing, colour] = standingOf(set, run_);

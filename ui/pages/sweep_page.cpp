@@ -60,12 +60,13 @@ Table sweepTable(const SweepResults& results, std::int64_t repeats, const Theme&
 }
 
 BarData sweepBars(const SweepResults& results, const Theme& theme) {
-    BarData bars{.title = rateTitle(results) + ", fastest first", .unit = Unit::Plain};
+    BarData bars{.title = rateTitle(results).toStdString() + ", fastest first", .unit = Unit::Plain};
     for (const SweepRow& row : results.rows) {
         const QString text =
             row.rate ? qt(formatNumber(*row.rate)) : sweepVerdictCell(row, theme).text.toLower();
-        bars.groups.push_back({qt(row.variant.label),
-                               {{row.rate.value_or(0), text, row.isBaseline ? theme.muted : theme.accent}}});
+        bars.groups.push_back(
+            {row.variant.label,
+             {{row.rate.value_or(0), text.toStdString(), {row.isBaseline ? Tone::Muted : Tone::Accent}}}});
     }
     return bars;
 }

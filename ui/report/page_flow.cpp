@@ -176,7 +176,7 @@ void PageFlow::drawPage(Canvas& canvas, int page) const {
     QPainter& painter = canvas.painter();
     double top = 0;
     for (const std::size_t index : pages_.at(static_cast<std::size_t>(page))) {
-        const Block& block = blocks_[index];
+        const Piece& block = blocks_[index];
         // Only a block taller than a whole page can overflow; it shrinks to fit.
         const double scale = std::min(1.0, (body_.height() - top) / std::max(block.height, 1.0));
         painter.save();

@@ -29,7 +29,7 @@ public:
     void drawPage(Canvas& canvas, int page) const;
 
 private:
-    struct Block {
+    struct Piece {
         double height = 0;
         std::function<void(Canvas&)> draw;
         bool keepWithNext = false;
@@ -40,7 +40,7 @@ private:
                      std::optional<std::size_t> header);
 
     QSize body_;
-    std::vector<Block> blocks_;
+    std::vector<Piece> blocks_;
     std::vector<std::vector<std::size_t>> pages_;
 };
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "core/base/files.h"
-#include "ui/models/run_set.h"
+#include "core/report/run_set.h"
+#include "ui/models/text.h"
 
 namespace stepscope::ui {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/models/run_axis.h"
+#include "core/report/run_axis.h"
 
 #include <QWidget>
 

@@ -1,4 +1,4 @@
-#include "ui/models/chart_data.h"
+#include "ui/models/chart_text.h"
 
 #include "core/base/units.h"
 
@@ -28,7 +28,7 @@ std::optional<std::size_t> barAt(const SeriesData& data, double x) {
 
 QString detailRow(const LegendEntry& key, const QString& value) {
     return QString("<tr><td><span style='color:%1'>■</span>&nbsp;%2</td><td align=right>&nbsp; %3</td></tr>")
-        .arg(key.colour.name(), key.label.toHtmlEscaped(), value);
+        .arg(Theme::current().of(key.ink).name(), html(key.label), value);
 }
 
 } // namespace
@@ -44,16 +44,16 @@ QString formatValue(double value, Unit unit) {
     return qt(formatNumber(value));
 }
 
-QString SeriesData::readout(double x) const {
+QString readoutAt(const SeriesData& data, double x) {
     double total = 0;
     int count = 0;
-    if (const auto bar = barAt(*this, x)) {
+    if (const auto bar = barAt(data, x)) {
         count = 1;
-        for (const StackLayer& layer : stack) {
+        for (const StackLayer& layer : data.stack) {
             total += layer.values[*bar];
         }
     }
-    for (const Line& line : lines) {
+    for (const Line& line : data.lines) {
         if (const auto value = valueNear(line, x)) {
             total += *value;
             ++count;
@@ -62,34 +62,34 @@ QString SeriesData::readout(double x) const {
     if (count == 0 || !std::isfinite(total)) {
         return {};
     }
-    const Step* step = axis.stepAt(x);
+    const Step* step = data.axis.stepAt(x);
     return (step != nullptr ? "Step " + qt(formatCount(step->index)) + ": " : "") +
-           (count > 1 ? "mean " : "") + formatValue(total / count, unit);
+           (count > 1 ? "mean " : "") + formatValue(total / count, data.unit);
 }
 
-QString SeriesData::details(double x) const {
+QString detailsAt(const SeriesData& data, double x) {
     QString rows;
-    if (const auto bar = barAt(*this, x); bar && stack.size() > 1) {
-        for (const StackLayer& layer : stack) {
+    if (const auto bar = barAt(data, x); bar && data.stack.size() > 1) {
+        for (const StackLayer& layer : data.stack) {
             if (layer.values[*bar] > 0) {
-                rows.prepend(detailRow(layer.key, formatValue(layer.values[*bar], unit)));
+                rows.prepend(detailRow(layer.key, formatValue(layer.values[*bar], data.unit)));
             }
         }
     }
-    for (const Line& line : lines) {
-        if (const auto value = valueNear(line, x); value && lines.size() > 1) {
-            rows += detailRow(line.key, formatValue(*value, unit));
+    for (const Line& line : data.lines) {
+        if (const auto value = valueNear(line, x); value && data.lines.size() > 1) {
+            rows += detailRow(line.key, formatValue(*value, data.unit));
         }
     }
     const auto covers = [x](const Band& band) { return band.x.low <= x && x <= band.x.high; };
-    if (const auto dip = std::ranges::find_if(dips, covers); dip != dips.end()) {
-        const double length = toSeconds(axis.toTime(dip->x.high) - axis.toTime(dip->x.low));
+    if (const auto dip = std::ranges::find_if(data.dips, covers); dip != data.dips.end()) {
+        const double length = toSeconds(data.axis.toTime(dip->x.high) - data.axis.toTime(dip->x.low));
         rows += detailRow(dip->key, "idle for " + qt(formatDuration(length)));
     }
-    if (const auto mark = std::ranges::find_if(marks, covers); mark != marks.end()) {
-        rows += "<tr><td colspan=2>" + mark->key.label + " step</td></tr>";
+    if (const auto mark = std::ranges::find_if(data.marks, covers); mark != data.marks.end()) {
+        rows += "<tr><td colspan=2>" + html(mark->key.label) + " step</td></tr>";
     }
-    const QString headline = readout(x);
+    const QString headline = readoutAt(data, x);
     if (headline.isEmpty() && rows.isEmpty()) {
         return {};
     }

@@ -1,9 +1,9 @@
-#include "ui/models/run_axis.h"
+#include "core/report/run_axis.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace stepscope::ui {
+namespace stepscope {
 
 RunAxis::RunAxis(AxisKind kind, std::span<const Step> steps, Nanos origin)
     : kind_(steps.empty() ? AxisKind::Time : kind), steps_(steps), origin_(origin) {}
@@ -68,4 +68,4 @@ Range zoomed(Range view, double anchor, double factor, double narrowest) {
     return {anchor - (anchor - view.low) * factor, anchor + (view.high - anchor) * factor};
 }
 
-} // namespace stepscope::ui
+} // namespace stepscope

@@ -1,11 +1,12 @@
+#include "core/report/series.h"
 #include "core/run/steps.h"
-#include "ui/models/chart_data.h"
 
 #include <algorithm>
 #include <cmath>
+#include <fmt/core.h>
 #include <functional>
 
-namespace stepscope::ui {
+namespace stepscope {
 namespace {
 
 constexpr double missingSample = std::numeric_limits<double>::quiet_NaN();
@@ -13,9 +14,8 @@ constexpr double missingSample = std::numeric_limits<double>::quiet_NaN();
 /// Builds the charts of one run.
 class SeriesBuilder {
 public:
-    SeriesBuilder(const ShownRun& shown, const ChartOptions& options, const Theme& theme,
-                  bool stepAxesPossible)
-        : shown_(shown), run_(shown.whole()), steps_(firstRankSteps(run_)), options_(options), theme_(theme),
+    SeriesBuilder(const ShownRun& shown, const ChartOptions& options, bool stepAxesPossible)
+        : shown_(shown), run_(shown.whole()), steps_(firstRankSteps(run_)), options_(options),
           stepAxesPossible_(stepAxesPossible) {}
 
     [[nodiscard]] SeriesData utilisation() const {
@@ -24,14 +24,14 @@ public:
             return unmeasured("Utilisation", "the run has no GPU kernels and no NVML or CPU samples");
         }
         const bool window = view->source == UtilisationSource::Kernels;
-        SeriesData data = frame(qt(labelOf(view->source)), Unit::Percent, AxisKind::Time,
+        SeriesData data = frame(std::string(labelOf(view->source)), Unit::Percent, AxisKind::Time,
                                 window || steps_.empty() ? view->start : runStart());
         data.y = {0, 100};
         if (window || steps_.empty()) {
             data.extent = {data.axis.toX(view->start), data.axis.toX(view->end)};
         }
         for (const UtilisationLine& source : view->lines) {
-            Line& line = data.lines.emplace_back(Line{{qt(source.label), colour()}, {}, source.percent});
+            Line& line = data.lines.emplace_back(Line{{source.label, colour()}, {}, source.percent});
             for (const double seconds : source.seconds) {
                 line.x.push_back(data.axis.toX(std::llround(seconds * 1e9)));
             }
@@ -53,7 +53,7 @@ public:
                        ? throughput("Samples/s", &Step::samples, summary.samplesPerStep)
                        : throughput("Real tokens/s", &Step::tokens, summary.tokensPerStep);
         }
-        const QString title = "Step time (s/it) by phase";
+        const std::string title = "Step time (s/it) by phase";
         if (steps_.empty()) {
             return unmeasured(title, "the recording times no single step");
         }
@@ -62,7 +62,7 @@ public:
             if (std::ranges::any_of(steps_,
                                     [phase](const Step& step) { return step.exposed()[phase] > 0; })) {
                 StackLayer& layer =
-                    data.stack.emplace_back(StackLayer{{qt(labelOf(phase)), theme_.of(phase)}, {}});
+                    data.stack.emplace_back(StackLayer{{std::string(labelOf(phase)), {phase}}, {}});
                 layer.values.reserve(steps_.size());
                 for (const Step& step : steps_) {
                     layer.values.push_back(static_cast<float>(toSeconds(step.exposed()[phase])));
@@ -77,7 +77,7 @@ public:
         SeriesData data = byStep("Memory", Unit::Bytes, [](const Step& step) {
             return step.memoryBytes ? static_cast<double>(*step.memoryBytes) : missingSample;
         });
-        if (data.whyEmpty.isEmpty()) {
+        if (data.whyEmpty.empty()) {
             return data;
         }
         return byGpuSample("Memory", Unit::Bytes, [](const GpuSample& sample) {
@@ -96,15 +96,16 @@ public:
     }
 
 private:
-    [[nodiscard]] QColor colour() const { return theme_.run(shown_.colour); }
+    [[nodiscard]] Ink colour() const { return {shown_.colour}; }
     [[nodiscard]] Nanos runStart() const { return steps_.empty() ? 0 : steps_.front().start; }
 
-    [[nodiscard]] SeriesData unmeasured(const QString& title, const QString& reason) const {
+    [[nodiscard]] SeriesData unmeasured(const std::string& title, const std::string& reason) const {
         return {.title = title, .whyEmpty = "Not measured: " + reason + ".", .run = shown_.loaded};
     }
 
     /// The axis, the step boundaries and the marks, with no values yet.
-    [[nodiscard]] SeriesData frame(const QString& title, Unit unit, AxisKind natural, Nanos origin) const {
+    [[nodiscard]] SeriesData frame(const std::string& title, Unit unit, AxisKind natural,
+                                   Nanos origin) const {
         AxisKind kind = options_.axis == AxisChoice::Steps ? AxisKind::Steps : natural;
         if (options_.axis == AxisChoice::Time || (natural == AxisKind::Time && !stepAxesPossible_)) {
             kind = AxisKind::Time;
@@ -130,9 +131,8 @@ private:
                 continue;
             }
             if (index == 0 || steps_[index - 1].role != role) {
-                const QColor shade =
-                    theme_.tint(role == StepRole::Profiled ? theme_.accent : theme_.muted, 0.1);
-                data.marks.push_back({{data.stepEdges[index], 0}, {qt(labelOf(role)), shade}});
+                const Ink shade = {role == StepRole::Profiled ? Tone::Accent : Tone::Muted, 0.1};
+                data.marks.push_back({{data.stepEdges[index], 0}, {std::string(labelOf(role)), shade}});
             }
             data.marks.back().x.high = data.stepEdges[index + 1];
         }
@@ -145,7 +145,7 @@ private:
         for (const GpuGap& gap : run_.gpuGaps) {
             if (chosen == nullptr || (gap.rank == chosen->rank && gap.device == chosen->device)) {
                 data.dips.push_back({{data.axis.toX(gap.start), data.axis.toX(gap.start + gap.duration)},
-                                     {qt(labelOf(gap.cause)), theme_.tint(theme_.of(gap.cause), 0.55)}});
+                                     {std::string(labelOf(gap.cause)), {gap.cause, 0.55}}});
             }
         }
         std::ranges::sort(data.dips, {}, [](const Band& band) { return band.x.low; });
@@ -174,16 +174,15 @@ private:
         if (count > 1 && options_.gpu == ChartOptions::allGpus) {
             for (int index = 0; index < count; ++index) {
                 // Shades of the run's own colour, which no other run has.
-                data.lines[static_cast<std::size_t>(index)].key.colour =
-                    theme_.tint(colour(), 1 - 0.6 * index / (count - 1));
+                data.lines[static_cast<std::size_t>(index)].key.ink.strength = 1 - 0.6 * index / (count - 1);
             }
-            data.title += QString(", each of %1").arg(count);
+            data.title += fmt::format(", each of {}", count);
             return;
         }
         if (count > 1) {
             const bool one = options_.gpu >= 0 && options_.gpu < count;
             Line line = one ? data.lines[static_cast<std::size_t>(options_.gpu)] : meanLine(data.lines);
-            data.title += one ? ", " + line.key.label : QString(", mean of %1").arg(count);
+            data.title += one ? ", " + line.key.label : fmt::format(", mean of {}", count);
             data.lines = {std::move(line)};
         }
         data.lines.front().filled = true;
@@ -204,7 +203,7 @@ private:
         }
     }
 
-    [[nodiscard]] SeriesData throughput(const QString& title, std::optional<std::int64_t> Step::*count,
+    [[nodiscard]] SeriesData throughput(const std::string& title, std::optional<std::int64_t> Step::*count,
                                         std::optional<double> usual) const {
         if (steps_.empty() || !usual) {
             return unmeasured(title, "the recording does not hold these counts");
@@ -238,7 +237,8 @@ private:
         }
     }
 
-    [[nodiscard]] SeriesData byStep(const QString& title, Unit unit, double (*valueOf)(const Step&)) const {
+    [[nodiscard]] SeriesData byStep(const std::string& title, Unit unit,
+                                    double (*valueOf)(const Step&)) const {
         SeriesData data = frame(title, unit, AxisKind::Steps, runStart());
         Line line{{{}, colour()}, {}, {}};
         for (std::size_t index = 0; index < steps_.size(); ++index) {
@@ -255,7 +255,7 @@ private:
         return data;
     }
 
-    [[nodiscard]] SeriesData byGpuSample(const QString& title, Unit unit,
+    [[nodiscard]] SeriesData byGpuSample(const std::string& title, Unit unit,
                                          double (*valueOf)(const GpuSample&)) const {
         // Memory shares a row with runs that have it by step.
         SeriesData data =
@@ -275,7 +275,7 @@ private:
             return unmeasured(title, "the run has no NVML samples of it");
         }
         for (auto& [device, line] : lines) {
-            line.key = {QString("GPU %1").arg(data.lines.size()), colour()};
+            line.key = {fmt::format("GPU {}", data.lines.size()), colour()};
             data.lines.push_back(std::move(line));
         }
         if (steps_.empty()) {
@@ -290,12 +290,12 @@ private:
     const Run& run_;
     std::span<const Step> steps_;
     const ChartOptions& options_;
-    const Theme& theme_;
+
     bool stepAxesPossible_;
 };
 
 void addToLegend(std::vector<LegendEntry>& legend, const LegendEntry& key) {
-    if (!key.label.isEmpty() && std::ranges::find(legend, key.label, &LegendEntry::label) == legend.end()) {
+    if (!key.label.empty() && std::ranges::find(legend, key.label, &LegendEntry::label) == legend.end()) {
         legend.push_back(key);
     }
 }
@@ -305,7 +305,7 @@ ChartRow onSharedAxes(std::vector<SeriesData> charts) {
     Range y;
     std::vector<LegendEntry> legend;
     for (const SeriesData& data : charts) {
-        if (data.whyEmpty.isEmpty()) {
+        if (data.whyEmpty.empty()) {
             const Range others = extent.value_or(data.extent);
             extent = {std::min(others.low, data.extent.low), std::max(others.high, data.extent.high)};
             y = {std::min(y.low, data.y.low), std::max(y.high, data.y.high)};
@@ -313,7 +313,7 @@ ChartRow onSharedAxes(std::vector<SeriesData> charts) {
         for (const StackLayer& layer : data.stack) {
             addToLegend(legend, layer.key);
         }
-        std::map<QString, double> idle;
+        std::map<std::string, double> idle;
         for (const Band& dip : data.dips) {
             // A cause too brief to see needs no entry.
             constexpr double visibleShare = 0.01;
@@ -345,7 +345,7 @@ const Utilisation* chosenUtilisation(const LoadedRun& run, const ChartOptions& o
     return &views[skipWindow ? 1 : 0];
 }
 
-std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options, const Theme& theme) {
+std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options) {
     const bool allHaveSteps =
         std::ranges::none_of(set.runs, [](const ShownRun& run) { return run.whole().steps.empty(); });
     std::vector<ChartRow> rows;
@@ -360,11 +360,11 @@ std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options, 
         std::vector<SeriesData> charts;
         charts.reserve(set.runs.size());
         for (const ShownRun& run : set.runs) {
-            charts.push_back(std::invoke(build, SeriesBuilder(run, options, theme, allHaveSteps)));
+            charts.push_back(std::invoke(build, SeriesBuilder(run, options, allHaveSteps)));
         }
         rows.push_back(onSharedAxes(std::move(charts)));
     }
     return rows;
 }
 
-} // namespace stepscope::ui
+} // namespace stepscope

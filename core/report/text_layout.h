@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace stepscope::cli {
+namespace stepscope {
 
 /// Lines of at most 100 characters where the words allow, the first after `lead` and the rest indented as
 /// far.
@@ -19,4 +19,4 @@ std::string tabulated(const std::vector<TextRow>& rows, std::string_view alignme
 /// Without control characters, since names come from strangers' files.
 void printText(const std::string& text, std::FILE* stream = stdout);
 
-} // namespace stepscope::cli
+} // namespace stepscope

@@ -1,19 +1,24 @@
 #pragma once
 
-#include "ui/models/run_axis.h"
-#include "ui/models/run_set.h"
-#include "ui/models/theme.h"
+#include "core/report/run_axis.h"
+#include "core/report/run_set.h"
 
 // What charts show, apart from how they are drawn.
-namespace stepscope::ui {
+namespace stepscope {
 
 enum class Unit { Seconds, Percent, Bytes, Watts, Plain };
 
-QString formatValue(double value, Unit unit);
+enum class Tone { Accent, Muted };
+
+/// A colour by its meaning, which each medium's palette resolves.
+struct Ink {
+    std::variant<int, Phase, IdleCause, Tone> hue; ///< A number is a run's colour.
+    double strength = 1;                           ///< Below 1, a blend into the background.
+};
 
 struct LegendEntry {
-    QString label;
-    QColor colour;
+    std::string label;
+    Ink ink;
 };
 
 struct Line {
@@ -36,8 +41,8 @@ struct Band {
 
 /// One run's chart over time or steps.
 struct SeriesData {
-    QString title;
-    QString whyEmpty; ///< Set where the run did not measure this.
+    std::string title;
+    std::string whyEmpty; ///< Set where the run did not measure this.
     std::shared_ptr<const LoadedRun> run;
     RunAxis axis;
     Unit unit = Unit::Plain;
@@ -50,11 +55,6 @@ struct SeriesData {
     std::vector<StackLayer> stack; ///< Bars between the edges. Without any, the edges show as boundaries.
     std::vector<Band> dips;        ///< By start, like marks.
     std::vector<Band> marks;       ///< Warm-up and profiled steps.
-
-    /// The main value under the crosshair; empty where there is none.
-    [[nodiscard]] QString readout(double x) const;
-    /// All that is known at x, as rich text.
-    [[nodiscard]] QString details(double x) const;
 };
 
 /// One kind of chart for every run, on shared axes.
@@ -77,9 +77,9 @@ struct ChartOptions {
 };
 
 /// Utilisation, then steps, then whatever else is switched on.
-std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options, const Theme& theme);
+std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options);
 
 /// The view of utilisation that the options ask for; null where the run has none.
 const Utilisation* chosenUtilisation(const LoadedRun& run, const ChartOptions& options);
 
-} // namespace stepscope::ui
+} // namespace stepscope

@@ -1,19 +1,25 @@
 #pragma once
 
 #include "core/analysis/comparison.h"
-#include "core/library/library.h"
 
 #include <nlohmann/json.hpp>
 
 // The keys are a promise to users' programs; docs/command-line.md lists them.
-namespace stepscope::cli {
+namespace stepscope {
 
 using Json = nlohmann::ordered_json;
 
 Json toJson(const Analysis& analysis);
 Json toJson(const Comparison& comparison);
-Json toJson(const LibraryEntry& entry);
+
+template <typename Type>
+Json orNull(const std::optional<Type>& value) {
+    return value ? Json(*value) : Json();
+}
+
+Json textOrNull(const std::string& text);
+Json rangeJson(const std::optional<Range>& range);
 
 void printJson(const Json& json);
 
-} // namespace stepscope::cli
+} // namespace stepscope

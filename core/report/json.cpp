@@ -1,24 +1,11 @@
-#include "app/cli/json_output.h"
+#include "core/report/json.h"
 
 #include "core/analysis/settings.h"
 
 #include <cstdio>
 
-namespace stepscope::cli {
+namespace stepscope {
 namespace {
-
-template <typename Type>
-Json orNull(const std::optional<Type>& value) {
-    return value ? Json(*value) : Json();
-}
-
-Json textOrNull(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
-Json rangeJson(const std::optional<Range>& range) {
-    return range ? Json::array({range->low, range->high}) : Json();
-}
 
 Json valueJson(const std::optional<Value>& value) {
     return value ? std::visit([](const auto& held) { return Json(held); }, *value) : Json();
@@ -212,6 +199,14 @@ void addBreakdowns(Json& json, const Analysis& analysis) {
 
 } // namespace
 
+Json textOrNull(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json rangeJson(const std::optional<Range>& range) {
+    return range ? Json::array({range->low, range->high}) : Json();
+}
+
 Json toJson(const Analysis& analysis) {
     const Run& run = analysis.run;
     const Summary& summary = analysis.summary;
@@ -273,24 +268,8 @@ Json toJson(const Comparison& comparison) {
             {"unexplained_s", ifTimed(comparison.unexplained)}};
 }
 
-Json toJson(const LibraryEntry& entry) {
-    const bool opens = entry.problem.empty();
-    const auto ifOpens = [opens](const auto& value) { return opens ? Json(value) : Json(); };
-    return {{"name", entry.info.name},
-            {"path", entry.path.string()},
-            {"status", ifOpens(keyOf(entry.info.status))},
-            {"kind", ifOpens(keyOf(entry.info.kind))},
-            {"started_unix_s", entry.info.startedUnix > 0 ? Json(toSeconds(entry.info.startedUnix)) : Json()},
-            {"steps", ifOpens(entry.stepCount)},
-            {"mean_s", orNull(entry.meanStepSeconds)},
-            {"device", textOrNull(entry.device)},
-            {"notes", entry.labels.notes},
-            {"tags", entry.labels.tags},
-            {"problem", textOrNull(entry.problem)}};
-}
-
 void printJson(const Json& json) {
     std::puts(json.dump(2, ' ', false, Json::error_handler_t::replace).c_str());
 }
 
-} // namespace stepscope::cli
+} // namespace stepscope

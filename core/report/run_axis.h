@@ -4,7 +4,7 @@
 
 #include <span>
 
-namespace stepscope::ui {
+namespace stepscope {
 
 enum class AxisKind { Time, Steps };
 
@@ -39,4 +39,4 @@ Range confined(Range view, Range limits);
 /// `view` scaled about `anchor`, no narrower than `narrowest`.
 Range zoomed(Range view, double anchor, double factor, double narrowest);
 
-} // namespace stepscope::ui
+} // namespace stepscope

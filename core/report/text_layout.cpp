@@ -1,10 +1,10 @@
-#include "app/cli/text_layout.h"
+#include "core/report/text_layout.h"
 
 #include "core/base/text.h"
 
 #include <algorithm>
 
-namespace stepscope::cli {
+namespace stepscope {
 namespace {
 
 std::size_t widthOf(std::string_view text) {
@@ -57,4 +57,4 @@ void printText(const std::string& text, std::FILE* stream) {
     std::fputs(printable(text).c_str(), stream);
 }
 
-} // namespace stepscope::cli
+} // namespace stepscope

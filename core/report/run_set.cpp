@@ -1,10 +1,10 @@
-#include "ui/models/run_set.h"
+#include "core/report/run_set.h"
 
 #include "core/analysis/slice.h"
 
 #include <algorithm>
 
-namespace stepscope::ui {
+namespace stepscope {
 
 std::shared_ptr<const LoadedRun> loadedRun(std::filesystem::path path, Run run) {
     auto utilisation = utilisationViews(run);
@@ -22,6 +22,20 @@ RunSet::RunSet(std::vector<ShownRun> shown) : runs(std::move(shown)) {
     for (std::size_t index = 1; index < runs.size(); ++index) {
         comparisons.push_back(compare(runs.front().analysis(), runs[index].analysis()));
     }
+}
+
+RunSet RunSet::of(std::vector<Analysis> analyses) {
+    std::vector<ShownRun> shown;
+    shown.reserve(analyses.size());
+    for (Analysis& analysis : analyses) {
+        shown.push_back({std::make_shared<LoadedRun>(LoadedRun{.analysis = std::move(analysis)})});
+    }
+    return RunSet(std::move(shown));
+}
+
+RunSet RunSet::of(Analysis analysis) {
+    return RunSet(
+        std::vector<ShownRun>{{std::make_shared<LoadedRun>(LoadedRun{.analysis = std::move(analysis)})}});
 }
 
 Analyses RunSet::analyses() const {
@@ -45,4 +59,4 @@ bool RunSet::hasSelection() const {
     return std::ranges::any_of(runs, [](const ShownRun& run) { return run.selection.has_value(); });
 }
 
-} // namespace stepscope::ui
+} // namespace stepscope

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/report/series.h"
+
+namespace stepscope {
+
+struct Bar {
+    double value = 0;
+    std::string text; ///< Beside the bar: its value, and its difference from the baseline.
+    Ink ink;
+};
+
+struct BarGroup {
+    std::string label;
+    std::vector<Bar> bars; ///< Equally many in every group.
+};
+
+/// Horizontal bars in groups.
+struct BarData {
+    std::string title;
+    std::string whyEmpty;
+    Unit unit = Unit::Seconds;
+    std::vector<BarGroup> groups;
+    std::vector<LegendEntry> legend;
+};
+
+/// For media that draw nothing.
+TextTable asTable(const BarData& bars);
+
+BarData categoryBars(const RunSet& set);
+BarData topKernelBars(const RunSet& set);
+/// The runs by speed against the baseline, the fastest first.
+BarData rankingBars(const RunSet& set);
+
+} // namespace stepscope

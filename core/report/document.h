@@ -1,0 +1,97 @@
+#pragma once
+
+#include "core/report/bars.h"
+
+#include <functional>
+
+// What a report says. The terminal, Markdown, the PDF and the overview only lay it out.
+namespace stepscope {
+
+/// Plain text, in which backticks mark code.
+struct Phrase {
+    enum class Style { Plain, Strong, Muted, Bad, RunDot };
+
+    std::string text;
+    Style style = Style::Plain;
+    int colour = 0; ///< A dot's, which text leaves out.
+};
+
+struct Paragraph {
+    enum class Role { Body, Title, Verdict, Subheading };
+
+    std::vector<Phrase> phrases;
+    Role role = Role::Body;
+};
+
+struct FindingEntry {
+    std::size_t run = 0;
+    std::size_t index = 0;
+    const Finding* finding = nullptr; ///< In the RunSet, which must outlive this.
+    bool isLead = false;              ///< One line beside the verdict.
+    std::vector<Phrase> owner;
+    std::string summary; ///< Empty where the verdict has said it.
+    std::vector<std::pair<std::string, std::string>> details;
+};
+
+using Block = std::variant<Paragraph, TextTable, FindingEntry, BarData, std::vector<ChartRow>>;
+
+enum class Topic {
+    Identity,
+    Verdict,
+    LeadingFindings,
+    Speed,
+    Ranking,
+    Metrics,
+    Series,
+    Categories,
+    Phases,
+    IdleTime,
+    Devices,
+    Gap,
+    Findings,
+    BriefFindings,
+    Expectation,
+    ExpectedSpeed,
+    Settings,
+    ChangedSettings,
+    Kernels,
+    Environment,
+    Notes,
+    Caveats,
+    Method
+};
+
+struct Section {
+    std::string title; ///< Empty where its blocks speak for themselves.
+    std::vector<Block> blocks;
+};
+
+/// Without empty sections.
+using Document = std::vector<Section>;
+
+inline constexpr std::array summaryOutline{Topic::Identity, Topic::Verdict, Topic::Speed,
+                                           Topic::BriefFindings, Topic::Notes};
+inline constexpr std::array runOutline{Topic::Identity, Topic::Verdict,     Topic::Speed,   Topic::Findings,
+                                       Topic::Metrics,  Topic::Expectation, Topic::Phases,  Topic::IdleTime,
+                                       Topic::Devices,  Topic::Settings,    Topic::Kernels, Topic::Caveats};
+inline constexpr std::array comparisonOutline{Topic::Verdict,    Topic::Speed,        Topic::ChangedSettings,
+                                              Topic::Gap,        Topic::Phases,       Topic::IdleTime,
+                                              Topic::Categories, Topic::BriefFindings};
+inline constexpr std::array postOutline{
+    Topic::Verdict,  Topic::Gap,     Topic::Findings, Topic::Expectation, Topic::Metrics,     Topic::Phases,
+    Topic::IdleTime, Topic::Devices, Topic::Kernels,  Topic::Settings,    Topic::Environment, Topic::Notes};
+inline constexpr std::array paperOutline{
+    Topic::Verdict,    Topic::LeadingFindings, Topic::Ranking,  Topic::Metrics, Topic::Series,
+    Topic::Categories, Topic::Phases,          Topic::IdleTime, Topic::Devices, Topic::Gap,
+    Topic::Findings,   Topic::ExpectedSpeed,   Topic::Settings, Topic::Kernels, Topic::Environment,
+    Topic::Method,     Topic::Caveats};
+
+/// How a fix turned out, where the second run is the first with that fix; else empty.
+using FixJudge = std::function<std::string(const Analysis& before, const Analysis& after)>;
+
+Document buildDocument(const RunSet& set, std::span<const Topic> outline, const FixJudge& judge = {});
+
+/// The verdict, its arithmetic and the alternatives.
+std::vector<Block> expectedSpeedBlocks(const ExpectedSpeed& speed);
+
+} // namespace stepscope

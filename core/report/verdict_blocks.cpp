@@ -1,0 +1,149 @@
+#include "core/report/verdict_blocks.h"
+
+#include "core/base/text.h"
+
+#include <fmt/core.h>
+
+namespace stepscope {
+namespace {
+
+using Style = Phrase::Style;
+
+void addComparison(Blocks& blocks, const RunSet& set, std::size_t run) {
+    const Comparison& comparison = set.comparisons[run - 1];
+    if (set.runs.size() == 2) {
+        const std::string speedup = describeSpeedup(comparison);
+        blocks.emplace_back(Paragraph{{{comparison.headline}}, Paragraph::Role::Title});
+        blocks.emplace_back(Paragraph{
+            {{comparison.explanation}, {speedup.empty() ? "" : " Speed-up " + speedup + ".", Style::Muted}}});
+        return;
+    }
+    // With many runs, the reasons would push everything else out of sight; they follow further down.
+    const std::string reason = set.runs.size() <= 3 ? " " + comparison.explanation : "";
+    blocks.emplace_back(Paragraph{
+        {{"", Style::RunDot, set.runs[run].colour}, {comparison.headline}, {reason, Style::Muted}}});
+}
+
+Paragraph bestOfSeveral(const RunSet& set) {
+    const auto best = std::ranges::max_element(set.comparisons, {}, [](const Comparison& comparison) {
+        return comparison.verdict == Verdict::Faster ? comparison.speedup.value_or(0) : 0;
+    });
+    const std::string lead = best->verdict == Verdict::Faster
+                                 ? best->name + " gains the most over the baseline, "
+                                 : "No run is clearly faster than the baseline, ";
+    return {{{lead + set.runs.front().name() + "."}}, Paragraph::Role::Title};
+}
+
+Paragraph unfinishedRun(const ShownRun& run) {
+    const RunInfo& info = run.whole().info;
+    const std::string state =
+        info.status == RunStatus::Running ? "still running" : lowercase(labelOf(info.status));
+    Paragraph paragraph{runLabel(run)};
+    paragraph.phrases.push_back({": " + state + ". ", Style::Muted});
+    paragraph.phrases.push_back({shortened(info.statusMessage, 1000),
+                                 info.status == RunStatus::Cancelled ? Style::Muted : Style::Bad});
+    return paragraph;
+}
+
+std::vector<Phrase> ownerLabel(const RunSet& set, const std::vector<std::size_t>& owners) {
+    if (set.runs.size() == 1) {
+        return {};
+    }
+    std::vector<Phrase> label = runLabel(set.runs[owners.front()]);
+    if (owners.size() > 1) {
+        label.clear();
+        for (const std::size_t run : owners) {
+            label.push_back({"", Style::RunDot, set.runs[run].colour});
+        }
+        label.push_back(
+            {set.runs.size() == 2 ? "Both runs" : fmt::format("{} runs", owners.size()), Style::Strong});
+    }
+    label.push_back({": "});
+    return label;
+}
+
+} // namespace
+
+std::vector<Phrase> runLabel(const ShownRun& run) {
+    return {{"", Style::RunDot, run.colour}, {run.name(), Style::Strong}};
+}
+
+Blocks verdictBlocks(const RunSet& set, const FixJudge& judge) {
+    Blocks blocks;
+    if (set.runs.size() == 1) {
+        blocks.emplace_back(Paragraph{{{set.runs.front().analysis().verdict}}, Paragraph::Role::Verdict});
+    } else if (set.runs.size() > 2) {
+        blocks.emplace_back(bestOfSeveral(set));
+    }
+    for (std::size_t run = 1; run < set.runs.size(); ++run) {
+        addComparison(blocks, set, run);
+        const std::string tried = judge ? judge(set.runs.front().analysis(), set.runs[run].analysis()) : "";
+        if (!tried.empty()) {
+            blocks.emplace_back(Paragraph{{{"Tried fix:", Style::Strong}, {" " + tried}}});
+        }
+    }
+    for (const ShownRun& run : set.runs) {
+        if (run.whole().info.status != RunStatus::Complete) {
+            blocks.emplace_back(unfinishedRun(run));
+        }
+    }
+    return blocks;
+}
+
+Blocks leadingFindingBlocks(const RunSet& set) {
+    constexpr std::size_t maxLeading = 3;
+    struct Shared {
+        std::size_t index;
+        const Finding* finding;
+        std::vector<std::size_t> owners;
+    };
+    std::vector<Shared> warnings;
+    for (std::size_t run = 0; run < set.runs.size(); ++run) {
+        const auto& findings = set.runs[run].analysis().findings;
+        for (std::size_t index = 0; index < findings.size() && findings[index].severity != Severity::Hint;
+             ++index) {
+            const auto same = std::ranges::find(warnings, findings[index].summary,
+                                                [](const Shared& each) { return each.finding->summary; });
+            (same != warnings.end() ? *same : warnings.emplace_back(Shared{index, &findings[index]}))
+                .owners.push_back(run);
+        }
+    }
+    std::ranges::stable_sort(warnings, {}, &Shared::index);
+    Blocks blocks;
+    for (const auto& [index, finding, owners] :
+         std::span(warnings).first(std::min(warnings.size(), maxLeading))) {
+        // A single run's verdict opens with its first warning.
+        const bool isSaid = set.runs.size() == 1 && index == 0;
+        blocks.emplace_back(FindingEntry{owners.front(),
+                                         index,
+                                         finding,
+                                         true,
+                                         ownerLabel(set, owners),
+                                         isSaid ? "" : finding->summary,
+                                         {{"Fix", finding->fixText}}});
+    }
+    return blocks;
+}
+
+Blocks findingBlocks(const RunSet& set, std::size_t run, bool explainsHints) {
+    Blocks blocks;
+    for (const Finding& finding : set.runs[run].analysis().findings) {
+        FindingEntry entry{
+            .run = run, .index = blocks.size(), .finding = &finding, .summary = finding.summary};
+        if (explainsHints || finding.severity != Severity::Hint) {
+            entry.details = {{"Evidence", finding.evidence},
+                             {"Fix", finding.fixText},
+                             {"Caution", finding.caution},
+                             {"Saves", describeSaving(finding)},
+                             {"Cause", finding.explainedBy}};
+            std::erase_if(entry.details, [](const auto& detail) { return detail.second.empty(); });
+        }
+        blocks.emplace_back(std::move(entry));
+    }
+    if (blocks.empty() && explainsHints) {
+        blocks.emplace_back(Paragraph{{{"No findings in what was measured.", Style::Muted}}});
+    }
+    return blocks;
+}
+
+} // namespace stepscope
