@@ -38,10 +38,10 @@ int runFinetuneCommand(const FinetuneOptions& options) {
         saveSpec(spec, options.specOutput, updates ? IfExists::Replace : IfExists::Refuse);
     }
     ProgressLine line;
-    FinetuneResult result;
+    JobResult result;
     destination = Library::standard().withDestination(
         options.name, options.output, defaultFinetuneName(spec), [&](const Destination& place) {
-            result = runFinetune(spec, place, [&](const Progress& progress) { line.show(progress); });
+            result = runJob({spec}, place, [&](const Progress& progress) { line.show(progress); });
         });
     line.clear();
     if (result.run.steps.empty()) {

@@ -29,19 +29,19 @@ int runRecord(RecordOptions options) {
     if (options.steps != RecordOptions::noLimit) {
         request.stepLimit = options.steps;
     }
-    RecordResult result;
+    JobResult result;
     const Destination destination = Library::standard().withDestination(
         options.name, options.output, defaultRecordName(request.command),
-        [&](const Destination& place) { result = recordScript(request, place); });
+        [&](const Destination& place) { result = runJob({request}, place); });
     if (!result.problem.empty()) {
         std::fprintf(stderr, "stepscope: %s\n", result.problem.c_str());
     }
-    if (result.run && result.run->steps.empty()) {
+    if (result.isSaved && result.run.steps.empty()) {
         std::fprintf(stderr, "Saved, without steps, to %s\n", destination.path.c_str());
-    } else if (result.run) {
-        printRunSummary(std::move(*result.run), destination.path);
+    } else if (result.isSaved) {
+        printRunSummary(std::move(result.run), destination.path);
     }
-    return result.exitStatus;
+    return result.outcome.exitStatus;
 }
 
 } // namespace

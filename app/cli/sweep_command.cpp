@@ -37,6 +37,7 @@ Json sweepJson(const SweepResults& results) {
                         {"speedup", orNull(row.speedup)},
                         {"speedup_ci95", rangeJson(row.speedupCi)},
                         {"verdict", row.rate && !row.isBaseline ? Json(keyOf(row.verdict)) : Json()},
+                        {"loss_tracks", orNull(row.lossTracks)},
                         {"runs", row.runs},
                         {"spec", Json::parse(validUtf8(specToText(row.variant.spec)))}});
     }
@@ -56,6 +57,7 @@ TextRow describeSweepRow(const SweepRow& row, double bestRate) {
         verdict += fmt::format(" ({:.2f} to {:.2f}), {}", row.speedupCi->low, row.speedupCi->high,
                                lowercase(labelOf(row.verdict)));
     }
+    verdict += row.lossTracks == false ? "; the loss differs" : "";
     if (row.variant.largestBatch) {
         verdict += fmt::format("; batch {}", row.variant.spec.batch);
     }

@@ -31,4 +31,13 @@ inline double medianOf(std::vector<double> values) {
     return quantileOf(std::move(values), 0.5);
 }
 
+inline std::vector<double> logarithmsOf(std::vector<double> values) {
+    std::ranges::transform(values, values.begin(), [](double value) { return std::log(value); });
+    return values;
+}
+
+inline double geometricMeanOf(const std::vector<double>& values) {
+    return std::exp(meanOf(logarithmsOf(values)));
+}
+
 } // namespace stepscope

@@ -118,8 +118,8 @@ FinetuneSpec withAbsolutePaths(FinetuneSpec spec) {
     return spec;
 }
 
-FinetuneResult runFinetune(const FinetuneSpec& requested, const Destination& destination,
-                           const ProgressListener& listener) {
+JobResult runFinetune(const FinetuneSpec& requested, const Destination& destination,
+                      const ProgressListener& listener) {
     validate(requested);
     const FinetuneSpec spec = withAbsolutePaths(requested);
     locateModel(spec.model);
@@ -129,7 +129,7 @@ FinetuneResult runFinetune(const FinetuneSpec& requested, const Destination& des
     Recording recording(destination.path, destination.name, RunKind::Finetune, finetuneCommandLine(spec));
     journalRequests(spec, recording.journal());
     Supervisor supervisor(recording, listener);
-    FinetuneResult result;
+    JobResult result;
     try {
         result.outcome = prepareAndTrain(spec, recording, supervisor);
     } catch (const std::exception& error) {

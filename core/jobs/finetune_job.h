@@ -1,20 +1,13 @@
 #pragma once
 
-#include "core/launch/supervisor.h"
-#include "core/library/library.h"
-#include "core/spec/finetune_spec.h"
+#include "core/jobs/job.h"
 
 namespace stepscope {
 
-struct FinetuneResult {
-    ExitResult outcome;
-    Run run;
-};
-
 /// Prepares the model and data, trains in another process and saves the run. A request that fails before its
 /// first step, other than for memory, leaves no run and throws Error. A process runs one at a time.
-FinetuneResult runFinetune(const FinetuneSpec& spec, const Destination& destination,
-                           const ProgressListener& listener = {});
+JobResult runFinetune(const FinetuneSpec& spec, const Destination& destination,
+                      const ProgressListener& listener = {});
 
 /// What to tell the user before starting: choices that will be very slow here, or will have no effect.
 std::vector<std::string> finetuneWarnings(const FinetuneSpec& spec);

@@ -3,8 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
-#include "core/jobs/finetune_job.h"
-#include "core/jobs/record_job.h"
+#include "core/jobs/job.h"
 #include "core/launch/kept_journals.h"
 #include "core/launch/runtime.h"
 
@@ -33,14 +32,16 @@ struct CheckPart {
     std::function<CheckResults(const Library& evidence)> run;
 };
 
-Run finishedRun(std::optional<Run> run, const std::string& problem) {
-    if (run && run->info.status == RunStatus::Cancelled) {
+Run finishedRun(const Job& job, const Destination& destination) {
+    JobResult result = runJob(job, destination);
+    if (result.outcome.status == RunStatus::Cancelled) {
         throw CheckCancelled("The check was cancelled.");
     }
-    if (!run || run->info.status != RunStatus::Complete) {
-        throw Error("The training did not finish. " + (run ? run->info.statusMessage : problem));
+    if (!result.isSaved || result.outcome.status != RunStatus::Complete) {
+        throw Error("The training did not finish. " +
+                    (result.isSaved ? result.outcome.message : result.problem));
     }
-    return std::move(*run);
+    return std::move(result.run);
 }
 
 Run recordWorkload(const Destination& destination, const std::string& scenario, int steps,
@@ -49,8 +50,7 @@ Run recordWorkload(const Destination& destination, const std::string& scenario, 
                                             scenario, std::to_string(steps)},
                                 .stepLimit = steps,
                                 .kernels = kernels};
-    RecordResult result = recordScript(request, destination);
-    return finishedRun(std::move(result.run), result.problem);
+    return finishedRun({request}, destination);
 }
 
 CheckResults checkCollector(const Library& evidence) {
@@ -87,7 +87,7 @@ FinetuneSpec specOnGpu(const std::string& precision, const std::string& kernels)
 }
 
 Run finetuneAs(const Library& evidence, const std::string& name, const FinetuneSpec& spec) {
-    return finishedRun(runFinetune(spec, evidence.destination({}, {}, name)).run, {});
+    return finishedRun({spec}, evidence.destination({}, {}, name));
 }
 
 CheckPart precisionPart(const std::string& precision) {

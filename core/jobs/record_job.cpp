@@ -56,7 +56,7 @@ std::string explainMissingSteps(Recording& recording, const ExitResult& outcome)
 
 } // namespace
 
-RecordResult recordScript(const RecordRequest& request, const Destination& destination) {
+JobResult recordScript(const RecordRequest& request, const Destination& destination) {
     const ChildCommand command = recordedCommand(request);
     Recording recording(destination.path, destination.name, RunKind::Record,
                         maskedCommandLine(request.command));
@@ -65,7 +65,7 @@ RecordResult recordScript(const RecordRequest& request, const Destination& desti
     }
     Supervisor supervisor(recording);
     const ExitResult outcome = supervisor.run(withCollector(command, request.kernels, recording.journal()));
-    RecordResult result{.exitStatus = outcome.exitStatus};
+    JobResult result{.outcome = outcome, .isSaved = false};
     if (!outcome.started) {
         supervisor.discard();
         result.problem = outcome.message;
@@ -76,6 +76,7 @@ RecordResult recordScript(const RecordRequest& request, const Destination& desti
     }
     try {
         result.run = supervisor.finish(outcome);
+        result.isSaved = true;
     } catch (const Error& error) {
         // A job script must not take good training for a failure.
         result.problem = std::string("The command has ended, but its run is not saved. ") + error.what();

@@ -14,8 +14,7 @@ struct SweepOutcome {
     bool cancelled = false;
 };
 
-/// Makes those of the plan's runs that the library lacks, replacing any that were cut short. A variant that
-/// fails or runs out of memory is not repeated, and the others go on.
+/// Finds any largest batches, runs the plan as a trial, and ranks it.
 SweepOutcome runSweep(const SweepPlan& plan, const Library& library, const LineListener& report,
                       const ProgressListener& progress);
 

@@ -93,17 +93,12 @@ std::vector<SweepVariant> sweepVariants(const SweepPlan& plan) {
     return variants;
 }
 
-std::vector<SweepSlot> sweepSchedule(const SweepPlan& plan) {
-    const std::vector<SweepVariant> variants = sweepVariants(plan);
-    std::vector<SweepSlot> slots;
-    for (std::int64_t round = 0; round < plan.repeats; ++round) {
-        for (std::size_t place = 0; place < variants.size(); ++place) {
-            const std::size_t variant = round % 2 == 0 ? place : variants.size() - 1 - place;
-            slots.push_back(
-                {variant, fmt::format("{} {} r{}", plan.name, variants[variant].label, round + 1)});
-        }
+Trial sweepTrial(const SweepPlan& plan) {
+    Trial trial{.name = plan.name, .repeats = plan.repeats};
+    for (const SweepVariant& variant : sweepVariants(plan)) {
+        trial.arms.push_back({variant.label, {variant.spec}});
     }
-    return slots;
+    return trial;
 }
 
 std::vector<std::string> sweepArguments(const SweepPlan& plan) {

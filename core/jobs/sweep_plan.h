@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/spec/finetune_spec.h"
+#include "core/jobs/trial.h"
 
 namespace stepscope {
 
@@ -29,14 +29,8 @@ struct SweepVariant {
 /// Every combination; the first is the baseline. Throws UsageError where any of them is not valid.
 std::vector<SweepVariant> sweepVariants(const SweepPlan& plan);
 
-struct SweepSlot {
-    std::size_t variant = 0;
-    std::string runName;
-};
-
-/// The runs in order. Each round has every variant once, and goes the other way from the round before,
-/// so that a machine's steady drift favours none.
-std::vector<SweepSlot> sweepSchedule(const SweepPlan& plan);
+/// An arm for each variant. Those that want the largest batch have not got it yet.
+Trial sweepTrial(const SweepPlan& plan);
 
 /// The arguments of `stepscope` that run this plan.
 std::vector<std::string> sweepArguments(const SweepPlan& plan);

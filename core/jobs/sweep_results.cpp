@@ -1,7 +1,6 @@
 #include "core/jobs/sweep_results.h"
 
 #include "core/base/statistics.h"
-#include "core/base/student_t.h"
 #include "core/base/units.h"
 #include "core/jobs/finetune_job.h"
 #include "core/library/open_run.h"
@@ -11,21 +10,12 @@
 namespace stepscope {
 namespace {
 
-std::vector<double> logarithmsOf(std::vector<double> values) {
-    std::ranges::transform(values, values.begin(), [](double value) { return std::log(value); });
-    return values;
-}
-
-double geometricMeanOf(const std::vector<double>& values) {
-    return std::exp(meanOf(logarithmsOf(values)));
-}
-
 /// Fills in the row's status and returns its complete runs.
 std::vector<Analysis> readVariant(SweepRow& row, std::size_t index, const SweepPlan& plan,
                                   const Library& library) {
     std::vector<Analysis> complete;
-    for (const SweepSlot& slot : sweepSchedule(plan)) {
-        const auto path = slot.variant == index ? library.find(slot.runName) : std::nullopt;
+    for (const TrialSlot& slot : trialSchedule(sweepTrial(plan))) {
+        const auto path = slot.arm == index ? library.find(slot.runName) : std::nullopt;
         if (!path) {
             continue;
         }
@@ -113,35 +103,15 @@ std::string sweepSummary(const SweepResults& results, std::int64_t repeats) {
 
 } // namespace
 
-std::optional<Range> speedupBetweenRepeats(const std::vector<double>& baselineRates,
-                                           const std::vector<double>& rates) {
-    if (std::min(baselineRates.size(), rates.size()) < 2) {
-        return std::nullopt;
-    }
-    double squares = 0;
-    double inverseCounts = 0;
-    for (const std::vector<double>& logs : {logarithmsOf(baselineRates), logarithmsOf(rates)}) {
-        for (const double value : logs) {
-            squares += std::pow(value - meanOf(logs), 2);
-        }
-        inverseCounts += 1 / static_cast<double>(logs.size());
-    }
-    const auto freedom = static_cast<double>(baselineRates.size() + rates.size() - 2);
-    const double factor = std::exp(studentT975(freedom) * std::sqrt(squares / freedom * inverseCounts));
-    const double speedup = geometricMeanOf(rates) / geometricMeanOf(baselineRates);
-    return Range{speedup / factor, speedup * factor};
-}
-
-SweepResults rankSweep(const SweepPlan& plan, const Library& library,
-                       const std::map<std::string, Refusal>& refusals) {
+SweepResults rankSweep(const SweepPlan& plan, const Library& library, const Refusals& refusals) {
     SweepResults results{.name = plan.name};
     std::vector<std::vector<Analysis>> runs;
     for (const SweepVariant& variant : sweepVariants(plan)) {
         SweepRow& row = results.rows.emplace_back(SweepRow{.variant = variant});
         runs.push_back(readVariant(row, runs.size(), plan, library));
-        if (const auto refusal = refusals.find(variant.label); refusal != refusals.end()) {
+        if (const auto refusal = refusals.find(runs.size() - 1); refusal != refusals.end()) {
             row.message = refusal->second.message;
-            row.status = refusal->second.status;
+            row.status = refusal->second.outOfMemory ? VariantStatus::OutOfMemory : VariantStatus::Failed;
         }
     }
     results.basis = sharedBasis(runs);
@@ -154,6 +124,8 @@ SweepResults rankSweep(const SweepPlan& plan, const Library& library,
         measureVariant(row, runs[index], results.basis);
         if (baseline) {
             judgeVariant(row, results.rows[*baseline], compare(runs[*baseline].front(), runs[index].front()));
+            const auto loss = checkLoss(runs[*baseline].front().run, runs[index].front().run);
+            row.lossTracks = loss ? std::optional(loss->tracks) : std::nullopt;
         } else {
             baseline = index;
             row.isBaseline = true;

@@ -30,6 +30,7 @@ struct SweepRow {
     std::optional<double> speedup;
     std::optional<Range> speedupCi; ///< 95%.
     Verdict verdict = Verdict::NoClearDifference;
+    std::optional<bool> lossTracks; ///< The baseline's, in the first runs.
 };
 
 struct SweepResults {
@@ -39,18 +40,7 @@ struct SweepResults {
     std::string summary;
 };
 
-struct Refusal {
-    VariantStatus status = VariantStatus::Failed;
-    std::string message;
-};
-
-/// Reads and ranks the plan's runs so far, also while the sweep is going on. `refusals` holds, by label, the
-/// errors of variants that left no run.
-SweepResults rankSweep(const SweepPlan& plan, const Library& library,
-                       const std::map<std::string, Refusal>& refusals = {});
-
-/// The 95% interval of a speed-up, from the scatter between repeats. Empty where either has under two.
-std::optional<Range> speedupBetweenRepeats(const std::vector<double>& baselineRates,
-                                           const std::vector<double>& rates);
+/// Reads and ranks the plan's runs so far, also while the sweep is going on.
+SweepResults rankSweep(const SweepPlan& plan, const Library& library, const Refusals& refusals = {});
 
 } // namespace stepscope

@@ -241,11 +241,11 @@ private slots:
             .repeats = 2,
             .name = "s"};
         Numbers order;
-        for (const SweepSlot& slot : sweepSchedule(plan)) {
-            order.push_back(static_cast<std::int64_t>(slot.variant));
+        for (const TrialSlot& slot : trialSchedule(sweepTrial(plan))) {
+            order.push_back(static_cast<std::int64_t>(slot.arm));
         }
         QCOMPARE(order, (Numbers{0, 1, 2, 3, 3, 2, 1, 0}));
-        QCOMPARE(sweepSchedule(plan)[4].runName, "s batch=2 grad-checkpointing=on r2");
+        QCOMPARE(trialSchedule(sweepTrial(plan))[4].runName, "s batch=2 grad-checkpointing=on r2");
         QCOMPARE(joined(sweepArguments(plan), " "), "sweep --repeats 2 --name s --vary batch=1,2 --vary "
                                                     "grad-checkpointing=off,on --model distilbert-tiny");
     }
@@ -289,6 +289,16 @@ private slots:
         QVERIFY(fixed.at("padding_waste") ==
                 (FinetuneSpec{.model = "bert", .padding = "longest", .gradCheckpointing = true}));
         QVERIFY(!fixed.at("idle_accelerator")); // The LibTorch engine has one process.
+    }
+
+    void aChangeNeedsAnOption() {
+        const std::vector<Change> batch{{SettingKey::BatchSize, std::int64_t{2048}}};
+        QCOMPARE(std::get<FinetuneSpec>(changedWork({FinetuneSpec(), batch})).batch, 2048);
+        QVERIFY(contains(refusalOf([&] { changedWork({RecordRequest(), batch}); }), "batch_size"));
+        QVERIFY(contains(refusalOf([] {
+                             changedWork({FinetuneSpec(), {{SettingKey::CudnnBenchmark, false}}});
+                         }),
+                         "cudnn_benchmark"));
     }
 
     void aTriedFixIsJudgedPerWorkAndByItsLoss() {

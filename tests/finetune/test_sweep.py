@@ -43,6 +43,7 @@ def test_an_interrupted_sweep_resumes_and_a_finished_one_starts_anew(stepscope: 
     assert "Run 1 of 2" not in resumed.stderr
     assert kept.stat().st_mtime_ns == made
     assert {row["status"] for row in json.loads(resumed.stdout)["variants"]} == {"complete"}
+    assert [row["loss_tracks"] for row in json.loads(resumed.stdout)["variants"]].count(None) == 1
     assert "#" * 20 in stepscope.run(*flags).stdout
     assert len(list(library.iterdir())) == 4
 

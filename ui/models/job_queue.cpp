@@ -143,7 +143,7 @@ QStringList JobQueue::prepareRun(const JobRequest& request) {
 QStringList JobQueue::prepareSweep(const SweepPlan& plan) {
     sweep_ = plan;
     sweep_->name = defaultSweepName(plan, library_);
-    for (const SweepSlot& slot : sweepSchedule(*sweep_)) {
+    for (const TrialSlot& slot : trialSchedule(sweepTrial(*sweep_))) {
         const auto earlier = library_.find(slot.runName);
         if (!earlier || readRunHeader(*earlier).info.status != RunStatus::Complete) {
             sweepRuns_.push_back(earlier ? Destination{slot.runName, *earlier}

@@ -44,8 +44,8 @@ std::optional<std::int64_t> findLargestBatch(const FinetuneSpec& spec, const Lin
         if (cancelled) {
             return false;
         }
-        const FinetuneResult trial = runFinetune(
-            trialSpec(spec, batch), {"trial", folder.path() / fmt::format("{}.stepscope", batch)});
+        const JobResult trial = runFinetune(trialSpec(spec, batch),
+                                            {"trial", folder.path() / fmt::format("{}.stepscope", batch)});
         const bool fits = trial.outcome.status == RunStatus::Complete;
         const bool outOfMemory = trial.outcome.outOfMemory;
         // At the edge of memory, libraries fail in many ways. Once a smaller batch has run, size is the

@@ -11,8 +11,6 @@ struct NoBatchFits : Error {
 
 inline constexpr int cancelledExitStatus = 130;
 
-using LineListener = std::function<void(const std::string&)>;
-
 /// The largest number from 1 to `most` that fits, to within a sixteenth; 0 where none does.
 std::int64_t largestThatFits(std::int64_t most, const std::function<bool(std::int64_t)>& fits);
 
