@@ -94,7 +94,8 @@ def start_up_cost() -> None:
     """Importing torch varies by more than the recorder costs, so its two parts are timed by themselves."""
     hook_torch = (
         "import sys, time, torch, torch._dynamo; from stepscope.recorder.recorder import Options, Recorder; "
-        "start = time.perf_counter(); Recorder(Options(sys.argv[1])).start(); print(time.perf_counter() - start)"
+        "from stepscope.recorder.hooks import install_hooks; "
+        "start = time.perf_counter(); install_hooks(Recorder(Options(sys.argv[1]))); print(time.perf_counter() - start)"
     )
     with tempfile.TemporaryDirectory() as name:
 

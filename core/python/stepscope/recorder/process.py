@@ -9,7 +9,9 @@ import sys
 from typing import NoReturn
 
 from ..masking import describe_exception
-from .recorder import Options, Recorder
+from .hooks import install_hooks
+from .recorder import Recorder
+from .training import Options
 
 JOURNAL_FOLDER_VARIABLE = "STEPSCOPE_JOURNAL_DIR"
 STEP_LIMIT_VARIABLE = "STEPSCOPE_MAX_STEPS"
@@ -26,7 +28,7 @@ def record_this_process() -> None:
     if os.environ.get(_PARENT_VARIABLE) != folder:
         os.environ[_PARENT_VARIABLE] = folder
         recorder.open_journal()
-    recorder.start()
+    install_hooks(recorder)
     atexit.register(finish_process, recorder)
     follow_forks(recorder)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from .. import journal
 from ..masking import describe_exception
@@ -16,15 +16,8 @@ from .patching import Patches
 from .process_report import report_versions
 from .requests import Requests
 from .tracker import Tracker
-from .training import Training
+from .training import Options, Training
 from .writer import Writer
-
-
-class Options(NamedTuple):
-    folder: str
-    step_limit: int | None = None
-    captures_kernels: bool = True
-    is_whole_process: bool = False
 
 
 class StepLimitReached(SystemExit):
@@ -53,12 +46,6 @@ class Recorder:
         self._process = os.getpid()
         self._is_finished = self._has_failed = self._is_at_limit = False
 
-    def start(self) -> None:
-        from .hooks import install_hooks  # The hooks import this module.
-
-        Recorder.active = self
-        install_hooks(self)
-
     def open_journal(self) -> None:
         """Processes that never train, such as a loader's workers, leave no journal."""
         self.writer.open(self.options.folder)
@@ -67,17 +54,19 @@ class Recorder:
 
     def torch_imported(self, torch: Any) -> Training:
         self.guard.attach_torch(torch)
-        self.training = Training(torch, self)
+        self.training = Training(
+            torch, self.options, self.tracker, self.requests, self.writer, self._training_began, self._reach_step_limit
+        )
         if self.writer.journal is not None:
             self.observations.add(journal.stage("Waiting for the first step"))
             self.open_journal()
         return self.training
 
-    def training_began(self) -> None:
+    def _training_began(self) -> None:
         self.open_journal()
         self.writer.start_thread()
 
-    def reach_step_limit(self) -> None:
+    def _reach_step_limit(self) -> None:
         self._is_at_limit = True
         raise StepLimitReached
 
@@ -100,7 +89,7 @@ class Recorder:
         self.tracker.restart()
         self._begin()
         if self.training is not None:
-            self.training.restart()
+            self.training.restart(self.options, self.writer)
         if is_loader_worker:
             self._close_hooks()
 

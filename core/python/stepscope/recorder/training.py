@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from time import monotonic_ns
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from .batches import BatchMeter
 from .device_memory import PeakMemory
@@ -27,46 +27,64 @@ from .marks import (
     Replay,
 )
 from .model_report import TrainedModel
+from .requests import Requests
+from .tracker import Tracker
 from .updates import UpdateWatcher
 from .window import KernelWindow
 from .worker_starts import WorkerStarts
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
+from .writer import Writer
 
 _NESTED = "nested"
+
+
+class Options(NamedTuple):
+    folder: str
+    step_limit: int | None = None
+    captures_kernels: bool = True
+    is_whole_process: bool = False
 
 
 class Training:
     """It exists from the moment that torch is imported."""
 
-    def __init__(self, torch: Any, recorder: Recorder) -> None:
+    def __init__(
+        self,
+        torch: Any,
+        options: Options,
+        tracker: Tracker,
+        requests: Requests,
+        writer: Writer,
+        on_first_training: Callable[[], None],
+        on_step_limit: Callable[[], None],
+    ) -> None:
         self.torch = torch
-        self._recorder = recorder
-        self.tracker = recorder.tracker
+        self.tracker = tracker
+        self._requests = requests
+        self._on_first_training = on_first_training
+        self._on_step_limit = on_step_limit
         self.read_xla_counters: Callable[[Chunk], None] | None = None
-        self.restart()
+        self.restart(options, writer)
 
-    def restart(self) -> None:
-        recorder, options = self._recorder, self._recorder.options
+    def restart(self, options: Options, writer: Writer) -> None:
+        observations = writer.observations
+        self._options = options
+        self._writer = writer
         self.steps = 0
         self.module_calls = 0
         self.compiles: int | None = None
         self.unscaled_loss: Any = None
-        self.inspector = Inspector(self.torch, recorder.requests, recorder.observations)
-        self._reader = DeviceReader(self.torch, recorder.writer.chunks.append)
-        self._memory = PeakMemory(self.torch, recorder.observations)
-        self.window = KernelWindow(
-            self.torch, self._reader, recorder.observations, options.folder, options.captures_kernels
-        )
+        self.inspector = Inspector(self.torch, self._requests, observations)
+        self._reader = DeviceReader(self.torch, writer.chunks.append)
+        self._memory = PeakMemory(self.torch, observations)
+        self.window = KernelWindow(self.torch, self._reader, observations, options.folder, options.captures_kernels)
         self.window.last_step = options.step_limit
-        self.graphs = GraphWatcher(self.tracker, self._reader, recorder.writer, recorder.observations)
+        self.graphs = GraphWatcher(self.tracker, self._reader, writer, observations)
         self._meter = BatchMeter(self.torch, self._reader)
         self._has_trained = False
         self._measured_call: Call | None = None
         self._measures_fetches = True
         self._fetched_batch: Batch | None = None
-        self._worker_starts = WorkerStarts(recorder.observations)
+        self._worker_starts = WorkerStarts(observations)
         self.updates = UpdateWatcher(self.tracker)
 
     def module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
@@ -189,7 +207,7 @@ class Training:
                 return False
         if not self._has_trained:
             self._has_trained = True
-            self._recorder.training_began()
+            self._on_first_training()
         return True
 
     def _read_loss(self, loss: Any) -> Any:
@@ -221,9 +239,9 @@ class Training:
         self._reader.submit(chunk)
         if model is not None:
             self._adapt_to(model)
-        limit = self._recorder.options.step_limit
+        limit = self._options.step_limit
         if limit is not None and self.steps >= limit:
-            self._recorder.reach_step_limit()
+            self._on_step_limit()
         elif just_now:
             duration = chunk.marks[-1][0] - chunk.marks[0][0]
             self.window.step_begins(self.steps, duration, not chunk.profiled and not chunk.compiles)
@@ -232,11 +250,11 @@ class Training:
         self.inspector.step_begins(chunk.marks[-1][0], just_now)
 
     def _adapt_to(self, model: TrainedModel) -> None:
-        recorder, device = self._recorder, self.inspector.device
+        device = self.inspector.device
         self._meter.padding_id = model.padding_id()
         self._meter.has_decoder = bool(getattr(model.config, "is_encoder_decoder", False))
-        recorder.writer.statistics.replicas = len(model.replica_indexes()) or 1
-        lengths = (recorder.options.step_limit, self.inspector.planned_steps)
+        self._writer.statistics.replicas = len(model.replica_indexes()) or 1
+        lengths = (self._options.step_limit, self.inspector.planned_steps)
         self.window.last_step = min((length for length in lengths if length), default=None)
         if device is not None and device.type == "cuda":
             self._train_on_gpu(device)
@@ -254,7 +272,7 @@ class Training:
         if self._reader.device is not None:
             self.tracker.record_event = self._reader.record_event
             self._memory.device = self._reader.device.index
-            self._recorder.writer.watch_gpu(self._memory)
+            self._writer.watch_gpu(self._memory)
 
     def finish(self, succeeded: bool) -> None:
         self.tracker.end_capture()
@@ -264,7 +282,7 @@ class Training:
         self._reader.drain()
         self._memory.finish()
         if self.updates.guesswork:
-            self._recorder.observations.note("steps_inferred", self.updates.guesswork)
+            self._writer.observations.note("steps_inferred", self.updates.guesswork)
         if self.steps and succeeded and not self._reader.is_capturing():
             self.inspector.report_matmul_speed()
 

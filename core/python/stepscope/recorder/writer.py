@@ -41,7 +41,7 @@ def resident_memory() -> int | None:
 class Writer:
     def __init__(self, tracker: Tracker, observations: Observations, on_fault: Callable[[Exception], None]) -> None:
         self._tracker = tracker
-        self._observations = observations
+        self.observations = observations
         self._on_fault = on_fault
         self.journal: Journal | None = None
         self.chunks: deque[Chunk] = deque()
@@ -89,14 +89,14 @@ class Writer:
             if step is not None:
                 steps.append(step)
         if steps:
-            self.statistics.report(self._observations)
+            self.statistics.report(self.observations)
             if self._core_wait is not None and not is_last:
-                self._observations.fact("core_wait_share", self._core_wait.share())
+                self.observations.fact("core_wait_share", self._core_wait.share())
             memory = self._gpu_memory.read() if self._gpu_memory else resident_memory()
             for step in steps:
                 step["memory_bytes"] = memory
         trailing = self._builder.trailing_spans() if is_last else []
-        self.journal.write([*self._observations.take(), *steps, *trailing, *self.sites.take()])
+        self.journal.write([*self.observations.take(), *steps, *trailing, *self.sites.take()])
 
     def _run(self) -> None:
         try:

@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 from types import TracebackType
 
+from ..recorder.hooks import install_hooks
 from ..recorder.process import explain_missing_steps, follow_forks, outcome_of
-from ..recorder.recorder import Options, Recorder, StepLimitReached
+from ..recorder.recorder import Recorder, StepLimitReached
+from ..recorder.training import Options
 from .options import KERNEL_MODES
 from .recording import Recording
 
@@ -43,7 +45,7 @@ class RecordedBlock:
         recorder = Recorder(Options(str(recording.folder), self._steps, self._kernels != "off"))
         self._running, self._process = (recording, recorder), os.getpid()
         recorder.open_journal()
-        recorder.start()
+        install_hooks(recorder)
         follow_forks(recorder)
         recorder.guard.run(_find_existing_optimizers, recorder)
         return self

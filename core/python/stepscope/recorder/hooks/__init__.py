@@ -24,6 +24,8 @@ _INSTALLERS: dict[str, Installer] = {
 
 
 def install_hooks(recorder: Recorder) -> None:
+    """Makes it the active recorder, until its `uninstall`."""
+    Recorder.active = recorder
     # Importing torch can import its extensions, which are hooked only once torch itself is.
     waiting: list[tuple[Installer, ModuleType]] = []
 
