@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ast
 import graphlib
+import re
 from collections.abc import Iterator
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+
+from stepscope.recorder import settings
 
 CORE = Path(__file__).parents[2] / "core"
 
@@ -46,3 +49,10 @@ def test_a_deferred_import_counts_towards_a_circle(tmp_path: Path, back: str) ->
     (tmp_path / "a.py").write_text(f"import {tmp_path.name}.b")
     (tmp_path / "b.py").write_text(back)
     assert {name[-1] for name in import_circle(tmp_path)} == {"a", "b"}
+
+
+def test_setting_keys_are_those_of_the_cores_table() -> None:
+    table = set(re.findall(r'\.name = \{"(\w+)"', (CORE / "run" / "setting.h").read_text()))
+    set_by_the_core = {"engine", "padded_length", "background_loading", "padding", "eval_every", "save_every"}
+    constants = {name: key for name, key in vars(settings).items() if name.isupper()}
+    assert constants == {key.upper(): key for key in table - set_by_the_core}

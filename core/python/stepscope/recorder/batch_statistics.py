@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from . import settings
 from .marks import Batch
 from .observations import Observations
 
@@ -28,9 +29,9 @@ class BatchStatistics:
 
     def report(self, observations: Observations) -> None:
         if self._batch_sizes:
-            observations.observe("batch_size", -(-_most_common(self._batch_sizes) // self.replicas))
+            observations.observe(settings.BATCH_SIZE, -(-_most_common(self._batch_sizes) // self.replicas))
         if self._accumulations:
-            observations.observe("grad_accum", _most_common(self._accumulations))
+            observations.observe(settings.GRAD_ACCUM, _most_common(self._accumulations))
         observations.fact("empty_cache_calls", self.cache_clearings)
         observations.fact("longest_sequence_mean", self._longest_rows.value())
         observations.fact("decoder_length", self._decoder_lengths.value())

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from ..masking import mask_arguments
+from . import settings
 from .observations import Observations
 
 Request = tuple[str, object]
@@ -19,13 +20,13 @@ _OFF = ("false", "no", "0", "f", "n", "off")
 
 # A script may mean something of its own by these, such as a global batch, so they count only when left unread.
 _COUNTS = {
-    "batch_size": ("per_device_train_batch_size", "per_gpu_train_batch_size", "train_batch_size", "batch_size"),
-    "grad_accum": ("gradient_accumulation_steps", "accumulate_grad_batches", "grad_accum"),
-    "loader_workers": ("dataloader_num_workers", "num_workers"),
+    settings.BATCH_SIZE: ("per_device_train_batch_size", "per_gpu_train_batch_size", "train_batch_size", "batch_size"),
+    settings.GRAD_ACCUM: ("gradient_accumulation_steps", "accumulate_grad_batches", "grad_accum"),
+    settings.LOADER_WORKERS: ("dataloader_num_workers", "num_workers"),
 }
 _SWITCHES = {
-    "grad_checkpointing": ("gradient_checkpointing", "grad_checkpointing"),
-    "compiled": ("torch_compile", "compile"),
+    settings.GRAD_CHECKPOINTING: ("gradient_checkpointing", "grad_checkpointing"),
+    settings.COMPILED: ("torch_compile", "compile"),
 }
 
 
@@ -69,11 +70,11 @@ def _request(words: list[str], is_unread: bool) -> Request | None:
     value = value if equals else "".join(words[1:2])
     is_on = value.lower() not in _OFF
     if name in ("fp16", "bf16"):
-        return ("precision", name) if is_on else None
+        return (settings.PRECISION, name) if is_on else None
     if name in ("precision", "mixed_precision") and precision_named(value):
-        return "precision", precision_named(value)
+        return settings.PRECISION, precision_named(value)
     if name == "device" and re.fullmatch(r"cpu|cuda(:\d+)?|xla", value):
-        return "device", value
+        return settings.DEVICE, value
     if not is_unread:
         return None
     for key, names in _COUNTS.items():

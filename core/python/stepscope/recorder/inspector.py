@@ -8,7 +8,7 @@ from time import monotonic_ns
 from typing import Any
 
 from ..masking import describe_exception
-from . import process_report
+from . import process_report, settings
 from .matmul import matmul_flops
 from .model_report import TrainedModel
 from .observations import Observations
@@ -65,9 +65,9 @@ class Inspector:
     def place_in_job(self, rank: int | None, world_size: int, sharded_devices: int | None = None) -> None:
         """The first source to know of other ranks wins: torch.distributed, the launcher's variables, or XLA."""
         self._sharded_devices = sharded_devices or self._sharded_devices
-        self._observations.observe("devices_used", self._sharded_devices)
+        self._observations.observe(settings.DEVICES_USED, self._sharded_devices)
         if self.rank is None:
-            self._observations.observe("world_size", world_size)
+            self._observations.observe(settings.WORLD_SIZE, world_size)
             if rank is not None and world_size > 1:
                 self.rank = rank
                 self._observations.add({"type": "rank", "rank": rank})
@@ -85,13 +85,13 @@ class Inspector:
         process_report.report_switches(self._torch, probe, self._requests.anomaly_source, self._observations)
 
     def _report_model(self, model: TrainedModel) -> None:
-        self._observations.observe("compiled", self.has_compiled or model.is_compiled())
+        self._observations.observe(settings.COMPILED, self.has_compiled or model.is_compiled())
         devices = model.devices()
         if devices:
             self.device = devices[0]
             self.precision = model.precision(self.device)
-            self._observations.observe("precision", self.precision)
-            self._observations.observe("devices_used", self._sharded_devices or len(devices))
+            self._observations.observe(settings.PRECISION, self.precision)
+            self._observations.observe(settings.DEVICES_USED, self._sharded_devices or len(devices))
             process_report.report_devices(self._torch, devices, self._observations)
         model.report(self._observations)
 

@@ -11,6 +11,7 @@ from collections import Counter
 from typing import Any
 
 from ..masking import MASK, is_secret_name, mask_text
+from . import settings
 from .command_line import precision_named
 from .observations import Observations
 from .probe import Probe, precision_of
@@ -113,19 +114,21 @@ class TrainedModel:
 
     def report(self, observations: Observations) -> None:
         if self.parameters:
-            observations.observe("parameters", sum(map(self.size_of, self.parameters)))
-            observations.observe("trainable_parameters", sum(map(self.size_of, filter(self._trains, self.parameters))))
+            observations.observe(settings.PARAMETERS, sum(map(self.size_of, self.parameters)))
+            observations.observe(
+                settings.TRAINABLE_PARAMETERS, sum(map(self.size_of, filter(self._trains, self.parameters)))
+            )
         is_checkpointed = any(vars(m).get("gradient_checkpointing") is True and m.training for m in self.modules)
-        observations.observe("grad_checkpointing", self._probe.recomputes or is_checkpointed)
-        observations.observe("data_parallel", bool(self.replica_indexes()))
+        observations.observe(settings.GRAD_CHECKPOINTING, self._probe.recomputes or is_checkpointed)
+        observations.observe(settings.DATA_PARALLEL, bool(self.replica_indexes()))
         if self._main is None:
             return
-        observations.observe("model", class_name(self._main))
+        observations.observe(settings.MODEL, class_name(self._main))
         observations.fact("frozen_layers", self._frozen_layers())
         observations.fact("lora", any("lora_" in name and p.requires_grad for name, p in self._main.named_parameters()))
         if self.config is not None:
             attention = getattr(self.config, "_attn_implementation", None)
-            observations.observe("attention", attention if isinstance(attention, str) else None)
+            observations.observe(settings.ATTENTION, attention if isinstance(attention, str) else None)
             observations.fact("model_config", _config_text(self.config))
 
     def _trains(self, parameter: Any) -> bool:

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from typing import Any
 
+from . import settings
 from .recomputation import Recomputation
 from .sharding import whole_shape
 from .stacks import outside_frames
@@ -92,9 +93,12 @@ class Probe:
         self.recomputes |= not isinstance(module, self._torch.fx.GraphModule)
 
     def fetched(self, iterator: Any) -> None:
-        names = {"loader_workers": "_num_workers", "pin_memory": "_pin_memory"}
+        names = {
+            settings.LOADER_WORKERS: "_num_workers",
+            settings.PIN_MEMORY: "_pin_memory",
+            settings.PERSISTENT_WORKERS: "_persistent_workers",
+        }
         self.loader = {key: getattr(iterator, name, None) for key, name in names.items()}
-        self.loader["persistent_workers"] = getattr(iterator, "_persistent_workers", None)
 
     def backward_began(self, loss: Any) -> None:
         if isinstance(loss, self._torch.Tensor):

@@ -6,6 +6,7 @@ import os
 import sys
 from typing import Any
 
+from . import settings
 from .observations import Observations
 from .probe import Probe
 
@@ -34,23 +35,23 @@ def rank_and_world_size(torch: Any) -> tuple[int | None, int]:
 
 
 def report_switches(torch: Any, probe: Probe, anomaly_source: str, observations: Observations) -> None:
-    observations.observe("threads", torch.get_num_threads())
-    observations.observe("anomaly_detection", probe.detects_anomalies, anomaly_source * probe.detects_anomalies)
-    observations.observe("grad_clipping", probe.clips_gradients)
+    observations.observe(settings.THREADS, torch.get_num_threads())
+    observations.observe(settings.ANOMALY_DETECTION, probe.detects_anomalies, anomaly_source * probe.detects_anomalies)
+    observations.observe(settings.GRAD_CLIPPING, probe.clips_gradients)
     for key, value in probe.training_loader.items():
         observations.observe(key, value)
     optimizers = list(probe.optimizers.values())
     if optimizers:
-        observations.observe("optimizer", "+".join(dict.fromkeys(type(item).__name__ for item in optimizers)))
+        observations.observe(settings.OPTIMIZER, "+".join(dict.fromkeys(type(item).__name__ for item in optimizers)))
         groups = [group for item in optimizers for group in item.param_groups]
-        observations.observe("fused_optimizer", any(group.get("fused") for group in groups))
+        observations.observe(settings.FUSED_OPTIMIZER, any(group.get("fused") for group in groups))
     if probe.gradient_reductions:
         observations.fact("gradient_reductions_per_step", probe.gradient_reductions)
 
 
 def report_devices(torch: Any, devices: list[Any], observations: Observations) -> None:
     main = devices[0]
-    observations.observe("device", str(main) if main.type == "cuda" else main.type)
+    observations.observe(settings.DEVICE, str(main) if main.type == "cuda" else main.type)
     if main.type == "xla":
         return
     # This asks NVML where it can, and so leaves CUDA uninitialised in a script that does not use it.
@@ -60,8 +61,8 @@ def report_devices(torch: Any, devices: list[Any], observations: Observations) -
         observations.add_if_new(main.type, {"type": "device", "kind": main.type, "used": True})
         return
     is_blocking = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
-    observations.observe("launch_blocking", is_blocking, "CUDA_LAUNCH_BLOCKING=1" * is_blocking)
-    observations.observe("cudnn_benchmark", bool(torch.backends.cudnn.benchmark))
+    observations.observe(settings.LAUNCH_BLOCKING, is_blocking, "CUDA_LAUNCH_BLOCKING=1" * is_blocking)
+    observations.observe(settings.CUDNN_BENCHMARK, bool(torch.backends.cudnn.benchmark))
     for device in devices:
         properties = torch.cuda.get_device_properties(device)
         record = {"type": "device", "kind": "cuda", "name": properties.name, "index": device.index, "used": True}

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from . import settings
 from .command_line import CommandLine
 from .model_report import TrainedModel
 from .observations import Observations
@@ -44,7 +45,7 @@ class Requests:
         """Later records win. A device that the framework was told outranks a move, and a flag outranks both."""
         move = self._deciding_move(model) if model is not None else None
         if move is not None:
-            observations.request("device", *move)
+            observations.request(settings.DEVICE, *move)
         for key, (value, source) in self._settings.items():
             observations.request(key, value, source)
         if self._reads_command_line:

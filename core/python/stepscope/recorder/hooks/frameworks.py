@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from .. import settings
 from ..command_line import precision_named
 from ..marks import CHECKPOINT, EVAL, GENERATE
 from ..recorder import Recorder
@@ -48,14 +49,14 @@ def _read_trainer(trainer: Any, requests: Requests) -> None:
     # Packing joins a batch into one row, and preference trainers feed the model several rows a sample.
     reshapes_batches = any(getattr(arguments, name, None) for name in ("packing", "padding_free", "beta"))
     if not reshapes_batches and not hasattr(arguments, "num_generations"):
-        request("batch_size", "per_device_train_batch_size")
-    request("grad_accum", "gradient_accumulation_steps")
-    request("loader_workers", "dataloader_num_workers")
-    request("grad_checkpointing", "gradient_checkpointing", True)
-    request("compiled", "torch_compile", True)
-    request("device", "use_cpu", "cpu")
+        request(settings.BATCH_SIZE, "per_device_train_batch_size")
+    request(settings.GRAD_ACCUM, "gradient_accumulation_steps")
+    request(settings.LOADER_WORKERS, "dataloader_num_workers")
+    request(settings.GRAD_CHECKPOINTING, "gradient_checkpointing", True)
+    request(settings.COMPILED, "torch_compile", True)
+    request(settings.DEVICE, "use_cpu", "cpu")
     for precision in ("tf32", "fp16", "bf16"):
-        request("precision", precision, precision)
+        request(settings.PRECISION, precision, precision)
     _plan_from(trainer, requests, lambda alive: alive.state.max_steps)
 
 
@@ -75,10 +76,12 @@ def _hook_accelerator(recorder: Recorder, module: Any) -> None:
         requests = recorder.requests
         requests.uses_framework("accelerate")
         if requests.framework == "accelerate":
-            requests.add("precision", precision_named(accelerator.mixed_precision), "Accelerator(mixed_precision)")
+            requests.add(
+                settings.PRECISION, precision_named(accelerator.mixed_precision), "Accelerator(mixed_precision)"
+            )
             if accelerator.gradient_accumulation_steps > 1:
                 steps = accelerator.gradient_accumulation_steps
-                requests.add("grad_accum", steps, "Accelerator(gradient_accumulation_steps)")
+                requests.add(settings.GRAD_ACCUM, steps, "Accelerator(gradient_accumulation_steps)")
 
     time_as(recorder, CHECKPOINT, module.Accelerator, "save_state", "save_model", "save")
     before(recorder, module.Accelerator, "prepare", read)
@@ -96,10 +99,10 @@ def _hook_lightning(recorder: Recorder, module: Any) -> None:
     def read(trainer: Any) -> None:
         requests = recorder.requests
         requests.uses_framework("lightning")
-        requests.add("device", devices.get(accelerators.get(trainer, "")), "Trainer(accelerator)")
-        requests.add("precision", precision_named(trainer.precision), "Trainer(precision)")
+        requests.add(settings.DEVICE, devices.get(accelerators.get(trainer, "")), "Trainer(accelerator)")
+        requests.add(settings.PRECISION, precision_named(trainer.precision), "Trainer(precision)")
         if trainer.accumulate_grad_batches > 1:
-            requests.add("grad_accum", trainer.accumulate_grad_batches, "Trainer(accumulate_grad_batches)")
+            requests.add(settings.GRAD_ACCUM, trainer.accumulate_grad_batches, "Trainer(accumulate_grad_batches)")
         _plan_from(trainer, requests, _lightning_length)
 
     time_as(recorder, CHECKPOINT, module.Trainer, "save_checkpoint")
