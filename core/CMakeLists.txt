@@ -33,7 +33,8 @@ endforeach()
 
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS
   "${PROJECT_SOURCE_DIR}/resources/*.sql" "${PROJECT_SOURCE_DIR}/resources/*.json")
-stepscope_embed_resources(stepscope_base ${resources})
+stepscope_embed_resources(stepscope_base ${resources}
+  "${PROJECT_SOURCE_DIR}/core/python/stepscope/secret_patterns.txt")
 target_link_libraries(stepscope_base
   PUBLIC stepscope_base_std fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE PkgConfig::COMPRESSION PkgConfig::PCRE2)

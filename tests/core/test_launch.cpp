@@ -13,6 +13,7 @@
 
 #include <csignal>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <random>
 #include <unistd.h>
 
@@ -38,31 +39,26 @@ class TestLaunch : public QObject {
     Q_OBJECT
 
 private slots:
-    void masksSecretsInText_data() {
-        QTest::addColumn<QString>("text");
-        QTest::addColumn<QString>("masked");
-        const auto row = [](const char* text, const char* masked) { QTest::newRow(text) << text << masked; };
-        row("train.py --hub_token abc --lr 3", "train.py --hub_token *** --lr 3");
-        row("WANDB_API_KEY=0123 PGPASSWORD=x python", "WANDB_API_KEY=*** PGPASSWORD=*** python");
-        row(R"({"apiKey": "a b", "n": 1})", R"({"apiKey": "***", "n": 1})");
-        row("postgres://ann:p@ss@db/x", "postgres://ann:***@db/x");
-        row("https://store/f?sig=abc&v=2", "https://store/f?sig=***&v=2");
-        row("Authorization: Bearer abc", "Authorization: Bearer ***");
-        row("401 for hf_aaaabbbbccccddddeeeeffff", "401 for ***");
-        row("--service_key 0123456789abcdef0123", "--service_key ***");
-        for (const char* harmless :
-             {"--max_tokens 5 --tokenizer gpt2 --pad_token <pad>", "--text_key body",
-              "--use_auth_token --fp16", "--use_auth_token=True", "hf_cache_folder_for_big_models",
-              "https://host:8080/a@b", "ssh://git@host/x", "token", "--token"}) {
-            row(harmless, harmless);
+    void masksTheCasesThatPythonMasks() {
+        const auto cases = nlohmann::json::parse(std::ifstream(qgetenv("STEPSCOPE_SOURCE_DIR").toStdString() +
+                                                               "/tests/support/secret_cases.json"));
+        for (const auto& [name, value] : cases.at("environment").items()) {
+            qputenv(name.c_str(), value.get<std::string>().c_str());
+        }
+        for (const auto& row : cases.at("texts")) {
+            QCOMPARE(QString::fromStdString(maskSecrets(row[0].get<std::string>())),
+                     QString::fromStdString(row[1]));
+        }
+        for (const auto& row : cases.at("arguments")) {
+            QCOMPARE(maskSecrets(row[0].get<Words>()), row[1].get<Words>());
+        }
+        for (const auto& piece : cases.at("harmless_when_repeated")) {
+            const std::string text = QByteArray::fromStdString(piece).repeated(500'000).toStdString();
+            QVERIFY(maskSecrets(text) == text);
         }
     }
 
-    void masksSecretsInText() {
-        QFETCH(const QString, text);
-        QFETCH(const QString, masked);
-        QCOMPARE(QString::fromStdString(maskSecrets(text.toStdString())), masked);
-    }
+    void masksInvalidUtf8() { QCOMPARE(maskSecrets("\xff token=\xc3 \x80"), "\xff token=*** \x80"s); }
 
     void masksWholeArguments() {
         QCOMPARE(maskedCommandLine(

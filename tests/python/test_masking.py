@@ -1,36 +1,34 @@
+import json
+import time
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepscope.masking import mask_arguments, mask_text
 
-
-@pytest.mark.parametrize(
-    ("given_words", "masked"),
-    [
-        ("--hub_token abc --epochs 3", "--hub_token *** --epochs 3"),
-        ("--api-key=abc WANDB_API_KEY=abc logger.password=abc", "--api-key=*** WANDB_API_KEY=*** logger.password=***"),
-        ("--use_auth_token --epochs 3", "--use_auth_token --epochs 3"),
-        ("--data s3://me:abc@bucket/x https://abc@host/y", "--data s3://me:***@bucket/x https://***@host/y"),
-        ("--data https://host/x?token=abc&page=2", "--data https://host/x?token=***&page=2"),
-        ("--login hf_" + "a" * 30, "--login ***"),
-        ("--max_tokens 512 --tokenizer bert --pad_token x --monkey 1", None),
-    ],
-)
-def test_arguments(given_words, masked):
-    assert " ".join(mask_arguments(given_words.split())) == (masked or given_words)
+CASES = json.loads((Path(__file__).parents[1] / "support" / "secret_cases.json").read_text(encoding="utf-8"))
 
 
-def test_secrets_within_one_argument():
-    words = ["python train.py --token 'a b' --lr 1", '{"api_key": "abc", "lr": 1}', "Authorization: Bearer abc"]
-    expected = ["python train.py --token *** --lr 1", '{"api_key": ***, "lr": 1}', "Authorization: Bearer ***"]
-    assert mask_arguments(words) == expected
+@pytest.mark.parametrize(("text", "masked"), CASES["texts"])
+def test_texts(monkeypatch, text, masked):
+    for name, value in CASES["environment"].items():
+        monkeypatch.setenv(name, value)
+    assert mask_text(text) == masked
 
 
-def test_the_environments_secrets_are_masked_wherever_they_appear(monkeypatch):
-    monkeypatch.setenv("HF_TOKEN", "opensesame")
-    monkeypatch.setenv("PWD", "/home/project")
-    assert mask_text("in /home/project with opensesame") == "in /home/project with ***"
+@pytest.mark.parametrize(("arguments", "masked"), CASES["arguments"])
+def test_arguments(arguments, masked):
+    assert mask_arguments(arguments) == masked
+
+
+@pytest.mark.parametrize("piece", CASES["harmless_when_repeated"])
+def test_long_text_takes_no_quadratic_time(piece):
+    arguments = [piece * 50_000, "x"]
+    start = time.process_time()
+    assert mask_arguments(arguments)[0] == arguments[0]
+    assert time.process_time() - start < 5
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)

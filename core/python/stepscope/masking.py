@@ -8,52 +8,51 @@ from collections.abc import Iterable
 
 MASK = "***"
 
-# A secret's name ends in one of these words, so `--max_tokens` and `--tokenizer` stay readable.
-_SECRET_NAME = (
-    r"(?i:(?<![a-z0-9])(?:[a-z]*(?:token|secret|password|passwd|passphrase|apikey)|key|pass|pwd|auth|authorization"
-    r"|credentials?))"
-)
-_TOKENIZER_SYMBOL = r"(?i:(?:^|[^a-z])(?:pad|eos|bos|unk|sep|cls|mask)[-_]token$)"
-_ASSIGNMENT = rf"""({_SECRET_NAME}["']?\s*[=:]\s*(?:(?:Bearer|Basic)\s+)?)("[^"]*"|'[^']*'|[^\s,;&"'}}]+)"""
-_URL_USER = r"(?<=://)([^/\s:@]*:)?[^/\s]+(?=@)"
-_TOKEN_SHAPES = (
-    r"(?<![A-Za-z0-9])(?:hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
-    r"|xox[a-z]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"
-)
-# Shorter values, such as "1" or "true", would mask ordinary text.
-_MIN_ENVIRONMENT_SECRET = 8
+
+def _read_patterns() -> dict[str, str]:
+    patterns: dict[str, str] = {}
+    with open(os.path.join(os.path.dirname(__file__), "secret_patterns.txt"), encoding="utf-8") as file:
+        for name, text in re.findall(r"(?m)^(\w+) +(.+)", file.read()):
+            pattern = re.sub(r"%(\w+)%", lambda match: f"(?:{patterns[match[1]]})", text)
+            patterns[name] = f"{patterns[name]}|{pattern}" if name in patterns else pattern
+    return patterns
+
+
+_PATTERNS = _read_patterns()
+
+
+def _compiled(name: str) -> re.Pattern[str]:
+    # On first use, because every process of a recorded command imports this module. `re` caches the result.
+    return re.compile(_PATTERNS[name], re.ASCII | re.DOTALL)
+
+
+def _without_secret(match: re.Match[str]) -> str:
+    start, end = match.span(match.lastindex or 0)
+    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(re.search(f"{_SECRET_NAME}$", name)) and not re.search(_TOKENIZER_SYMBOL, name)
+    return bool(_compiled("name").match(name))
 
 
 def mask_text(text: str) -> str:
     """Masks the environment's secrets, values of secret names, credentials in URLs and well-known token shapes."""
     for name, value in list(os.environ.items()):
-        if len(value) >= _MIN_ENVIRONMENT_SECRET and value in text and "PWD" not in name and is_secret_name(name):
+        if value in text and _compiled("variable").match(f"{name}={value}"):
             text = text.replace(value, MASK)
-    text = re.sub(_URL_USER, lambda match: (match[1] or "") + MASK, text)
-    text = re.sub(_ASSIGNMENT, lambda match: match[1] + MASK, text)
-    return re.sub(_TOKEN_SHAPES, MASK, text)
+    for rule in ("url", "assignment", "flag_value", "token"):
+        text = _compiled(rule).sub(_without_secret, text)
+    return text
 
 
 def mask_arguments(arguments: Iterable[str]) -> list[str]:
     """The same for a command's arguments, where a flag's value may be the next argument."""
     masked = []
-    value_is_secret = False
+    previous = ""
     for argument in arguments:
-        name, equals, _ = argument.partition("=")
-        names_secret = bool(re.fullmatch(r"[\w.+-]+", name)) and is_secret_name(name)
-        if value_is_secret and not argument.startswith("--"):
-            masked.append(MASK)
-        elif equals and names_secret:
-            masked.append(f"{name}={MASK}")
-        else:
-            # One argument may hold a whole command, as after `sh -c`.
-            inline_flag = rf"""((?:^|\s)--?[\w.-]*{_SECRET_NAME}\s+)("[^"]*"|'[^']*'|(?!--)\S+)"""
-            masked.append(mask_text(re.sub(inline_flag, lambda match: match[1] + MASK, argument)))
-        value_is_secret = argument.startswith("-") and not equals and names_secret
+        is_secret = _compiled("flag").match(previous) and not argument.startswith("--")
+        masked.append(MASK if is_secret else mask_text(_compiled("argument").sub(_without_secret, argument)))
+        previous = argument
     return masked
 
 
