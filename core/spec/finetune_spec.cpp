@@ -79,6 +79,7 @@ void validateCombinations(const FinetuneSpec& spec) {
     };
     require(!spec.data.empty() || (spec.textColumn + spec.labelColumn).empty(),
             "--text-column and --label-column need --data.");
+    require(!spec.data.empty() || spec.encoding.empty(), "--encoding needs --data.");
     require(spec.loaderWorkers > 0 || spec.prefetch == defaults.prefetch,
             "--prefetch needs --loader-workers.");
     require(spec.evalEvery > 0 || spec.evalBatches == defaults.evalBatches,
@@ -114,6 +115,9 @@ const std::vector<FinetuneOption>& finetuneOptions() {
          &Spec::data},
         {"--text-column", "The data's text column (default: detected)", &Spec::textColumn},
         {"--label-column", "The data's label or target column (default: detected)", &Spec::labelColumn},
+        {"--encoding",
+         "The data file's text encoding, such as cp1252 (default: UTF-8, or as its byte-order mark says)",
+         &Spec::encoding},
         {"--batch",
          "Samples in a micro-batch, or max for the largest that fits",
          &Spec::batch,

@@ -16,6 +16,7 @@ struct FinetuneSpec {
     std::string data;                      ///< Empty for generated tokens.
     std::string textColumn;                ///< Empty to detect it, like labelColumn.
     std::string labelColumn;
+    std::string encoding; ///< Of a text file. Empty to detect it.
     std::string device = "auto";
     std::string precision = "fp32";
     std::string padding = "max";

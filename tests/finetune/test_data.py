@@ -30,7 +30,7 @@ def table_text(header: str = "id,text,label", delimiter: str = ",", records: Any
 
 
 def samples_of(source: Path, task: str = "classification", text: str = "", label: str = "", **options: Any) -> Samples:
-    table = read_table(str(source), [text, label], 100)
+    table = read_table(str(source), [text, label], 100, options.get("encoding", ""))
     return take_samples(table, task, text, label, options.get("known", []), options.get("limit", 100))
 
 
@@ -49,8 +49,8 @@ FORMS = {
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
     "old-mac.csv": CLEAN.replace("\n", "\r"),
     "utf16.csv": CLEAN.encode("utf-16"),
-    "utf16-without-mark.csv": CLEAN.encode("utf-16-be"),
-    "windows.csv": CLEAN.encode("cp1252"),
+    "utf32.csv": CLEAN.encode("utf-32"),
+    "trailing-commas.csv": ",,,,,,\n" + CLEAN.replace(",1\n", ",1,,\n"),
     "semicolons.csv": table_text(delimiter=";"),
     "announced.csv": "sep=;\n" + table_text(delimiter=";"),
     "tabs.tsv": table_text(delimiter="\t"),
@@ -96,12 +96,43 @@ def test_parquet_and_data_sets_give_the_same_samples(tmp_path: Path, monkeypatch
 @given(
     st.lists(st.text('ab \u00e9,;"|\t\n', max_size=12).map(lambda text: f"x{text}".strip()), min_size=2, max_size=6),
     st.sampled_from(",;\t|"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_any_text_survives_any_dialect(tmp_path_factory: Any, texts: list[str], delimiter: str, encoding: str) -> None:
     records = [{"text": text, "label": number % 2} for number, text in enumerate(texts)]
     content = table_text("text,label", delimiter, records).encode(encoding)
     assert samples_of(written(tmp_path_factory.getbasetemp(), "any.csv", content)).texts == texts
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", TEXTS[0]),
+        ("cp1254", "Bu film g\u00fczel de\u011fil"),
+        ("shift_jis", "\u826f\u3044\u6620\u753b"),
+        ("utf-16-be", "Plain words"),
+    ],
+)
+def test_other_encodings_must_be_named(tmp_path: Path, encoding: str, text: str) -> None:
+    path = written(tmp_path, "other.csv", f'text,label\n"{text}",1\nb,0\n'.encode(encoding))
+    assert samples_of(path, encoding=encoding).texts == [text, "b"]
+    for wrong in ("", "utf-8", "no-such-encoding"):
+        with pytest.raises(PrepareError, match=r"other\.csv.*--encoding"):
+            samples_of(path, encoding=wrong)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [TEXTS[0], "\u2605\u2605 \u00bd \u2122!!", "%%$#@!~~^^&*", "NA", "007", "long " * 50_000 + "text"],
+    ids=range(6),
+)
+def test_odd_text_stays_as_it_is(tmp_path: Path, text: str) -> None:
+    assert samples_of(written(tmp_path, "odd.csv", f'text,label\n"{text}",1\nb,0\n')).texts == [text, "b"]
+
+
+def test_tab_separated_text_may_begin_with_a_quotation(tmp_path: Path) -> None:
+    path = written(tmp_path, "corpus.tsv", 'text\tlabel\n"No" he said\t1\nb\t0\n')
+    assert samples_of(path).texts == ['"No" he said', "b"]
 
 
 def test_plain_text_keeps_its_commas(tmp_path: Path) -> None:
@@ -132,8 +163,9 @@ def test_a_large_sorted_file_is_sampled_throughout(tmp_path: Path) -> None:
     [
         ("empty.csv", "", "empty"),
         ("header.csv", "text,label\n", "no rows"),
-        ("comma.csv", "text,label\na,1\nb, and c,0\nd,1\n", "line 3: 3 cells for 2 columns"),
-        ("quote.csv", 'text,label\na,1\n"b,0\nd,1\n', "line 3: a quote is not closed"),
+        ("comma.csv", "text,label\na,1\nb, and c,0\nd,1\n", "row 3: 3 cells for 2 columns"),
+        ("quote.csv", 'text,label\na,1\n"b,0\nd,1\n', "a quote is missing, misplaced or not closed"),
+        ("stray.csv", 'text,label\na,1\n"b,0\nd,1\n"e",0\n', "a quote is missing, misplaced or not closed"),
         ("unlabelled.csv", "text\nsome, words\nmore\n", "no label column"),
         ("two.csv", "text,a,b\n" + "x y,1,0\nz w,0,1\n" * 2, "several columns could be the label"),
         ("twice.csv", "text,text,label\na,b,1\nc,d,0\n", "2 columns are named 'text'"),
@@ -142,9 +174,9 @@ def test_a_large_sorted_file_is_sampled_throughout(tmp_path: Path) -> None:
         ("numbers.csv", "a,b\n1,2\n3,4\n", "no column holds text"),
         ("cut.jsonl", '{"text": "a", "label": 1}\n{"text": "b\n', "line 2: this is not valid JSON"),
         ("values.jsonl", "1\n2\n", "record 1 is not an object"),
-        ("mixed.csv", "text,label\n\u00e9,1\n".encode() + b"\xe9,0\n", "line 3: the text is damaged or mixes"),
+        ("mixed.csv", "text,label\n\u00e9,1\n".encode() + b"\xe9,0\n", "not UTF-8 text.*--encoding"),
         ("book.xlsx", b"PK\x03\x04rest", "Save the data as CSV"),
-        ("noise.csv", bytes(range(256)), "not a text"),
+        ("noise.csv", bytes(range(256)), "not UTF-8 text.*--encoding"),
         ("cut.parquet", b"PAR1rest", "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

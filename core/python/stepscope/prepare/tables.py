@@ -2,39 +2,52 @@
 
 from __future__ import annotations
 
+import csv
+import gzip
+import io
 import json
 import re
+import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .columns import TEXT_NAMES, Table, name_key
-from .decoding import read_text
-from .delimited import column_names, delimiter_of, named_header, read_delimited, sample
+from .header import column_names, delimiter_of, find_header, named_header, sample
 from .job import PrepareError, first_line
 
+# Only those that the bytes prove. Allowed Windows-1252 or UTF-16 without a mark, the detector takes some valid
+# UTF-8 for them.
+DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
+# For delimiters at the end of a row, beyond those that the first rows have.
+SPARE_COLUMNS = 8
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+CONTROL_CHARACTER = re.compile("[\x00-\x08\x0e-\x19]")
 
-def read_table(source: str, chosen: list[str], row_limit: int) -> Table:
+
+def read_table(source: str, chosen: list[str], row_limit: int, encoding: str = "") -> Table:
     """`chosen` are column names that the user gave. Only a data set's stream stops at `row_limit`."""
     path = Path(source)
-    table = read_file(path, chosen) if path.is_file() else read_data_set(source, row_limit)
+    table = read_file(path, chosen, encoding) if path.is_file() else read_data_set(source, row_limit)
     if not table.rows:
         raise PrepareError(f"{source}: there are no rows of data.")
     return table
 
 
-def read_file(path: Path, chosen: list[str]) -> Table:
+def read_file(path: Path, chosen: list[str], encoding: str) -> Table:
     with path.open("rb") as file:
         if file.read(4) == b"PAR1":
             return read_parquet(path)
     source = str(path)
-    text = read_text(path)
+    text = read_text(path, encoding)
     if not text.strip():
         raise PrepareError(f"{source}: the file is empty.")
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return from_records(source, json_records(source, text))
+    csv.field_size_limit(sys.maxsize)  # It binds pandas too.
     delimiter = delimiter_of(text, chosen)
     is_table = bool(suffixes & {".csv", ".tsv"})
     if delimiter and (is_table or delimiter == "\t" or has_named_header(text, delimiter, chosen)):
@@ -42,6 +55,83 @@ def read_file(path: Path, chosen: list[str]) -> Table:
     if is_table:
         return read_single_column(source, text, chosen)
     return Table(source, ["text"], [[line.strip()] for line in text.split("\n") if line.strip()], plain_text=True)
+
+
+def read_text(path: Path, encoding: str) -> str:
+    """The file's text, with every kind of line end as a newline."""
+    import charset_normalizer
+
+    data = path.read_bytes()
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = gzip.decompress(data)
+        except (OSError, EOFError, zlib.error) as error:
+            raise PrepareError(f"{path}: the gzip file is damaged or cut short.") from error
+    if data.startswith(WORKBOOK_SIGNATURES):
+        raise PrepareError(f"{path}: this is a workbook or a zip archive. Save the data as CSV.")
+    try:
+        found = (
+            data.decode(encoding)
+            if encoding
+            else charset_normalizer.from_bytes(data, cp_isolation=DETECTED_ENCODINGS).best()
+        )
+    except (LookupError, UnicodeError) as error:
+        raise PrepareError(f"{path}: it cannot be read with --encoding {encoding} ({first_line(error)}).") from error
+    text = str(found)
+    if found is None or len(CONTROL_CHARACTER.findall(text[:4096])) > len(text[:4096]) / 50:
+        raise PrepareError(
+            f"{path}: this is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, such as cp1252 "
+            "for a Western European spreadsheet, or save it as UTF-8."
+        )
+    # Joined files have marks in the middle, and DOS programs end a file with Ctrl-Z.
+    return re.sub("\r\r\n|\r\n?", "\n", re.sub("[\x00\ufeff]", "", text)).rstrip("\x1a")
+
+
+def read_rows(source: str, text: str, delimiter: str, quoted: bool = True) -> dict[int, list[str]]:
+    """Rows that are not empty, by their numbers and without empty cells at the end."""
+    import pandas
+
+    # The parser refuses spaces after a closing quote. An empty row 0 keeps it from taking a column as the index.
+    file = io.StringIO("\n" + re.sub(r'(?m)(?<=[^\s"])" +$', '"', text))
+    try:
+        frame = pandas.read_csv(
+            file,
+            sep=delimiter,
+            names=range(max(map(len, sample(text, delimiter)), default=0) + SPARE_COLUMNS),
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            engine="python",  # The C parser silently drops misplaced quotes.
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+    except pandas.errors.ParserError as error:
+        # Many tab-separated corpora do not quote, so a text may begin with a quotation mark.
+        if quoted and delimiter == "\t":
+            return read_rows(source, text, delimiter, quoted=False)
+        raise PrepareError(f"{source}: a quote is missing, misplaced or not closed ({first_line(error)}).") from error
+    rows = {number: [(cell or "").strip() for cell in row] for number, row in enumerate(frame.to_numpy())}
+    for row in rows.values():
+        while row and not row[-1]:
+            row.pop()
+    return {number: row for number, row in rows.items() if row and not re.fullmatch("sep=.?", delimiter.join(row))}
+
+
+def read_delimited(source: str, text: str, delimiter: str, chosen: list[str]) -> Table:
+    rows = read_rows(source, text, delimiter)
+    if not rows:
+        raise PrepareError(f"{source}: the file has no rows.")
+    columns, first = find_header(list(rows.values()), chosen)
+    table = Table(source, columns, [])
+    for number, cells in islice(rows.items(), first, None):
+        if len(cells) > len(columns):
+            raise PrepareError(
+                f"{source}, row {number}: {len(cells)} cells for {len(columns)} columns. "
+                f"Put quotes around a text that holds {delimiter!r}."
+            )
+        if cells != columns:
+            table.rows.append(cells + [""] * (len(columns) - len(cells)))
+    return table
 
 
 def has_named_header(text: str, delimiter: str, chosen: list[str]) -> bool:

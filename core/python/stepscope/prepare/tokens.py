@@ -110,13 +110,13 @@ def prepare_examples(job: Job) -> None:
             *sorted(path for path in Path(spec["data"].partition(":")[0]).rglob("*") if path.is_file()),
             *tokenizer_files,
             Path(job["model_folder"]) / "config.json",
-            [spec["seq-len"], spec["target-len"], choices, limit],
+            [spec["seq-len"], spec["target-len"], choices, limit, spec["encoding"]],
         ],
     )
     job["tokenizer_folder"] = job["model_folder"] if tokenizer_files else str(entry)
     job["cached"] = entry.exists()
     if not job["cached"]:
-        table = read_table(spec["data"], choices, limit)
+        table = read_table(spec["data"], choices, limit, spec["encoding"])
         samples = take_samples(table, job["task"], choices[0], choices[1], known_classes(job), limit)
         fill_entry(job, samples, entry, has_tokenizer=bool(tokenizer_files))
     job.update(json.loads((entry / "about.json").read_text()), examples=str(entry / "examples.safetensors"))

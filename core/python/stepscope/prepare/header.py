@@ -1,56 +1,24 @@
-"""Reads CSV and its relatives, as spreadsheets save them."""
+"""Finds a table's header and delimiter, below whatever title a spreadsheet has."""
 
 from __future__ import annotations
 
 import csv
 import io
-import re
-import sys
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from .columns import CLASS_NAMES, TARGET_NAMES, TEXT_NAMES, Table, name_key
-from .job import PrepareError
+from .columns import CLASS_NAMES, TARGET_NAMES, TEXT_NAMES, name_key
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 200
 MAX_PREAMBLE = 20
-
-Record = tuple[int, list[str]]
-
-
-def records(source: str, text: str, delimiter: str, quoted: bool = True) -> Iterator[Record]:
-    """Rows that are not empty, with their line numbers and without empty cells at the end."""
-    csv.field_size_limit(sys.maxsize)
-    # The reader would refuse spaces between a closing quote and what follows it.
-    text = re.sub(r'(?<=[^\s"])" +$', '"', text, flags=re.MULTILINE)
-    reader = csv.reader(
-        io.StringIO(text),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        strict=True,
-        skipinitialspace=True,
-    )
-    line = 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise PrepareError(f"{source}, line {line}: a quote is not closed, or text follows a closing quote.") from error
 
 
 def sample(text: str, delimiter: str) -> list[list[str]]:
     rows: list[list[str]] = []
     # A sample may end inside a quote, and a wrong delimiter makes quotes look misplaced.
     with suppress(csv.Error):
-        csv.field_size_limit(sys.maxsize)
         reader = csv.reader(io.StringIO(text[:1_000_000]), delimiter=delimiter, skipinitialspace=True)
         rows.extend(islice((row for row in reader if any(map(str.strip, row))), SAMPLE_ROWS))
     return rows
@@ -98,31 +66,11 @@ def names_numbers(rows: list[list[str]]) -> bool:
     return any(top.isalpha() and all(map(str.isdecimal, below)) for top, *below in columns)
 
 
-def read_delimited(source: str, text: str, delimiter: str, chosen: list[str]) -> Table:
-    try:
-        found = list(records(source, text, delimiter))
-    except PrepareError:
-        if delimiter != "\t":
-            raise
-        # Many tab-separated corpora do not quote, so a text may begin with a quotation mark.
-        found = list(records(source, text, delimiter, quoted=False))
-    found = [(line, cells) for line, cells in found if not (len(cells) == 1 and re.fullmatch("sep=.?", cells[0]))]
-    rows = [cells for _, cells in found]
-    if not rows:
-        raise PrepareError(f"{source}: the file has no rows.")
+def find_header(rows: list[list[str]], chosen: list[str]) -> tuple[list[str], int]:
+    """The names of the columns, and the index of the first row of data."""
     width, _ = usual_width(rows[:SAMPLE_ROWS])
     first = next(index for index, row in enumerate(rows) if len(row) >= width)
     header = named_header(rows, column_names(chosen))
     if header is None and not looks_like_data(rows[first], rows[first + 1 : SAMPLE_ROWS]):
         header = first + 1 if names_numbers(rows[first + 1 : SAMPLE_ROWS]) else first
-    columns = [str(number + 1) for number in range(width)] if header is None else rows[header]
-    table = Table(source, columns, [])
-    for line, cells in found[first if header is None else header + 1 :]:
-        if len(cells) > len(columns):
-            raise PrepareError(
-                f"{source}, line {line}: {len(cells)} cells for {len(columns)} columns. "
-                f"Put quotes around a text that holds {delimiter!r}."
-            )
-        if cells != columns:
-            table.rows.append(cells + [""] * (len(columns) - len(cells)))
-    return table
+    return ([str(number + 1) for number in range(width)], first) if header is None else (rows[header], header + 1)
