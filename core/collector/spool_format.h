@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-// The collector's file; docs/journal.md describes it. After the first line come entries: a tag, then its
+// The collector's file; docs/formats.md describes it. After the first line come entries: a tag, then its
 // fields. A number is a zigzag varint, and a text is its length and bytes.
 namespace stepscope::spool {
 

@@ -20,7 +20,7 @@ std::string hostName();
 /// Returns false after a failed write.
 bool appendAll(int descriptor, std::string_view bytes);
 
-/// One line of a journal; docs/journal.md lists them.
+/// One line of a journal; docs/formats.md lists them.
 class JournalRecord {
 public:
     explicit JournalRecord(std::string_view type);

@@ -7,7 +7,7 @@
 
 namespace stepscope {
 
-/// Reads one run from a file or a folder in any format of docs/import.md, recognised by content. Throws
+/// Reads one run from a file or a folder in any format of docs/command-line.md, recognised by content. Throws
 /// Error.
 Capture importPath(const std::filesystem::path& path, const ImportProgress& progress = {});
 

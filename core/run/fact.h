@@ -6,7 +6,7 @@
 
 namespace stepscope {
 
-/// The facts that the C++ side writes or reads. docs/journal.md says what each means.
+/// The facts that the C++ side writes or reads. docs/formats.md says what each means.
 enum class FactKey {
     AcceleratorsVisible,
     AfterSteps,

@@ -4,7 +4,7 @@
 #include "core/run/run.h"
 #include "core/store/labels.h"
 
-// Each function throws Error, naming the file. Reading never changes a file. docs/run-file.md has the format.
+// Each function throws Error, naming the file. Reading never changes a file. docs/formats.md has the format.
 namespace stepscope {
 
 inline constexpr std::string_view runFileExtension = ".stepscope";

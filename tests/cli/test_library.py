@@ -141,7 +141,7 @@ def test_the_manuals_queries_run(stepscope, tmp_path):
         2, {"data": 50, "forward": 50}, lambda trace, start: trace.kernel(GEMM, start + 50, 40, launched=start + 50)
     )
     stepscope.run("import", journal.save(), "-o", "run.stepscope")
-    queries = re.findall(r"```sql\n(.*?)```", (DOCS / "run-file.md").read_text(), re.DOTALL)
+    queries = re.findall(r"```sql\n(.*?)```", (DOCS / "formats.md").read_text(), re.DOTALL)
     assert queries
     for query in queries:
         assert sqlite3.connect(tmp_path / "run.stepscope").execute(query).fetchall(), query

@@ -49,6 +49,8 @@ FORMS = {
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
     "old-mac.csv": CLEAN.replace("\n", "\r"),
     "utf16.csv": CLEAN.encode("utf-16"),
+    "utf16-without-mark.csv": CLEAN.encode("utf-16-be"),
+    "windows.csv": CLEAN.encode("cp1252"),
     "utf32.csv": CLEAN.encode("utf-32"),
     "trailing-commas.csv": ",,,,,,\n" + CLEAN.replace(",1\n", ",1,,\n"),
     "semicolons.csv": table_text(delimiter=";"),
@@ -96,7 +98,7 @@ def test_parquet_and_data_sets_give_the_same_samples(tmp_path: Path, monkeypatch
 @given(
     st.lists(st.text('ab \u00e9,;"|\t\n', max_size=12).map(lambda text: f"x{text}".strip()), min_size=2, max_size=6),
     st.sampled_from(",;\t|"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
 def test_any_text_survives_any_dialect(tmp_path_factory: Any, texts: list[str], delimiter: str, encoding: str) -> None:
     records = [{"text": text, "label": number % 2} for number, text in enumerate(texts)]
@@ -107,16 +109,14 @@ def test_any_text_survives_any_dialect(tmp_path_factory: Any, texts: list[str], 
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", TEXTS[0]),
         ("cp1254", "Bu film g\u00fczel de\u011fil"),
         ("shift_jis", "\u826f\u3044\u6620\u753b"),
-        ("utf-16-be", "Plain words"),
     ],
 )
-def test_other_encodings_must_be_named(tmp_path: Path, encoding: str, text: str) -> None:
+def test_other_encodings_can_be_named(tmp_path: Path, encoding: str, text: str) -> None:
     path = written(tmp_path, "other.csv", f'text,label\n"{text}",1\nb,0\n'.encode(encoding))
     assert samples_of(path, encoding=encoding).texts == [text, "b"]
-    for wrong in ("", "utf-8", "no-such-encoding"):
+    for wrong in ("utf-8", "no-such-encoding"):
         with pytest.raises(PrepareError, match=r"other\.csv.*--encoding"):
             samples_of(path, encoding=wrong)
 
@@ -174,9 +174,9 @@ def test_a_large_sorted_file_is_sampled_throughout(tmp_path: Path) -> None:
         ("numbers.csv", "a,b\n1,2\n3,4\n", "no column holds text"),
         ("cut.jsonl", '{"text": "a", "label": 1}\n{"text": "b\n', "line 2: this is not valid JSON"),
         ("values.jsonl", "1\n2\n", "record 1 is not an object"),
-        ("mixed.csv", "text,label\n\u00e9,1\n".encode() + b"\xe9,0\n", "not UTF-8 text.*--encoding"),
+        ("mixed.csv", "text,label\n\u00e9,1\n".encode() + b"\xe9,0\n", "damaged or in another encoding.*--encoding"),
         ("book.xlsx", b"PK\x03\x04rest", "Save the data as CSV"),
-        ("noise.csv", bytes(range(256)), "not UTF-8 text.*--encoding"),
+        ("noise.csv", bytes(range(256)), "damaged or in another encoding.*--encoding"),
         ("cut.parquet", b"PAR1rest", "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

@@ -33,6 +33,11 @@ def test_parts_pass_and_leave_journals_that_open(gpu):
     assert all(gpu.json("show", path)["gpu"]["kernel_count"] > 0 for path in kept)
 
 
+def test_tf32_is_skipped_on_a_card_without_it(gpu):
+    _, checks = self_check(gpu, "--only", "finetune-tf32", card="t4")
+    assert [check["status"] for check in checks.values()] == ["skipped"]
+
+
 @pytest.mark.full
 def test_every_part_passes(gpu):
     _, checks = self_check(gpu, count=2)

@@ -3,7 +3,7 @@
 #include "core/base/statistics.h"
 #include "core/base/student_t.h"
 
-// docs/figures.md gives the method and its measured error rate.
+// docs/figures.md gives the method, and docs/performance.md its error rate.
 namespace stepscope {
 namespace {
 

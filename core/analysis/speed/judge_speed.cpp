@@ -187,8 +187,9 @@ SpeedJudgement judgeWithTable(const Run& run, const Summary& summary) {
         speed.arithmetic.push_back("A matrix multiply measured on this device reached " +
                                    formatFlops(*measured) + "/s");
     }
-    speed.arithmetic.push_back(fmt::format("Share of peak: {} / {} = {}", formatDuration(speed.floor),
-                                           formatDuration(mean), formatPercent(*speed.flopsUtilisation)));
+    speed.arithmetic.push_back(fmt::format("MFU, the share of peak: {} / {} = {}",
+                                           formatDuration(speed.floor), formatDuration(mean),
+                                           formatPercent(*speed.flopsUtilisation)));
     speed.verdict = runVerdict(speed, device, mean, run.factNumber(FactKey::PlannedSteps));
     return {.speed = std::move(speed)};
 }

@@ -89,6 +89,7 @@ void TrainingDevice::describe(JournalWriter& journal) const {
             .add("index", std::int64_t{device_.index()})
             .add("uuid", gpu().uuid)
             .add("memory_bytes", gpu().memoryBytes);
+        journal.fact(FactKey::ComputeCapability, gpu().capability / 10.0);
     } else if (driver_.installed) {
         journal.note("no_cuda", "--device auto chose the CPU, because " + whyNoGpu_ + ".");
     }

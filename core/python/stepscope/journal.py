@@ -1,4 +1,4 @@
-"""Writes one process's journal; docs/journal.md describes the format."""
+"""Writes one process's journal; docs/formats.md describes the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The job file that the launcher and these steps fill in together. docs/finetune.md lists its keys."""
+"""The job file that the launcher and these steps fill in together."""
 
 from __future__ import annotations
 

@@ -18,9 +18,7 @@ from .columns import TEXT_NAMES, Table, name_key
 from .header import column_names, delimiter_of, find_header, named_header, sample
 from .job import PrepareError, first_line
 
-# Only those that the bytes prove. Allowed Windows-1252 or UTF-16 without a mark, the detector takes some valid
-# UTF-8 for them.
-DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
+DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
 # For delimiters at the end of a row, beyond those that the first rows have.
 SPARE_COLUMNS = 8
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -57,10 +55,21 @@ def read_file(path: Path, chosen: list[str], encoding: str) -> Table:
     return Table(source, ["text"], [[line.strip()] for line in text.split("\n") if line.strip()], plain_text=True)
 
 
-def read_text(path: Path, encoding: str) -> str:
-    """The file's text, with every kind of line end as a newline."""
+def detected_text(data: bytes) -> str | None:
+    """None where the detector's answer cannot be right."""
     import charset_normalizer
 
+    # Its ranking is by how tidy the text looks, so it would take untidy UTF-8 for something else.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=DETECTED_ENCODINGS, threshold=10)
+    best = min(matches, key=lambda match: match.encoding != "utf_8" or "\0" in str(match), default=None)
+    if best is None or (b"\n" in data and "\n" not in str(best)):
+        return None
+    is_partly_utf8 = best.encoding == "cp1252" and not data.decode("utf-8", "ignore").isascii()
+    return None if is_partly_utf8 else str(best)
+
+
+def read_text(path: Path, encoding: str) -> str:
+    """The file's text, with every kind of line end as a newline."""
     data = path.read_bytes()
     if data.startswith(b"\x1f\x8b"):
         try:
@@ -70,18 +79,13 @@ def read_text(path: Path, encoding: str) -> str:
     if data.startswith(WORKBOOK_SIGNATURES):
         raise PrepareError(f"{path}: this is a workbook or a zip archive. Save the data as CSV.")
     try:
-        found = (
-            data.decode(encoding)
-            if encoding
-            else charset_normalizer.from_bytes(data, cp_isolation=DETECTED_ENCODINGS).best()
-        )
+        text = data.decode(encoding) if encoding else detected_text(data)
     except (LookupError, UnicodeError) as error:
         raise PrepareError(f"{path}: it cannot be read with --encoding {encoding} ({first_line(error)}).") from error
-    text = str(found)
-    if found is None or len(CONTROL_CHARACTER.findall(text[:4096])) > len(text[:4096]) / 50:
+    if text is None or len(CONTROL_CHARACTER.findall(text[:4096])) > len(text[:4096]) / 50:
         raise PrepareError(
-            f"{path}: this is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, such as cp1252 "
-            "for a Western European spreadsheet, or save it as UTF-8."
+            f"{path}: this is not text, or it is damaged or in another encoding. Name that with --encoding, "
+            "such as shift_jis, or save the file as UTF-8."
         )
     # Joined files have marks in the middle, and DOS programs end a file with Ctrl-Z.
     return re.sub("\r\r\n|\r\n?", "\n", re.sub("[\x00\ufeff]", "", text)).rstrip("\x1a")
