@@ -153,7 +153,7 @@ void observePaddedLength(Run& run) {
     }
 }
 
-/// Such as a final save, which belongs to no step.
+/// Work after the last step, such as a final save, belongs to no step.
 void addWorkAfterSteps(Run& run, const PhaseLine& phases) {
     forEachPhaseIn(phases, {firstRankSteps(run).back().hostSpan().end, timeLimit},
                    [&](Span piece, Phase phase) {

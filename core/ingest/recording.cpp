@@ -10,7 +10,7 @@
 namespace stepscope {
 namespace {
 
-/// Held until closed, or until the process dies. Invalid where another holds it.
+/// The lock lasts until it is closed or the process dies. Invalid if another process holds it.
 FileDescriptor tryToLock(const std::filesystem::path& folder) {
     // A file, since network file systems cannot lock a folder.
     FileDescriptor file(::open((folder / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));

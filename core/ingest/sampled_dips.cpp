@@ -7,7 +7,7 @@
 namespace stepscope {
 namespace {
 
-/// A reading describes the time before it.
+/// NVML reports utilisation over the period that ends at the reading.
 SpanSet dipsOf(const Run& run, int device, Span training) {
     std::vector<Nanos> times;
     std::vector<double> levels;

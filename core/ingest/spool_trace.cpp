@@ -158,7 +158,7 @@ private:
         }
     }
 
-    /// Without an end, each thread's last buffer is missing, and work that was still queued.
+    /// A spool that was cut short lacks each thread's last buffer, and any work that was still queued.
     [[nodiscard]] Nanos lastCertainTime() const {
         std::size_t calls = 0;
         Nanos lastWork = -timeLimit;

@@ -45,7 +45,7 @@ struct Track {
     bool operator==(const Track&) const = default;
 };
 
-/// A run's bulk intervals. No figure needs them, so they load apart from the Run.
+/// A run's bulk intervals. No metric needs them, so they load apart from the Run.
 struct Timeline {
     std::vector<std::string> names{""};
     std::vector<Track> tracks;

@@ -8,7 +8,7 @@ namespace stepscope {
 void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& phases,
                     const std::vector<Step*>& captured);
 
-/// The cause that a phase is by itself. Empty for the passes and the optimizer, which feed the GPU.
+/// What idle time during a phase is blamed on. Empty for the passes and the optimizer, which feed the GPU.
 std::optional<IdleCause> idleCauseOf(Phase phase);
 
 } // namespace stepscope

@@ -17,7 +17,7 @@ struct TensorInput {
 std::string describeInputs(std::string_view shapesJson, std::string_view typesJson);
 std::vector<TensorInput> parseInputs(std::string_view description);
 
-/// For the operators that matrix work comes down to, so that none counts twice; 0 for others.
+/// Counts only the innermost matrix operators (addmm, not linear), so that none counts twice; 0 for others.
 double operatorFlops(std::string_view name, const std::vector<TensorInput>& inputs);
 
 } // namespace stepscope

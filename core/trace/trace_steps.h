@@ -7,7 +7,7 @@ namespace stepscope {
 /// The host's ProfilerStep#N ranges, in order: the earliest for each N.
 std::vector<Span> markedSteps(const Trace& trace);
 
-/// A marker that a profiler opened just before it stopped holds no step.
+/// Whether a marker is the near-empty one that a profiler opens just before it stops.
 bool isStubStep(const std::vector<Span>& steps, std::size_t index);
 
 struct InferredSteps {
