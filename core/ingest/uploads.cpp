@@ -3,8 +3,8 @@
 #include "core/base/statistics.h"
 #include "core/base/text.h"
 #include "core/run/steps.h"
-
-#include <unordered_map>
+#include "core/trace/correlation_index.h"
+#include "core/trace/kernel_names.h"
 
 namespace stepscope {
 namespace {
@@ -15,35 +15,28 @@ struct Uploads {
 };
 
 Uploads uploadsBetweenPhases(const Trace& trace, const PhaseLine& phases) {
-    const auto isUpload =
-        trace.names.map([](std::string_view name) { return name.starts_with("Memcpy HtoD"); });
     const auto isWait =
         trace.names.map([](std::string_view name) { return contains(name, "StreamSynchronize"); });
-    std::unordered_map<std::int64_t, Span> copies;
-    std::vector<Span> otherWork;
-    for (const Track* track : trace.tracksOf(TrackKind::GpuStream)) {
-        for (const Interval& work : track->intervals) {
-            (isUpload[work.name] ? copies[work.correlation] : otherWork.emplace_back()) = {work.start,
-                                                                                           work.end()};
-        }
-    }
+    const CorrelationIndex copies(trace.intervalsNamed({TrackKind::GpuStream}, isUpload));
+    const SpanSet otherWork =
+        trace.spansNamed({TrackKind::GpuStream}, [](std::string_view name) { return !isUpload(name); });
     std::vector<Span> calls;
     std::vector<Span> callsAndCopies;
     for (const Track* track : trace.tracksOf(TrackKind::Launches)) {
         for (auto call = track->intervals.begin(); call != track->intervals.end(); ++call) {
-            const auto copy = copies.find(call->correlation);
-            if (copy != copies.end() && phaseAt(phases, call->start) == Phase::Other) {
+            const Interval* copy = copies.find(*call);
+            if (copy != nullptr && phaseAt(phases, call->start) == Phase::Other) {
                 const bool blocks = call + 1 != track->intervals.end() && isWait[call[1].name] &&
                                     call[1].start - call->end() < millisecond;
                 calls.push_back({call->start, call[blocks ? 1 : 0].end()});
-                callsAndCopies.insert(callsAndCopies.end(), {calls.back(), copy->second});
+                callsAndCopies.insert(callsAndCopies.end(), {calls.back(), Span{copy->start, copy->end()}});
             }
         }
     }
     std::vector<Span> inPhases;
     std::ranges::transform(phases, std::back_inserter(inPhases), &PhaseSpan::span);
     return {subtract(unite(std::move(calls)), unite(std::move(inPhases))),
-            subtract(unite(std::move(callsAndCopies)), unite(std::move(otherWork)))};
+            subtract(unite(std::move(callsAndCopies)), otherWork)};
 }
 
 void moveToTransfer(Step& step, double onHost, double exposed) {

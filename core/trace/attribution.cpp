@@ -1,5 +1,7 @@
 #include "core/trace/attribution.h"
 
+#include "core/trace/correlation_index.h"
+
 namespace stepscope {
 namespace {
 
@@ -9,64 +11,16 @@ Step* stepAt(const std::vector<Step*>& steps, Nanos time) {
     return after != steps.begin() && time < after[-1]->hostSpan().end ? after[-1] : nullptr;
 }
 
-class LaunchIndex {
-public:
-    explicit LaunchIndex(const Trace& trace) {
-        for (const Track* track : trace.tracksOf(TrackKind::Launches)) {
-            for (const Interval& call : track->intervals) {
-                if (call.correlation != 0) {
-                    calls_.push_back({call.correlation, call.start});
-                }
-            }
-        }
-        std::ranges::sort(calls_);
-    }
-
-    /// A driver call shares the id of the runtime call around it, and ids come round again in a long run. So
-    /// this is the earliest of the calls made at about the time of the last one before the work.
-    [[nodiscard]] std::optional<Nanos> launchOf(const Interval& work) const {
-        const auto sameId = std::ranges::equal_range(calls_, work.correlation, {}, &Call::correlation);
-        if (sameId.empty()) {
-            return std::nullopt;
-        }
-        constexpr Nanos sameCall = 10 * second;
-        const auto after = std::ranges::upper_bound(sameId, work.start + sameCall, {}, &Call::start);
-        const Nanos latest = after == sameId.begin() ? after->start : after[-1].start;
-        return std::ranges::lower_bound(sameId, latest - sameCall, {}, &Call::start)->start;
-    }
-
-private:
-    struct Call {
-        std::int64_t correlation;
-        Nanos start;
-        auto operator<=>(const Call&) const = default;
-    };
-    std::vector<Call> calls_;
-};
-
-/// Work that ran before any whose launch is known was launched before the recording began.
-Nanos firstLaunchedWork(const Trace& trace, const LaunchIndex& launches) {
+/// The start of the first GPU work with a known launch. Earlier work was launched before the recording.
+Nanos firstLaunchedWork(const Trace& trace, const CorrelationIndex& launches) {
     Nanos first = timeLimit;
     for (const Track* track : trace.tracksOf(TrackKind::GpuStream)) {
         const auto found = std::ranges::find_if(
-            track->intervals, [&](const Interval& work) { return launches.launchOf(work).has_value(); });
+            track->intervals, [&](const Interval& work) { return launches.find(work) != nullptr; });
         first = found != track->intervals.end() ? std::min(first, found->start) : first;
     }
     return first == timeLimit ? -timeLimit : first;
 }
-
-/// A stream runs in order, so work whose launch is lost goes with the work before it.
-struct StreamLaunches {
-    const LaunchIndex& launches;
-    Nanos firstLaunched = 0;
-    std::optional<Nanos> latest;
-
-    std::optional<Nanos> launchOf(const Interval& work) {
-        const std::optional<Nanos> own = launches.launchOf(work);
-        latest = own ? own : latest;
-        return latest || work.start < firstLaunched ? latest : work.start;
-    }
-};
 
 class Totals {
 public:
@@ -112,25 +66,30 @@ private:
 
 } // namespace
 
-std::vector<std::uint32_t> attributeToSteps(Trace& trace, const PhaseLine& phases,
-                                            const std::vector<Step*>& captured) {
-    const LaunchIndex launches(trace);
+std::vector<std::optional<bool>> attributeToSteps(Trace& trace, const PhaseLine& phases,
+                                                  const std::vector<Step*>& captured) {
+    const CorrelationIndex launches(
+        trace.intervalsNamed({TrackKind::Launches}, [](std::string_view) { return true; }));
     const Nanos firstLaunched = firstLaunchedWork(trace, launches);
     std::map<Step*, PhaseTimes> deviceTimes;
-    std::map<std::uint32_t, bool> onlyInOptimizer;
+    std::vector<std::optional<bool>> onlyInOptimizer(trace.names.size());
     for (Track& track : trace.tracks) {
         const bool onDevice = track.kind == TrackKind::GpuStream;
-        StreamLaunches stream{launches, firstLaunched};
+        const Interval* call = nullptr;
         for (Interval& interval : track.intervals) {
-            const std::optional<Nanos> launch = onDevice ? stream.launchOf(interval) : interval.start;
-            Step* step = launch ? stepAt(captured, *launch) : nullptr;
+            // A stream runs in order, so work whose launch is lost goes with the work before it.
+            if (const Interval* own = onDevice ? launches.find(interval) : &interval) {
+                call = own;
+            }
+            const Nanos launch = (call != nullptr ? *call : interval).start;
+            Step* step = call != nullptr || launch >= firstLaunched ? stepAt(captured, launch) : nullptr;
             interval.step = step != nullptr ? step->index : noStep;
-            if (onDevice && launch && step != nullptr) {
-                const Phase phase = phaseAt(phases, *launch);
+            if (onDevice && step != nullptr) {
+                const Phase phase = phaseAt(phases, launch);
                 Nanos& time = deviceTimes[step][phase];
                 time = std::min(time + interval.duration, durationLimit);
-                bool& only = onlyInOptimizer.try_emplace(interval.name, true).first->second;
-                only = only && phase == Phase::Optimizer;
+                std::optional<bool>& only = onlyInOptimizer[interval.name];
+                only = only.value_or(true) && phase == Phase::Optimizer;
             }
         }
     }
@@ -139,13 +98,7 @@ std::vector<std::uint32_t> attributeToSteps(Trace& trace, const PhaseLine& phase
             step->device = deviceTimes[step];
         }
     }
-    std::vector<std::uint32_t> optimizerKernels;
-    for (const auto& [name, only] : onlyInOptimizer) {
-        if (only) {
-            optimizerKernels.push_back(name);
-        }
-    }
-    return optimizerKernels;
+    return onlyInOptimizer;
 }
 
 std::vector<KernelTotal> totalsByStep(const Trace& trace) {

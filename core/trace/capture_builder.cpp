@@ -60,7 +60,7 @@ void CaptureBuilder::addPhaseTrack(int rank, const PhaseLine& phases) {
 }
 
 void CaptureBuilder::addKernels(int rank, const Trace& trace,
-                                const std::vector<std::uint32_t>& optimizerKernels) {
+                                const std::vector<std::optional<bool>>& onlyInOptimizer) {
     const bool operators = !trace.hasDeviceWork();
     const std::vector<std::string> precisions =
         operators ? operatorPrecisions(trace) : std::vector<std::string>();
@@ -71,8 +71,7 @@ void CaptureBuilder::addKernels(int rank, const Trace& trace,
             Kernel kernel = operators ? classifyOperator(trace.names[name]) : trace.kernelNamed(name);
             if (operators) {
                 kernel.precision = precisions[name];
-            } else if (kernel.category == KernelCategory::Foreach &&
-                       std::ranges::binary_search(optimizerKernels, name)) {
+            } else if (kernel.category == KernelCategory::Foreach && onlyInOptimizer[name].value_or(false)) {
                 kernel.category = KernelCategory::Optimizer;
             }
             run_.kernels.push_back(std::move(kernel));

@@ -10,13 +10,13 @@ class CaptureBuilder {
 public:
     explicit CaptureBuilder(Run run) : run_(std::move(run)) {}
 
-    /// Both are on the run's clock.
+    /// The phases and the trace must be on the run's clock.
     void addRank(int rank, const PhaseLine& phases, std::optional<Trace> trace);
     Capture finish() &&;
 
 private:
     void addPhaseTrack(int rank, const PhaseLine& phases);
-    void addKernels(int rank, const Trace& trace, const std::vector<std::uint32_t>& optimizerKernels);
+    void addKernels(int rank, const Trace& trace, const std::vector<std::optional<bool>>& onlyInOptimizer);
     void addTracks(int rank, Trace& trace);
 
     Run run_;

@@ -41,12 +41,11 @@ std::map<int, DeviceWork> workByDevice(const Trace& trace) {
 
 /// Calls in which the host can wait for the GPU. A copy to pageable memory waits inside the call.
 SpanSet hostWaits(const Trace& trace) {
-    return trace.spansNamed({TrackKind::Launches}, [](std::string_view name) {
-        return containsAny(name, {"Synchronize", "Memcpy"});
-    });
+    return trace.spansNamed({TrackKind::Launches},
+                            [](std::string_view name) { return isSync(name) || contains(name, "Memcpy"); });
 }
 
-/// PyTorch's allocator goes to the driver only when its cache has been emptied or cannot serve.
+/// Idle seconds a step inside cudaMalloc and cudaFree, which PyTorch calls only when its cache cannot serve.
 double idleInAllocator(const Trace& trace, const SpanSet& busy, const std::vector<Step*>& captured) {
     const SpanSet calls = trace.spansNamed({TrackKind::Launches}, [](std::string_view name) {
         return name.ends_with("Malloc") || name.ends_with("Free");
@@ -72,7 +71,7 @@ public:
         IdleTimes idle;
         forEachPhaseIn(phases_, gap, [&](Span piece, Phase phase) {
             const std::optional<IdleCause> cause = idleCauseOf(phase);
-            // What a model does on the host with a value that it waited for belongs to that wait.
+            // Host work right after a sync usually uses the value read, so the sync is blamed for it.
             const bool usesValue = followsWait && !cause && piece.start == gap.start;
             const Nanos afterSync = usesValue ? piece.length() : std::min(piece.length(), lostLead_);
             lostLead_ -= std::min(afterSync, lostLead_);
@@ -90,8 +89,8 @@ public:
     }
 
 private:
-    /// A host that waited for the GPU lost the lead that would have hidden as much later work. So a sync
-    /// answers for idle time up to the length of its wait, and one that found the GPU idle for none.
+    /// A sync costs the host its lead over the GPU, which would have hidden later host work. So it is blamed
+    /// for later idle time up to the time for which it waited on a busy GPU.
     /// Returns whether the gap begins with the end of a wait.
     bool noticeWaitsUpTo(Span gap) {
         constexpr Nanos minWait = 50 * microsecond;
@@ -152,8 +151,7 @@ void measureGpuTime(Run& run, int rank, const Trace& trace, const PhaseLine& pha
                     const std::vector<Step*>& captured) {
     const std::map<int, DeviceWork> devices = workByDevice(trace);
     const SpanSet waits = hostWaits(trace);
-    const SpanSet syncs = trace.spansNamed(
-        {TrackKind::Launches}, [](std::string_view name) { return contains(name, "Synchronize"); });
+    const SpanSet syncs = trace.spansNamed({TrackKind::Launches}, isSync);
     const SpanSet communication =
         trace.spansNamed({TrackKind::Operators, TrackKind::Annotations}, isCommunication);
     const Nanos count = std::ssize(devices);

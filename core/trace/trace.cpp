@@ -115,17 +115,26 @@ Kernel Trace::kernelNamed(std::uint32_t name) const {
                                             : classifyKernel(names[name]);
 }
 
-SpanSet Trace::spansNamed(std::initializer_list<TrackKind> kinds, bool (*wanted)(std::string_view)) const {
+std::vector<const Interval*> Trace::intervalsNamed(std::initializer_list<TrackKind> kinds,
+                                                   bool (*wanted)(std::string_view)) const {
     const std::vector<bool> matches = names.map(wanted);
-    std::vector<Span> spans;
+    std::vector<const Interval*> found;
     for (const TrackKind kind : kinds) {
         for (const Track* entry : tracksOf(kind)) {
             for (const Interval& interval : entry->intervals) {
                 if (matches[interval.name]) {
-                    spans.push_back({interval.start, interval.end()});
+                    found.push_back(&interval);
                 }
             }
         }
+    }
+    return found;
+}
+
+SpanSet Trace::spansNamed(std::initializer_list<TrackKind> kinds, bool (*wanted)(std::string_view)) const {
+    std::vector<Span> spans;
+    for (const Interval* interval : intervalsNamed(kinds, wanted)) {
+        spans.push_back({interval->start, interval->end()});
     }
     return unite(std::move(spans));
 }

@@ -12,7 +12,7 @@ namespace stepscope {
 inline constexpr std::size_t maxNameLength = 16'384;
 inline constexpr std::size_t maxTracks = 100'000;
 
-/// Each text once. Index 0 is the empty text.
+/// Interns strings. Index 0 is the empty string.
 class NameTable {
 public:
     NameTable() { intern(""); }
@@ -61,7 +61,7 @@ struct Trace {
     SpanSet disturbed;
     std::vector<Note> notes;
 
-    /// Found or made. The reference stays valid.
+    /// Adds the track if it is new. The reference stays valid as more are added.
     Track& track(TrackKind kind, std::optional<int> device, const std::string& lane);
     void sort();
     void shift(Nanos offset);
@@ -72,9 +72,11 @@ struct Trace {
     [[nodiscard]] bool hasDeviceWork() const { return !tracksOf(TrackKind::GpuStream).empty(); }
     /// From the first start to the last end. Empty without intervals.
     [[nodiscard]] std::optional<Span> extent() const;
-    /// Those of the steps that have all their kernels here.
+    /// The steps that this trace covers, and so has all the kernels of.
     [[nodiscard]] std::vector<Step*> capturedAmong(std::span<Step> steps) const;
     [[nodiscard]] Kernel kernelNamed(std::uint32_t name) const;
+    [[nodiscard]] std::vector<const Interval*> intervalsNamed(std::initializer_list<TrackKind> kinds,
+                                                              bool (*wanted)(std::string_view name)) const;
     [[nodiscard]] SpanSet spansNamed(std::initializer_list<TrackKind> kinds,
                                      bool (*wanted)(std::string_view name)) const;
 

@@ -1,7 +1,7 @@
 #include "core/base/text.h"
+#include "core/trace/correlation_index.h"
+#include "core/trace/kernel_names.h"
 #include "core/trace/trace_steps.h"
-
-#include <unordered_set>
 
 namespace stepscope {
 namespace {
@@ -138,20 +138,11 @@ std::string findMainLane(const Trace& trace, const std::vector<bool>& backward) 
 }
 
 SpanSet uploadCalls(const Trace& trace) {
-    const auto uploads =
-        trace.names.map([](std::string_view name) { return name.starts_with("Memcpy HtoD"); });
-    std::unordered_set<std::int64_t> correlations;
-    for (const Track* track : trace.tracksOf(TrackKind::GpuStream)) {
-        for (const Interval& interval : track->intervals) {
-            if (uploads[interval.name]) {
-                correlations.insert(interval.correlation);
-            }
-        }
-    }
+    const CorrelationIndex copies(trace.intervalsNamed({TrackKind::GpuStream}, isUpload));
     std::vector<Span> calls;
     for (const Track* track : trace.tracksOf(TrackKind::Launches)) {
         for (const Interval& call : track->intervals) {
-            if (correlations.contains(call.correlation)) {
+            if (copies.find(call) != nullptr) {
                 calls.push_back({call.start, call.end() + 1});
             }
         }
