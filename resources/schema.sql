@@ -16,34 +16,28 @@ CREATE TABLE settings (
 CREATE TABLE facts (key TEXT PRIMARY KEY, value, value_type TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE notes (code TEXT NOT NULL, text TEXT NOT NULL, count INTEGER NOT NULL);
 
+-- The writer fills in the braces from core/run/phase.h: data_ns to other_ns, and idle_data_ns to idle_other_ns.
+-- A reader adds any column of that form that it does not know to "other", so give no other column such a name.
 CREATE TABLE steps (
   rank INTEGER, step INTEGER, role TEXT NOT NULL, start_ns INTEGER NOT NULL, duration_ns INTEGER NOT NULL,
-  data_ns INTEGER, transfer_ns INTEGER, forward_ns INTEGER, backward_ns INTEGER, optimizer_ns INTEGER,
-  eval_ns INTEGER, checkpoint_ns INTEGER, compile_ns INTEGER, generate_ns INTEGER, gc_ns INTEGER,
-  other_ns INTEGER,
+  {phases},
   samples INTEGER, tokens INTEGER, padded_tokens INTEGER, micro_batches INTEGER, memory_bytes INTEGER,
   compiles INTEGER, cpu_fallbacks INTEGER, loss REAL, shape TEXT NOT NULL,
   PRIMARY KEY (rank, step)
 ) WITHOUT ROWID;
 CREATE TABLE step_device_phases (
   rank INTEGER, step INTEGER,
-  data_ns INTEGER, transfer_ns INTEGER, forward_ns INTEGER, backward_ns INTEGER, optimizer_ns INTEGER,
-  eval_ns INTEGER, checkpoint_ns INTEGER, compile_ns INTEGER, generate_ns INTEGER, gc_ns INTEGER,
-  other_ns INTEGER,
+  {phases},
   PRIMARY KEY (rank, step)
 ) WITHOUT ROWID;
 CREATE TABLE step_exposed_phases (
   rank INTEGER, step INTEGER, host_start_ns INTEGER NOT NULL, host_end_ns INTEGER NOT NULL,
-  data_ns INTEGER, transfer_ns INTEGER, forward_ns INTEGER, backward_ns INTEGER, optimizer_ns INTEGER,
-  eval_ns INTEGER, checkpoint_ns INTEGER, compile_ns INTEGER, generate_ns INTEGER, gc_ns INTEGER,
-  other_ns INTEGER,
+  {phases},
   PRIMARY KEY (rank, step)
 ) WITHOUT ROWID;
 CREATE TABLE step_gpu (
   rank INTEGER, step INTEGER, busy_ns INTEGER, exposed_communication_ns INTEGER, syncs INTEGER,
-  idle_data_ns INTEGER, idle_copy_ns INTEGER, idle_sync_ns INTEGER, idle_launch_ns INTEGER,
-  idle_communication_ns INTEGER, idle_eval_ns INTEGER, idle_checkpoint_ns INTEGER, idle_compile_ns INTEGER,
-  idle_other_ns INTEGER,
+  {idle_causes},
   PRIMARY KEY (rank, step)
 ) WITHOUT ROWID;
 

@@ -56,11 +56,17 @@ void Database::execute(const std::string& sql) const {
     }
 }
 
-Statement Database::inserter(const std::string& table) const {
-    std::vector<std::string> slots;
-    for (Statement columns = query("PRAGMA table_info(" + table + ")"); columns.next();) {
-        slots.emplace_back("?");
+std::vector<std::string> Database::columnsOf(const std::string& table) const {
+    std::vector<std::string> names;
+    for (Statement row = query("PRAGMA table_info(" + table + ")"); row.next();) {
+        row.column<int>();
+        row.read(names.emplace_back());
     }
+    return names;
+}
+
+Statement Database::inserter(const std::string& table) const {
+    const std::vector<std::string> slots(columnsOf(table).size(), "?");
     return query("INSERT INTO " + table + " VALUES (" + joined(slots, ",") + ")");
 }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -96,7 +97,11 @@ private:
     requires std::is_enum_v<Enum>
     void take(Enum& value) {
         const auto known = fromKey<Enum>(column<Blob>().bytes);
-        value = known ? *known : (failOnColumn(), Enum{});
+        if constexpr (requires { Enum::Other; }) {
+            value = known.value_or(Enum::Other); // A later version may have more.
+        } else {
+            value = known ? *known : (failOnColumn(), Enum{});
+        }
     }
     template <typename Type>
     void take(std::optional<Type>& value) {
@@ -129,6 +134,7 @@ public:
     [[nodiscard]] Statement query(const std::string& sql) const { return {*this, sql}; }
     /// A statement that takes a value for each of the table's columns.
     [[nodiscard]] Statement inserter(const std::string& table) const;
+    [[nodiscard]] std::vector<std::string> columnsOf(const std::string& table) const;
     [[nodiscard]] bool hasTable(const std::string& table) const;
     /// The bytes of the database as a file.
     [[nodiscard]] std::string serialised() const;

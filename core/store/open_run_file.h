@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/run/phase.h"
 #include "core/run/timeline.h"
 #include "core/store/database.h"
 
@@ -10,5 +11,17 @@ Database openRunFile(const std::filesystem::path& path, Database::Access access 
 
 /// Reads the three columns bins_start_ns, bin_ns and bins.
 Coverage readCoverage(const Database& database, Statement& row);
+
+/// The columns that hold a time for each Phase or each IdleCause. The last is that of Other.
+template <typename Enum>
+std::vector<std::string> timeColumns() {
+    static_assert(allOf<Enum>().back() == Enum::Other);
+    std::vector<std::string> columns;
+    for (const Enum value : allOf<Enum>()) {
+        columns.push_back((std::is_same_v<Enum, IdleCause> ? "idle_" : "") + std::string(keyOf(value)) +
+                          "_ns");
+    }
+    return columns;
+}
 
 } // namespace stepscope

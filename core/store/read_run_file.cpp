@@ -1,4 +1,5 @@
 #include "core/base/huge_pages.h"
+#include "core/base/text.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
 #include "core/store/open_run_file.h"
@@ -26,13 +27,32 @@ bool isDuration(Nanos duration) {
     return duration >= 0 && duration <= durationLimit;
 }
 
-template <typename Enum>
-std::string columnsOf(std::string_view prefix) {
-    std::string columns;
-    for (const Enum value : allOf<Enum>()) {
-        columns.append(", ").append(prefix).append(keyOf(value)).append("_ns");
+/// Selects `columns`, then `times`, from a file that an earlier or a later version may have written. A column
+/// marked "?" may be missing, and is then not measured. A missing time is 0, and an unknown one counts as
+/// Other, so that the times keep their sum.
+Statement selectRows(const Database& database, const std::string& table, std::string_view columns,
+                     const std::string& order = "", const std::vector<std::string>& times = {}) {
+    std::vector<std::string> unread = database.columnsOf(table);
+    std::vector<std::string> terms;
+    const auto add = [&](const std::string& name, bool optional) {
+        terms.push_back(std::erase(unread, name) == 0 && optional ? "NULL" : name);
+    };
+    for (const std::string_view column : splitAt(columns, ',')) {
+        add(std::string(trimmed(column.substr(0, column.find('?')))), column.ends_with('?'));
     }
-    return columns;
+    for (const std::string& time : times) {
+        add(time, time != times.back());
+    }
+    if (!times.empty()) {
+        const std::string prefix = times.back().substr(0, times.back().rfind("other_ns"));
+        for (const std::string& name : unread) {
+            if (name.starts_with(prefix) && name.ends_with("_ns") && !contains(name, "]")) {
+                terms.back().append(" + ifnull([").append(name).append("], 0)");
+            }
+        }
+    }
+    return database.query("SELECT " + joined(terms, ", ") + " FROM " + table +
+                          (order.empty() ? "" : " ORDER BY " + order));
 }
 
 RunHeader readHeader(const Database& database) {
@@ -54,8 +74,8 @@ RunHeader readHeader(const Database& database) {
 }
 
 void readDescription(const Database& database, Run& run) {
-    for (Statement row = database.query(
-             "SELECT kind, name, uuid, device_index, memory_bytes, used FROM devices ORDER BY id");
+    for (Statement row =
+             selectRows(database, "devices", "kind, name, uuid, device_index?, memory_bytes?, used", "id");
          row.next();) {
         Device& device = run.devices.emplace_back();
         row.read(device.kind, device.name, device.uuid, device.index, device.memoryBytes, device.used);
@@ -95,16 +115,17 @@ std::size_t rowCountOf(const Database& database, const std::string& table) {
 void readSteps(const Database& database, Run& run) {
     reserveInHugePages(run.steps, rowCountOf(database, "steps"));
     for (Statement row =
-             database.query("SELECT rank, step, role, start_ns, duration_ns" + columnsOf<Phase>("") +
-                            ", samples, tokens, padded_tokens, micro_batches, memory_bytes, compiles, "
-                            "cpu_fallbacks, loss, shape FROM steps ORDER BY rank, step");
+             selectRows(database, "steps",
+                        "rank, step, role, start_ns, duration_ns, samples?, tokens?, padded_tokens?, "
+                        "micro_batches?, memory_bytes?, compiles?, cpu_fallbacks?, loss?, shape",
+                        "rank, step", timeColumns<Phase>());
          row.next();) {
         const int rankBefore = run.steps.empty() ? -1 : run.steps.back().rank;
         const int indexBefore = run.steps.empty() ? -1 : run.steps.back().index;
         Step& step = run.steps.emplace_back();
-        row.read(step.rank, step.index, step.role, step.start, step.duration, step.host, step.samples,
-                 step.tokens, step.paddedTokens, step.microBatches, step.memoryBytes, step.compiles,
-                 step.cpuFallbacks, step.loss, step.shape);
+        row.read(step.rank, step.index, step.role, step.start, step.duration, step.samples, step.tokens,
+                 step.paddedTokens, step.microBatches, step.memoryBytes, step.compiles, step.cpuFallbacks,
+                 step.loss, step.shape, step.host);
         const bool inOrder = step.rank == rankBefore ? step.index == indexBefore + 1
                                                      : step.rank > rankBefore && step.index == 0;
         require(database,
@@ -112,15 +133,15 @@ void readSteps(const Database& database, Run& run) {
                     std::ranges::all_of(step.host.values, isDuration),
                 "steps");
     }
-    for (Statement row =
-             database.query("SELECT rank, step" + columnsOf<Phase>("") + " FROM step_device_phases");
+    for (Statement row = selectRows(database, "step_device_phases", "rank, step", "", timeColumns<Phase>());
          row.next();) {
         PhaseTimes& phases = stepNamedBy(database, row, run, "step_device_phases").device.emplace();
         row.read(phases);
         require(database, std::ranges::all_of(phases.values, isDuration), "step_device_phases");
     }
-    for (Statement row = database.query("SELECT rank, step, busy_ns, exposed_communication_ns, syncs" +
-                                        columnsOf<IdleCause>("idle_") + " FROM step_gpu");
+    for (Statement row =
+             selectRows(database, "step_gpu", "rank, step, busy_ns, exposed_communication_ns, syncs", "",
+                        timeColumns<IdleCause>());
          row.next();) {
         StepGpu& gpu = stepNamedBy(database, row, run, "step_gpu").gpu.emplace(StepGpu());
         row.read(gpu.busy, gpu.exposedCommunication, gpu.syncs, gpu.idle);
@@ -135,8 +156,8 @@ void readDeviceTimings(const Database& database, Run& run) {
     if (!database.hasTable(table)) {
         return;
     }
-    for (Statement row = database.query("SELECT rank, step, host_start_ns, host_end_ns" +
-                                        columnsOf<Phase>("") + " FROM " + table);
+    for (Statement row =
+             selectRows(database, table, "rank, step, host_start_ns, host_end_ns", "", timeColumns<Phase>());
          row.next();) {
         auto& [host, exposed] = stepNamedBy(database, row, run, table).deviceTiming.emplace(DeviceTiming());
         row.read(host.start, host.end, exposed);
@@ -148,9 +169,9 @@ void readDeviceTimings(const Database& database, Run& run) {
 }
 
 void readSamples(const Database& database, Run& run) {
-    for (Statement row = database.query(
-             "SELECT time_ns, device_id, utilisation_percent, memory_bytes, power_watts, "
-             "sm_clock_mhz, memory_clock_mhz, throttle_reasons, other_processes FROM gpu_samples");
+    for (Statement row = selectRows(database, "gpu_samples",
+                                    "time_ns, device_id, utilisation_percent?, memory_bytes?, power_watts?, "
+                                    "sm_clock_mhz?, memory_clock_mhz?, throttle_reasons?, other_processes?");
          row.next();) {
         GpuSample& sample = run.gpuSamples.emplace_back();
         row.read(sample.time, sample.device, sample.utilisationPercent, sample.memoryBytes, sample.powerWatts,
@@ -159,8 +180,9 @@ void readSamples(const Database& database, Run& run) {
                 isTime(sample.time) && sample.device >= 0 && sample.device < std::ssize(run.devices),
                 "gpu_samples");
     }
-    for (Statement row = database.query(
-             "SELECT time_ns, run_cores, other_cores, memory_bytes, available_memory_bytes FROM cpu_samples");
+    for (Statement row =
+             selectRows(database, "cpu_samples",
+                        "time_ns, run_cores?, other_cores?, memory_bytes?, available_memory_bytes?");
          row.next();) {
         CpuSample& sample = run.cpuSamples.emplace_back();
         row.read(sample.time, sample.runCores, sample.otherCores, sample.memoryBytes,
@@ -176,8 +198,8 @@ void readSamples(const Database& database, Run& run) {
 }
 
 void readKernels(const Database& database, Run& run) {
-    for (Statement row = database.query(
-             "SELECT name, category, is_operator, precision, tensor_cores FROM kernels ORDER BY id");
+    for (Statement row =
+             selectRows(database, "kernels", "name, category, is_operator, precision, tensor_cores?", "id");
          row.next();) {
         Kernel& kernel = run.kernels.emplace_back();
         row.read(kernel.name, kernel.category, kernel.isOperator, kernel.precision, kernel.tensorCores);

@@ -155,7 +155,11 @@ void writeRunFile(const std::filesystem::path& path, const Capture& capture, IfE
     database.execute(
         fmt::format("PRAGMA page_size = 2048; PRAGMA application_id = {}; PRAGMA user_version = {}",
                     runFileApplicationId, runFileVersion));
-    database.execute("BEGIN;" + std::string(resources().at("schema.sql")));
+    database.execute(
+        "BEGIN;" +
+        fmt::format(fmt::runtime(resources().at("schema.sql")),
+                    fmt::arg("phases", joined(timeColumns<Phase>(), " INTEGER, ") + " INTEGER"),
+                    fmt::arg("idle_causes", joined(timeColumns<IdleCause>(), " INTEGER, ") + " INTEGER")));
     writeDescription(database, capture.run);
     replaceLabels(database, labels);
     writeSteps(database, capture.run);

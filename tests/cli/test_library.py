@@ -1,12 +1,15 @@
 import os
 import re
+import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
-from constructed import GEMM, Journal, Trace
+from constructed import DATA, GEMM, Journal, Trace
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
+FIXTURES = DOCS.parent / "tests/fixtures"
+PHASE_TABLES = ("steps", "step_device_phases", "step_exposed_phases")
 
 
 @pytest.fixture
@@ -110,12 +113,60 @@ def test_a_bad_run_file_is_refused_by_name_and_left_alone(stepscope, trace, libr
         "UPDATE gpu_activity SET bins = x'00'",
         "INSERT INTO gpu_samples (time_ns, device_id) VALUES (0, 99)",
         "DROP TABLE facts",
+        "DROP TABLE step_gpu",
+        "ALTER TABLE steps DROP COLUMN duration_ns",
+        "ALTER TABLE steps DROP COLUMN other_ns",
+        "ALTER TABLE steps ADD COLUMN later_ns INTEGER DEFAULT -1000000000",
     ],
 )
 def test_impossible_contents_are_refused(stepscope, trace, tmp_path, script):
     stepscope.run("import", trace, "-o", "run.stepscope")
     change(tmp_path / "run.stepscope", script)
     assert "run.stepscope: is damaged" in stepscope.run("show", "run.stepscope", status=1).stderr
+
+
+@pytest.fixture
+def released(tmp_path):
+    return shutil.copyfile(FIXTURES / "v2/simulated-gpu.stepscope", tmp_path / "run.stepscope")
+
+
+def test_a_file_from_before_a_phase_or_a_measurement_existed_opens(stepscope, released):
+    before = stepscope.json("show", released)
+    for table in PHASE_TABLES:
+        change(released, f"ALTER TABLE {table} DROP COLUMN eval_ns")
+    change(released, "ALTER TABLE step_gpu DROP COLUMN idle_eval_ns")
+    assert stepscope.json("show", released) == before
+    change(released, "ALTER TABLE steps DROP COLUMN samples; ALTER TABLE gpu_samples DROP COLUMN power_watts")
+    assert before["throughput"]["samples_per_s"] > 0
+    assert stepscope.json("show", released)["throughput"]["samples_per_s"] is None
+
+
+def moved_to_other(times, key):
+    assert times[key] > 0
+    return pytest.approx({**times, key: 0, "other": times["other"] + times[key]})
+
+
+def test_a_later_versions_phase_counts_as_other(stepscope, released):
+    before = stepscope.json("show", released)
+    for table in PHASE_TABLES:
+        change(released, f"ALTER TABLE {table} RENAME COLUMN forward_ns TO later_ns")
+    change(released, "ALTER TABLE steps ADD COLUMN later_count DEFAULT 1000000")
+    change(released, "INSERT INTO sites VALUES (0, 'later', 'train.py', 1, 'main', '', 5)")
+    after = stepscope.json("show", released)
+    for key in ("phases_s", "device_phases_s", "exposed_phases_s"):
+        assert after[key] == moved_to_other(before[key], "forward")
+
+
+def test_a_later_versions_idle_cause_counts_as_other(stepscope, tmp_path):
+    trace = Trace()
+    trace.step(1, 0, 10)
+    trace.mark(DATA, 0, 4)
+    trace.kernel(GEMM, 5, 5, launched=4.5)
+    run = tmp_path / "run.stepscope"
+    stepscope.run("import", trace.save(tmp_path / "trace.json"), "-o", run)
+    before = stepscope.json("show", run)["gpu"]["idle_s_per_step"]
+    change(run, "ALTER TABLE step_gpu RENAME idle_data_ns TO idle_later_ns; UPDATE gpu_gaps SET cause = 'later'")
+    assert stepscope.json("show", run)["gpu"]["idle_s_per_step"] == moved_to_other(before, "data")
 
 
 @pytest.mark.parametrize(
