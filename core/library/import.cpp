@@ -22,36 +22,33 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Format { RunFile, Sqlite, NsightReport, Zip, Journal, TrainerState, ChromeTrace, GpuLog, Unknown };
+using Paths = std::vector<fs::path>;
 
-Format formatOf(const fs::path& path) {
-    const std::string bytes = readFileStart(path, 64);
-    if (startsLikeSqlite(bytes)) {
-        return isRunFile(path) ? Format::RunFile : Format::Sqlite;
-    }
-    if (looksLikeZip(bytes)) {
-        return Format::Zip;
-    }
-    if (bytes.starts_with("NVIDIA Tegra Profiler") || path.extension() == ".nsys-rep" ||
-        path.extension() == ".qdrep") {
-        return Format::NsightReport;
-    }
-    using Recogniser = bool (*)(std::string_view);
-    constexpr std::array<std::pair<Format, Recogniser>, 4> recognisers{
-        {{Format::Journal, looksLikeJournal},
-         {Format::TrainerState, looksLikeTrainerState},
-         {Format::ChromeTrace, looksLikeChromeTrace},
-         {Format::GpuLog, looksLikeGpuLog}}};
-    const std::string start = readTextStart(path, 1);
-    for (const auto& [format, recognises] : recognisers) {
-        if (recognises(start)) {
-            return format;
-        }
-    }
-    return Format::Unknown;
+struct FileStart {
+    fs::path path;
+    std::string bytes; ///< As stored.
+    std::string text;  ///< Gunzipped, and as UTF-8.
+};
+
+struct Importer {
+    std::string_view name;
+    bool (*recognises)(const FileStart&);
+    Capture (*read)(const Paths&, const ImportProgress&);
+    int folderPriority = 0;    ///< The highest in a folder makes its run. 0 never does.
+    bool takesSeveral = false; ///< Whether its files in a folder are parts of one run.
+};
+
+template <auto looksRight>
+bool byText(const FileStart& file) {
+    return looksRight(file.text);
 }
 
-Capture readTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
+template <auto read>
+Capture oneFile(const Paths& files, const ImportProgress& /*progress*/) {
+    return read(files.front());
+}
+
+Capture readTraces(const Paths& files, const ImportProgress& progress) {
     std::vector<Trace> traces;
     for (const fs::path& file : files) {
         const auto done = static_cast<double>(traces.size());
@@ -64,8 +61,35 @@ Capture readTraces(const std::vector<fs::path>& files, const ImportProgress& pro
     return captureOfTraces(std::move(traces));
 }
 
+Capture readRunFiles(const Paths& files, const ImportProgress& /*progress*/) {
+    if (files.size() > 1) {
+        return mergeRunFiles(files);
+    }
+    return readRunHeader(files[0]).info.status == RunStatus::Running
+               ? resumeRecording(files[0])
+               : Capture{readRun(files[0]), readTimeline(files[0])};
+}
+
+/// Trainer's output folder has its results beside the state, and a state in each checkpoint.
+Capture readLargestState(const Paths& files, const ImportProgress& /*progress*/) {
+    return readTrainerState(
+        std::ranges::max(files, {}, [](const fs::path& file) { return fs::file_size(file); }));
+}
+
+bool isNsightReport(const FileStart& file) {
+    return file.bytes.starts_with("NVIDIA Tegra Profiler") || file.path.extension() == ".nsys-rep" ||
+           file.path.extension() == ".qdrep";
+}
+
+Capture refuseNsightReport(const fs::path& path) {
+    failOn(path,
+           "is an Nsight Systems report, whose format is closed. Export it, and open the .sqlite file: " +
+               shellJoin({"nsys", "export", "--type", "sqlite", path.string()}));
+}
+
 /// A console log can start with anything, and a trace with a long value before its events.
-Capture readUnrecognised(const fs::path& path, const ImportProgress& progress) {
+Capture readUnrecognised(const Paths& files, const ImportProgress& progress) {
+    const fs::path& path = files.front();
     ByteStream stream(path);
     std::string start;
     stream.appendTo(start);
@@ -80,87 +104,74 @@ Capture readUnrecognised(const fs::path& path, const ImportProgress& progress) {
             return std::move(*log);
         }
         if (JsonScanner(start).peek() == '{' || trimmed(start).starts_with("[{") || trimmed(start) == "[]") {
-            return readTraces({path}, progress);
+            return readTraces(files, progress);
         }
     }
-    failOn(path,
-           "is not in a format that Stepscope reads: a PyTorch or XLA trace, an Nsight Systems SQLite "
-           "export, an "
-           "nvidia-smi log with GPU utilisation, trainer_state.json, a console log with a progress bar or "
-           "train_runtime, or Stepscope's own files");
+    failOn(path, "is not in a format that Stepscope reads: a PyTorch or XLA trace, an Nsight Systems SQLite "
+                 "export, an nvidia-smi log with GPU utilisation, trainer_state.json, a console log with a "
+                 "progress bar or train_runtime, or Stepscope's own files");
 }
 
-Capture readFile(const fs::path& path, Format format, const ImportProgress& progress) {
-    switch (format) {
-    case Format::RunFile:
-        return readRunHeader(path).info.status == RunStatus::Running
-                   ? resumeRecording(path)
-                   : Capture{readRun(path), readTimeline(path)};
-    case Format::Sqlite: return readNsightExport(path);
-    case Format::NsightReport:
-        failOn(path,
-               "is an Nsight Systems report, whose format is closed. Export it, and open the .sqlite file: " +
-                   shellJoin({"nsys", "export", "--type", "sqlite", path.string()}));
-    case Format::Journal: return ingest({readJournal(path)});
-    case Format::TrainerState: return readTrainerState(path);
-    case Format::ChromeTrace: return readTraces({path}, progress);
-    case Format::GpuLog: return readGpuLog(path);
-    default: return readUnrecognised(path, progress);
-    }
+Capture readZips(const Paths& archives, const fs::path& shownAs, const ImportProgress& progress);
+
+// The formats that the rules for folders refer to.
+constexpr std::string_view zipFormat = "zip", journalFormat = "journal", traceFormat = "Chrome trace",
+                           gpuLogFormat = "nvidia-smi log", unknownFormat = "unknown";
+
+/// The first that recognises a file reads it.
+constexpr auto importers = std::to_array<Importer>({
+    {"run file", [](auto& file) { return isRunFile(file.path); }, readRunFiles, 50, true},
+    {"Nsight export", [](auto& file) { return startsLikeSqlite(file.bytes); }, oneFile<readNsightExport>, 30},
+    {zipFormat, [](auto& file) { return looksLikeZip(file.bytes); },
+     [](auto& files, auto& progress) { return readZips(files, files.front(), progress); }},
+    {"Nsight report", isNsightReport, oneFile<refuseNsightReport>, 10},
+    {journalFormat, byText<looksLikeJournal>, [](auto& files, auto&) { return ingest(readJournals(files)); },
+     70, true},
+    {"Trainer state", byText<looksLikeTrainerState>, readLargestState, 40, true},
+    {traceFormat, byText<looksLikeChromeTrace>, readTraces, 60, true},
+    {gpuLogFormat, byText<looksLikeGpuLog>, oneFile<readGpuLog>, 20},
+    {unknownFormat, [](auto&) { return true; }, readUnrecognised},
+});
+
+const Importer& importerOf(const fs::path& path) {
+    const FileStart file{path, readFileStart(path, 64), readTextStart(path, 1)};
+    return *std::ranges::find_if(importers, [&](const Importer& entry) { return entry.recognises(file); });
 }
 
-using FilesByFormat = std::map<Format, std::vector<fs::path>>;
+using FilesByFormat = std::map<std::string_view, Paths>;
 
-/// The richest kind of file in the folder makes the run.
-Capture readMainFiles(const fs::path& folder, FilesByFormat& files, const ImportProgress& progress) {
-    if (files.contains(Format::Journal)) {
-        return ingest(readJournals(files[Format::Journal]));
-    }
-    if (files.contains(Format::ChromeTrace)) {
-        return readTraces(files[Format::ChromeTrace], progress);
-    }
-    if (files.contains(Format::RunFile)) {
-        return mergeRunFiles(files[Format::RunFile]);
-    }
-    if (files.contains(Format::TrainerState)) {
-        // Trainer's output folder has its results beside the state, and a state in each checkpoint.
-        return readTrainerState(std::ranges::max(files[Format::TrainerState], {},
-                                                 [](const fs::path& file) { return fs::file_size(file); }));
-    }
-    for (const Format format : {Format::Sqlite, Format::GpuLog, Format::NsightReport}) {
-        if (files.contains(format)) {
-            if (files[format].size() > 1) {
-                failOn(folder, "holds several recordings. A folder is one run; import each by its file.");
-            }
-            const fs::path file = files[format].front();
-            files.erase(format);
-            return readFile(file, format, progress);
-        }
-    }
-    failOn(folder, "holds no traces, journals or logs that Stepscope reads");
-}
-
-FilesByFormat filesByFormat(const std::vector<fs::path>& paths) {
+FilesByFormat filesByFormat(const Paths& paths) {
     FilesByFormat files;
     for (const fs::path& file : paths) {
-        files[formatOf(file)].push_back(file);
+        files[importerOf(file).name].push_back(file);
     }
     return files;
 }
 
 Capture readFolder(const fs::path& folder, FilesByFormat files, const ImportProgress& progress) {
-    Capture capture = readMainFiles(folder, files, progress);
-    if (files[Format::GpuLog].size() == 1 && capture.run.gpuSamples.empty()) {
+    const Importer main = std::ranges::max(importers, {}, [&](const Importer& importer) {
+        return files.contains(importer.name) ? importer.folderPriority : 0;
+    });
+    const Paths& mainFiles = files[main.name];
+    if (mainFiles.empty()) {
+        failOn(folder, "holds no traces, journals or logs that Stepscope reads");
+    }
+    if (!main.takesSeveral && mainFiles.size() > 1) {
+        failOn(folder, "holds several recordings. A folder is one run; import each by its file.");
+    }
+    Capture capture = main.read(mainFiles, progress);
+    if (const Paths& logs = files[gpuLogFormat];
+        logs.size() == 1 && main.name != gpuLogFormat && capture.run.gpuSamples.empty()) {
         try {
-            attachGpuLog(capture.run, files[Format::GpuLog].front());
+            attachGpuLog(capture.run, logs.front());
         } catch (const Error&) {
-            capture.run.addNote("unattached_log", files[Format::GpuLog].front().filename().string() +
-                                                      " is not of this run, and was left out.");
+            capture.run.addNote("unattached_log",
+                                logs.front().filename().string() + " is not of this run, and was left out.");
         }
     }
     // A rank's trace that is damaged past recognition must not go missing unnoticed.
-    for (const fs::path& file : files[Format::Unknown]) {
-        if (files.contains(Format::ChromeTrace) && contains(file.filename().string(), ".json")) {
+    for (const fs::path& file : files[unknownFormat]) {
+        if (files.contains(traceFormat) && contains(file.filename().string(), ".json")) {
             capture.run.addNote("unread_file",
                                 file.filename().string() + " is not a readable trace, and was left out.");
         }
@@ -169,8 +180,7 @@ Capture readFolder(const fs::path& folder, FilesByFormat files, const ImportProg
 }
 
 /// Errors name the archive, since the unpacked files are gone by the time that anyone reads them.
-Capture readZips(const std::vector<fs::path>& archives, const fs::path& shownAs,
-                 const ImportProgress& progress) {
+Capture readZips(const Paths& archives, const fs::path& shownAs, const ImportProgress& progress) {
     const TemporaryFolder unpacked;
     for (std::size_t index = 0; index < archives.size(); ++index) {
         extractZip(archives[index], unpacked.path() / std::to_string(index));
@@ -190,17 +200,16 @@ Capture readZips(const std::vector<fs::path>& archives, const fs::path& shownAs,
 
 Capture readPath(const fs::path& path, const ImportProgress& progress) {
     if (!fs::is_directory(path)) {
-        const Format format = formatOf(path);
-        return format == Format::Zip ? readZips({path}, path, progress) : readFile(path, format, progress);
+        return importerOf(path).read({path}, progress);
     }
     FilesByFormat files = filesByFormat(filesIn(path, 3));
     // PyTorch's checkpoints are zip files too.
-    std::erase_if(files[Format::Zip], [](const fs::path& file) {
+    std::erase_if(files[zipFormat], [](const fs::path& file) {
         return !containsAny(readFileStart(file, 512), {".journal", ".json"});
     });
-    const bool onlyZips = !files[Format::Zip].empty() && !files.contains(Format::Journal) &&
-                          !files.contains(Format::ChromeTrace);
-    return onlyZips ? readZips(files[Format::Zip], path, progress)
+    const bool onlyZips =
+        !files[zipFormat].empty() && !files.contains(journalFormat) && !files.contains(traceFormat);
+    return onlyZips ? readZips(files[zipFormat], path, progress)
                     : readFolder(path, std::move(files), progress);
 }
 
@@ -236,15 +245,17 @@ Capture importPath(const fs::path& path, const ImportProgress& progress) {
 
 Capture importFiles(const std::vector<fs::path>& files) {
     const FilesByFormat byFormat = filesByFormat(files);
-    const Format main = byFormat.begin()->first;
+    const auto notLog = std::ranges::find_if(byFormat, [](const auto& entry) {
+        return entry.first != gpuLogFormat && entry.first != unknownFormat;
+    });
+    const std::string_view main = notLog != byFormat.end() ? notLog->first : gpuLogFormat;
     for (const auto& [format, paths] : byFormat) {
-        if (format == Format::Unknown || (format != main && format != Format::GpuLog)) {
+        if (format != main && format != gpuLogFormat) {
             failOn(paths.front(), "cannot be one run with the other files. Import it by itself.");
         }
     }
-    Capture capture = main == Format::Zip
-                          ? readZips(byFormat.at(main), files.front(), {})
-                          : readFolder(fs::absolute(files.front()).parent_path(), byFormat, {});
+    Capture capture = main == zipFormat ? readZips(byFormat.at(main), files.front(), {})
+                                        : readFolder(fs::absolute(files.front()).parent_path(), byFormat, {});
     nameAfter(capture.run.info, files.front());
     return capture;
 }
