@@ -78,6 +78,7 @@ public:
         }
         if (event.phase != "X") {
             unpairedEvents_ += event.phase == "B" ? 1 : 0;
+            memoryEvents_ += event.name == "[memory]" ? 1 : 0;
             return;
         }
         EventKind kind = kinds_.get(event.category, [&] {
@@ -91,6 +92,7 @@ public:
             kind = EventKind::Annotation;
         }
         if (kind == EventKind::Ignored) {
+            pythonEvents_ += event.category == "python_function" ? 1 : 0;
             return;
         }
         const auto start = parseMicroseconds(event.start);
@@ -136,17 +138,23 @@ public:
         }
         xla_.moveInto(trace_);
         const std::string file = std::filesystem::path(trace_.source).filename().string();
-        const auto note = [&](const char* code, std::int64_t count, const char* text) {
+        const auto note = [&](const char* code, std::int64_t count, std::string text) {
             if (count > 0) {
-                trace_.notes.push_back({code, file + text, count});
+                trace_.notes.push_back({code, std::move(text), count});
             }
         };
         note("cut_short", damage.cutShort ? 1 : 0,
-             " is cut short or corrupt. The events before that point were read, "
-             "so later work is missing and not idle.");
-        note("malformed_events", damage.malformedEvents, " has malformed events, which were skipped.");
-        note("untimed_events", untimedEvents_, " has events without a usable time, which were skipped.");
-        note("unpaired_events", unpairedEvents_, " has begin and end events, which Stepscope does not read.");
+             file + " is cut short or corrupt. The events before that point were read, "
+                    "so later work is missing and not idle.");
+        note("malformed_events", damage.malformedEvents, file + " has malformed events, which were skipped.");
+        note("untimed_events", untimedEvents_,
+             file + " has events without a usable time, which were skipped.");
+        note("unpaired_events", unpairedEvents_,
+             file + " has begin and end events, which Stepscope does not read.");
+        // Without the file's name, so that all ranks share one note.
+        note("python_events", pythonEvents_, "The trace's Python calls (with_stack=True) were left out.");
+        note("memory_events", memoryEvents_,
+             "The trace's memory events (profile_memory=True) were left out.");
         trace_.sort();
         trace_.shift(base_);
         return std::move(trace_);
@@ -224,6 +232,8 @@ private:
     Nanos base_ = 0;
     std::int64_t untimedEvents_ = 0;
     std::int64_t unpairedEvents_ = 0;
+    std::int64_t pythonEvents_ = 0;
+    std::int64_t memoryEvents_ = 0;
 };
 
 } // namespace
