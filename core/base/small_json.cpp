@@ -131,9 +131,9 @@ private:
             fail("a backslash in a string must be doubled");
         }
         const char32_t unit = codeUnit();
-        if ((unit & 0xFC00) == 0xD800 && rest_.starts_with("\\u")) {
+        if (isHighSurrogate(unit) && rest_.starts_with("\\u")) {
             rest_.remove_prefix(2);
-            return 0x10000 + ((unit & 0x3FF) << 10) + (codeUnit() & 0x3FF);
+            return fromSurrogates(unit, codeUnit());
         }
         return unit;
     }

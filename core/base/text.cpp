@@ -9,23 +9,6 @@ bool isContinuation(char byte) {
     return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
 }
 
-/// The length of the UTF-8 character that starts the text, or 0 if it is ill-formed.
-std::size_t characterLength(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text[0]);
-    if (lead < 0x80) {
-        return 1;
-    }
-    const std::size_t length = lead >= 0xF0 ? 4 : (lead >= 0xE0 ? 3 : 2);
-    if (lead < 0xC2 || lead > 0xF4 || text.size() < length ||
-        !std::ranges::all_of(text.substr(1, length - 1), isContinuation)) {
-        return 0;
-    }
-    const auto next = static_cast<unsigned char>(text[1]);
-    const bool overlong = (lead == 0xE0 && next < 0xA0) || (lead == 0xF0 && next < 0x90);
-    const bool outOfRange = (lead == 0xED && next > 0x9F) || (lead == 0xF4 && next > 0x8F);
-    return overlong || outOfRange ? 0 : length;
-}
-
 } // namespace
 
 std::string lowercase(std::string_view text) {
@@ -81,30 +64,6 @@ std::string listed(const std::vector<std::string>& parts) {
     return joined({parts.begin(), parts.end() - 1}, ", ") + " and " + parts.back();
 }
 
-bool isUtf8(std::string_view text) {
-    while (!text.empty()) {
-        const std::size_t length = characterLength(text);
-        if (length == 0) {
-            return false;
-        }
-        text.remove_prefix(length);
-    }
-    return true;
-}
-
-std::string validUtf8(std::string_view text) {
-    if (isUtf8(text)) {
-        return std::string(text);
-    }
-    std::string result;
-    while (!text.empty()) {
-        const std::size_t length = characterLength(text);
-        result += length == 0 ? "\uFFFD" : text.substr(0, length);
-        text.remove_prefix(std::max<std::size_t>(length, 1));
-    }
-    return result;
-}
-
 void appendUtf8(std::string& text, char32_t codePoint) {
     if (codePoint < 0x80) {
         text += static_cast<char>(codePoint);
@@ -115,19 +74,6 @@ void appendUtf8(std::string& text, char32_t codePoint) {
     for (unsigned left = following; left > 0; --left) {
         text += static_cast<char>(0x80U | ((codePoint >> (6 * (left - 1))) & 0x3FU));
     }
-}
-
-std::string printable(std::string_view text) {
-    std::string result = validUtf8(text);
-    for (std::size_t index = 0; index < result.size(); ++index) {
-        const auto byte = static_cast<unsigned char>(result[index]);
-        if ((byte < 0x20 && byte != '\n') || byte == 0x7F) {
-            result[index] = ' ';
-        } else if (byte == 0xC2 && static_cast<unsigned char>(result[index + 1]) < 0xA0) {
-            result.replace(index, 2, " ");
-        }
-    }
-    return result;
 }
 
 std::string shortened(std::string_view text, std::size_t limit) {

@@ -22,9 +22,6 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
 /// "a, b and c".
 std::string listed(const std::vector<std::string>& parts);
 
-bool isUtf8(std::string_view text);
-/// With U+FFFD in place of each byte that is not UTF-8.
-std::string validUtf8(std::string_view text);
 void appendUtf8(std::string& text, char32_t codePoint);
 constexpr bool isHighSurrogate(char32_t unit) {
     return unit >= 0xD800 && unit < 0xDC00;
@@ -32,9 +29,13 @@ constexpr bool isHighSurrogate(char32_t unit) {
 constexpr char32_t fromSurrogates(char32_t high, char32_t low) {
     return 0x10000 + ((high & 0x3FFU) << 10U) + (low & 0x3FFU);
 }
-/// Valid UTF-8 with no control characters but line breaks, so that it cannot drive a terminal.
-std::string printable(std::string_view text);
 /// At most `limit` characters, ending in an ellipsis where cut.
 std::string shortened(std::string_view text, std::size_t limit);
+
+// These two need utfcpp, so the worker cannot call them.
+/// With U+FFFD in place of each sequence that is not UTF-8.
+std::string validUtf8(std::string_view text);
+/// Valid UTF-8 with no control characters but line breaks, so that it cannot drive a terminal.
+std::string printable(std::string_view text);
 
 } // namespace stepscope

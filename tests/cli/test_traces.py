@@ -162,6 +162,7 @@ def test_saved_forms_give_the_clean_result(show, form):
         (b'say("a", "b")', 'say("a", "b")'),
         (b"tab\there", "tab\there"),
         (b"bad\xffbyte", "bad\ufffdbyte"),
+        (b"cut\xe6\x97", "cut\ufffd"),
         (b"C:\\Users\\me\\", "C:\\Users\\me\\"),
         (b"\\ud83d\\ude00 \\u00e9", "\U0001f600 \u00e9"),
     ],
@@ -170,6 +171,16 @@ def test_broken_names_are_saved(show, raw, name):
     shown = show(training_trace().text().encode().replace(b"wgrad_kernel", raw))
     assert (shown["kernels"][0]["name"], shown["kernels"][0]["count"]) == (name, 3)
     assert "malformed_events" not in notes_of(shown)
+
+
+def test_python_and_memory_events_are_counted_over_all_ranks(stepscope, tmp_path):
+    for rank in range(2):
+        trace = training_trace(distributedInfo={"rank": rank, "world_size": 2})
+        trace.add("python_function", "train.py(7): main", 0, 300)
+        trace.events += [{"ph": "i", "cat": "cpu_instant_event", "name": "[memory]", "ts": 5}] * 3
+        trace.save(tmp_path / f"ranks/{rank}.json")
+    notes = notes_of(stepscope.json("show", tmp_path / "ranks"))
+    assert (notes["python_events"], notes["memory_events"]) == (2, 6)
 
 
 def test_unusable_events_are_skipped_and_counted(show):
