@@ -3,7 +3,6 @@
 #include "core/analysis/speed/speed_model.h"
 #include "core/base/files.h"
 #include "core/base/shell_words.h"
-#include "core/base/small_json.h"
 #include "core/base/suggestion.h"
 #include "core/base/text.h"
 #include "core/jobs/finetune/engine_command.h"
@@ -12,6 +11,7 @@
 #include <cmath>
 #include <cstdio>
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace stepscope {
 namespace {
@@ -64,13 +64,14 @@ DeviceRates measureThisMachine(const FinetuneSpec& spec, const std::string& requ
                                            .arguments = {requireWorker(), "measure", "--device", request,
                                                          "--threads", std::to_string(threads)}});
     const std::size_t start = output.text.rfind("{\"type\"");
-    if (!output.succeeded || start == std::string::npos) {
+    const auto measurement =
+        nlohmann::json::parse(output.text.substr(std::min(start, output.text.size())), nullptr, false);
+    if (!output.succeeded || !measurement.is_object()) {
         throw Error(std::string(trimmed(output.text)) +
                     " Name a device with --gpu to estimate without measuring.");
     }
-    const SmallJson measurement = SmallJson::parse(output.text.substr(start), "The worker's measurement");
-    DeviceRates device{.name = measurement["gpu"].text,
-                       .memoryBytes = measurement["memory_bytes"].number,
+    DeviceRates device{.name = measurement.value("gpu", ""),
+                       .memoryBytes = measurement.value("memory_bytes", 0.0),
                        .measured = true,
                        .source = "a matrix multiply measured just now"};
     if (device.name.empty()) {
@@ -78,9 +79,9 @@ DeviceRates measureThisMachine(const FinetuneSpec& spec, const std::string& requ
         device.kind = DeviceKind::Cpu;
         device.memoryBytes = machine.memoryBytes();
     }
-    for (const SmallJson& figure : measurement.items) {
-        if (figure.kind == SmallJson::Kind::Number && figure.key != "memory_bytes") {
-            device.flops[figure.key] = figure.number;
+    for (const auto& [key, figure] : measurement.items()) {
+        if (figure.is_number() && key != "memory_bytes") {
+            device.flops[key] = figure.get<double>();
         }
     }
     return device;

@@ -1,7 +1,6 @@
 #include "core/launch/progress.h"
 
-#include "core/base/error.h"
-#include "core/base/small_json.h"
+#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/journal/journal_writer.h"
 
@@ -9,6 +8,7 @@
 #include <deque>
 #include <fstream>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
@@ -26,13 +26,12 @@ std::string_view journalLineType(std::string_view line) {
                                            : line.substr(start + 1, line.find('"', start + 1) - start - 1);
 }
 
-std::optional<double> finiteNumberIn(const SmallJson& value) {
-    return value.kind == SmallJson::Kind::Number && std::isfinite(value.number) ? std::optional(value.number)
-                                                                                : std::nullopt;
+std::optional<double> numberIn(const nlohmann::json& value) {
+    return value.is_number() ? std::optional(value.get<double>()) : std::nullopt;
 }
 
-std::optional<std::int64_t> wholeCountIn(const SmallJson& value) {
-    const auto number = finiteNumberIn(value);
+std::optional<std::int64_t> wholeCountIn(const nlohmann::json& value) {
+    const auto number = numberIn(value);
     return number && *number >= 0 && *number < 1e15 ? std::optional(std::llround(*number)) : std::nullopt;
 }
 
@@ -73,9 +72,9 @@ struct ProgressReader::State {
     std::string failure;
 
     /// Once the GPU's own ends of steps come in, the host's no longer count.
-    void takeStep(const SmallJson& step) {
+    void takeStep(nlohmann::json& step) {
         const std::int64_t done = wholeCountIn(step["index"]).value_or(-1) + 1;
-        const auto deviceEnd = finiteNumberIn(step["device_end"]);
+        const auto deviceEnd = numberIn(step["device_end"]);
         if (deviceEnd && !std::exchange(onDeviceClock, true)) {
             readings.clear();
             progress.stepsDone = 0;
@@ -83,12 +82,12 @@ struct ProgressReader::State {
         if (done <= progress.stepsDone || (onDeviceClock && !deviceEnd)) {
             return;
         }
-        const double end = deviceEnd.value_or(step["end"].number);
+        const double end = deviceEnd.value_or(step.value("end", 0.0));
         progress.stepsDone = done;
         takeStage("", end);
         if (!readings.empty() || !deviceEnd) {
             const Reading from =
-                readings.empty() ? Reading{done - 1, step["start"].number} : readings.front();
+                readings.empty() ? Reading{done - 1, step.value("start", 0.0)} : readings.front();
             progress.secondsPerStep = (end - from.time) / 1e9 / static_cast<double>(done - from.steps);
         } else {
             progress.secondsPerStep.reset();
@@ -106,39 +105,35 @@ struct ProgressReader::State {
         }
     }
 
-    void takeLoss(const SmallJson& record) {
-        if (const auto loss = finiteNumberIn(record["loss"])) {
-            progress.loss = loss;
-        }
-    }
-
-    void takeFact(const std::string& key, const SmallJson& value) {
+    void takeFact(const std::string& key, const nlohmann::json& value) {
         factKeys.insert(key);
         if ((key == "planned_steps" || key == "step_limit") && wholeCountIn(value).value_or(0) > 0) {
-            limits[key] = std::llround(value.number);
+            limits[key] = *wholeCountIn(value);
             progress.totalSteps = std::min(limits.begin()->second, limits.rbegin()->second);
         }
     }
 
-    void takeLine(std::string_view line) {
-        SmallJson record;
-        try {
-            record = SmallJson::parse(line, "journal");
-        } catch (const Error&) {
-            return; // Ingest counts and reports malformed lines.
-        }
-        const std::string& type = record["type"].text;
+    void takeRecord(nlohmann::json record) {
+        const std::string type = record.value("type", "");
         if (type == "step" || type == "step_update") {
             takeStep(record);
-            takeLoss(record);
+            progress.loss = record["loss"].is_number() ? numberIn(record["loss"]) : progress.loss;
         } else if (type == "stage") {
-            takeStage(record["text"].text, finiteNumberIn(record["time"]).value_or(latestTime));
+            takeStage(record.value("text", ""), numberIn(record["time"]).value_or(latestTime));
         } else if (type == "fact") {
-            takeFact(record["key"].text, record["value"]);
+            takeFact(record.value("key", ""), record["value"]);
         } else if (type == "note") {
-            notes[record["code"].text] = record["text"].text;
-        } else if (type == "end" && record["status"].text == "failed" && failure.empty()) {
-            failure = record["message"].text;
+            notes[record.value("code", "")] = record.value("text", "");
+        } else if (type == "end" && record["status"] == "failed" && failure.empty()) {
+            failure = record.value("message", "");
+        }
+    }
+
+    void takeLine(std::string_view line) {
+        try {
+            takeRecord(nlohmann::json::parse(validUtf8(line)));
+        } catch (const nlohmann::json::exception&) {
+            return; // Ingest counts and reports malformed lines.
         }
     }
 

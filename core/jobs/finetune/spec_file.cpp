@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/files.h"
+#include "core/base/json_string.h"
 #include "core/base/small_json.h"
 #include "core/jobs/finetune_job.h"
 #include "core/spec/presets.h"
@@ -22,18 +23,6 @@ std::string optionValueText(const SmallJson& value) {
     }
 }
 
-std::string quotedJson(std::string_view text) {
-    std::string json = "\"";
-    for (const char character : text) {
-        if (character == '"' || character == '\\') {
-            json += '\\';
-        }
-        json += static_cast<unsigned char>(character) < ' ' ? fmt::format("\\u{:04x}", int{character})
-                                                            : std::string(1, character);
-    }
-    return json + '"';
-}
-
 } // namespace
 
 std::string specToText(const FinetuneSpec& spec) {
@@ -41,7 +30,7 @@ std::string specToText(const FinetuneSpec& spec) {
     for (const FinetuneOption& option : finetuneOptions()) {
         std::string value = optionText(spec, option.flag);
         if (std::holds_alternative<std::string FinetuneSpec::*>(option.member)) {
-            value = quotedJson(value);
+            value = jsonString(value);
         } else if (std::holds_alternative<bool FinetuneSpec::*>(option.member)) {
             value = value == "on" ? "true" : "false";
         }
