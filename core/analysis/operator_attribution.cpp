@@ -1,12 +1,10 @@
 #include "core/analysis/operator_attribution.h"
 
 #include "core/run/steps.h"
+#include "core/trace/step_graph.h"
 
 #include <algorithm>
 #include <cmath>
-#include <set>
-#include <unordered_map>
-#include <utility>
 
 namespace stepscope {
 namespace {
@@ -14,144 +12,72 @@ namespace {
 /// Name 0 is the empty one.
 constexpr std::uint32_t noOperator = 0;
 
-std::vector<std::size_t> tracksOfKind(const TimelineSource& reader, int rank, TrackKind kind) {
-    std::vector<std::size_t> found;
-    for (std::size_t track = 0; track < reader.tracks().size(); ++track) {
-        if (reader.tracks()[track].rank == rank && reader.tracks()[track].kind == kind) {
-            found.push_back(track);
-        }
-    }
-    return found;
-}
-
-std::optional<std::size_t> operatorTrackBeside(const TimelineSource& reader, std::size_t launches) {
-    const TrackInfo& thread = reader.tracks()[launches];
-    for (const std::size_t track : tracksOfKind(reader, thread.rank, TrackKind::Operators)) {
-        if (reader.tracks()[track].lane == thread.lane) {
-            return track;
-        }
-    }
-    return std::nullopt;
-}
-
-/// Finds the innermost operator around each of a series of calls, which must come in order.
-class OperatorStack {
-public:
-    explicit OperatorStack(std::vector<Interval> operators) : operators_(std::move(operators)) {}
-
-    const Interval* around(const Interval& call) {
-        for (; next_ < operators_.size() && operators_[next_].start <= call.start; ++next_) {
-            open_.push_back(&operators_[next_]);
-        }
-        while (!open_.empty() && open_.back()->end() < call.start + (call.duration + 1) / 2) {
-            open_.pop_back();
-        }
-        return open_.empty() ? nullptr : open_.back();
-    }
-
-private:
-    std::vector<Interval> operators_;
-    std::vector<const Interval*> open_;
-    std::size_t next_ = 0;
-};
-
 struct LaunchedWork {
     double count = 0;
     double time = 0;
 };
 
-/// Sums kernels by name and operator, a stretch of time at a time, so that memory does not grow with the run.
-class OperatorTally {
-public:
-    OperatorTally(TimelineSource& reader, const Run& run, std::optional<Span> slice)
-        : reader_(reader), run_(run), slice_(slice) {}
+/// By operator name.
+using Launchers = std::map<std::uint32_t, LaunchedWork>;
 
-    void addRank(int rank, const std::function<void(double)>& progress) {
-        Span whole{timeLimit, -timeLimit};
+bool launchedInSlice(const Interval& kernel, std::span<const Step> steps, Span slice) {
+    if (kernel.step < 0 || kernel.step >= std::ssize(steps)) {
+        return false;
+    }
+    const Step& step = steps[static_cast<std::size_t>(kernel.step)];
+    const Nanos middle = step.start + step.duration / 2;
+    return middle >= slice.start && middle <= slice.end;
+}
+
+/// Cuts each rank's time into spans with a limited number of intervals on average. Steps would not do: a
+/// trace may have none, and a long run has too many to read one by one.
+std::vector<std::pair<int, Span>> spansToRead(const TimelineSource& source) {
+    struct Extent {
+        Span span{timeLimit, -timeLimit};
         std::int64_t count = 0;
-        for (const TrackInfo& track : reader_.tracks()) {
-            if (track.rank == rank && track.kind != TrackKind::Phases && track.count > 0) {
-                whole = {std::min(whole.start, track.first), std::max(whole.end, track.last + 1)};
-                count += track.count;
-            }
+    };
+    std::map<int, Extent> ranks;
+    for (const TrackInfo& track : source.tracks()) {
+        if (track.kind != TrackKind::Phases && track.count > 0) {
+            auto& [span, count] = ranks[track.rank];
+            span = {std::min(span.start, track.first), std::max(span.end, track.last + 1)};
+            count += track.count;
         }
+    }
+    std::vector<std::pair<int, Span>> spans;
+    for (const auto& [rank, whole] : ranks) {
         constexpr std::int64_t intervalsAtOnce = 100'000;
-        const Nanos length = count == 0 ? 1 : whole.length() / (count / intervalsAtOnce + 1) + 1;
-        recent_.clear();
-        older_.clear();
-        for (Nanos start = whole.start; start < whole.end; start += length) {
-            progress(static_cast<double>(start - whole.start) / static_cast<double>(whole.length()));
-            readLaunches(rank, {start, start + length});
-            readKernels(rank, {start, start + length});
+        const Nanos length = whole.span.length() / (whole.count / intervalsAtOnce + 1) + 1;
+        for (Nanos start = whole.span.start; start < whole.span.end; start += length) {
+            spans.emplace_back(rank, Span{start, start + length});
         }
     }
+    return spans;
+}
 
-    /// By kernel name, then by operator name.
-    std::map<std::uint32_t, std::map<std::uint32_t, LaunchedWork>> work;
-
-private:
-    void readLaunches(int rank, Span span) {
-        constexpr std::size_t remembered = 200'000;
-        if (recent_.size() > remembered) {
-            older_ = std::exchange(recent_, {});
-        }
-        for (const std::size_t track : tracksOfKind(reader_, rank, TrackKind::Launches)) {
-            const auto operators = operatorTrackBeside(reader_, track);
-            if (!operators) {
-                continue;
-            }
-            // Clocks of host and device differ a little, so a kernel can seem to precede its launch.
-            const Nanos end = span.end + millisecond;
-            OperatorStack stack(reader_.intervals(*operators, span.start, end));
-            for (const Interval& call : reader_.intervals(track, span.start, end)) {
-                const Interval* around = call.start >= span.start ? stack.around(call) : nullptr;
-                if (around != nullptr && call.correlation != 0) {
-                    recent_[call.correlation] = around->name;
-                }
+/// By kernel name. Holds one graph at a time, so that memory does not grow with the run.
+std::map<std::uint32_t, Launchers> tallyLaunchers(TimelineSource& source, const Run& run,
+                                                  std::optional<Span> slice,
+                                                  const std::function<void(double)>& progress) {
+    std::map<std::uint32_t, Launchers> work;
+    const auto spans = spansToRead(source);
+    double done = 0;
+    for (const auto& [rank, span] : spans) {
+        progress(done++ / static_cast<double>(spans.size()));
+        const std::span<const Step> steps = stepsOfRank(run, rank);
+        const StepGraph graph(source, rank, span);
+        for (const StepGraph::Node& node : graph.nodes()) {
+            if (node.kind == StepGraph::Kind::Kernel && (!slice || launchedInSlice(node, steps, *slice))) {
+                const bool known = node.launch != nullptr && node.launch->parent != nullptr;
+                LaunchedWork& total = work[node.name][known ? node.launch->parent->name : noOperator];
+                total = {total.count + 1, total.time + static_cast<double>(node.duration)};
             }
         }
     }
+    return work;
+}
 
-    [[nodiscard]] std::uint32_t operatorOf(const Interval& kernel) const {
-        for (const auto* launches : {&recent_, &older_}) {
-            if (const auto found = launches->find(kernel.correlation); found != launches->end()) {
-                return found->second;
-            }
-        }
-        return noOperator;
-    }
-
-    [[nodiscard]] bool isInSlice(std::span<const Step> steps, const Interval& kernel) const {
-        if (!slice_ || kernel.step < 0 || kernel.step >= std::ssize(steps)) {
-            return !slice_;
-        }
-        const Step& step = steps[static_cast<std::size_t>(kernel.step)];
-        const Nanos middle = step.start + step.duration / 2;
-        return middle >= slice_->start && middle <= slice_->end;
-    }
-
-    void readKernels(int rank, Span span) {
-        const std::span<const Step> steps = stepsOfRank(run_, rank);
-        for (const std::size_t track : tracksOfKind(reader_, rank, TrackKind::GpuStream)) {
-            for (const Interval& kernel : reader_.intervals(track, span.start, span.end - 1)) {
-                if (kernel.start >= span.start && isInSlice(steps, kernel)) {
-                    LaunchedWork& total = work[kernel.name][operatorOf(kernel)];
-                    total.count += 1;
-                    total.time += static_cast<double>(kernel.duration);
-                }
-            }
-        }
-    }
-
-    TimelineSource& reader_;
-    const Run& run_;
-    std::optional<Span> slice_;
-    std::unordered_map<std::int64_t, std::uint32_t> recent_;
-    std::unordered_map<std::int64_t, std::uint32_t> older_;
-};
-
-void appendShares(std::vector<KernelRow>& rows, const KernelRow& kernel,
-                  const std::map<std::uint32_t, LaunchedWork>& launchers,
+void appendShares(std::vector<KernelRow>& rows, const KernelRow& kernel, const Launchers& launchers,
                   const std::vector<std::string>& names) {
     LaunchedWork whole;
     for (const auto& [name, work] : launchers) {
@@ -172,26 +98,13 @@ void appendShares(std::vector<KernelRow>& rows, const KernelRow& kernel,
 } // namespace
 
 std::optional<TrackInterval> findLauncher(TimelineSource& reader, const TrackInterval& kernel) {
-    if (kernel.interval.correlation == 0) {
-        return std::nullopt;
-    }
-    const auto threads = tracksOfKind(reader, reader.tracks()[kernel.track].rank, TrackKind::Launches);
-    // The host can be far ahead of the GPU, so the search goes back in growing strides.
-    Nanos end = kernel.interval.end() + millisecond;
-    for (Nanos stride = 4 * millisecond; stride < 60 * second; end -= stride, stride *= 2) {
-        for (const std::size_t track : threads) {
-            const auto calls = reader.intervals(track, end - stride, end);
-            const auto call = std::ranges::find(calls, kernel.interval.correlation, &Interval::correlation);
-            if (call == calls.end()) {
-                continue;
-            }
-            if (const auto operators = operatorTrackBeside(reader, track)) {
-                OperatorStack stack(reader.intervals(*operators, call->start, call->end()));
-                if (const Interval* around = stack.around(*call)) {
-                    return TrackInterval{*operators, *around};
-                }
-            }
-            return TrackInterval{track, *call};
+    const Nanos start = kernel.interval.start;
+    const StepGraph graph(reader, reader.tracks()[kernel.track].rank, {start, start + 1});
+    for (const StepGraph::Node& node : graph.nodes()) {
+        if (node.track == kernel.track && node == kernel.interval && node.launch != nullptr) {
+            const StepGraph::Node& launcher =
+                node.launch->parent != nullptr ? *node.launch->parent : *node.launch;
+            return TrackInterval{launcher.track, static_cast<const Interval&>(launcher)};
         }
     }
     return std::nullopt;
@@ -203,20 +116,12 @@ std::vector<KernelRow> kernelsByOperator(const Summary& summary, const Run& run,
     if (summary.kernelsAreOperators) {
         return summary.kernels;
     }
-    std::set<int> ranks;
-    for (const TrackInfo& track : reader.tracks()) {
-        ranks.insert(track.rank);
-    }
-    OperatorTally tally(reader, run, slice);
-    double done = 0;
-    for (const int rank : ranks) {
-        tally.addRank(rank,
-                      [&](double share) { progress((done + share) / static_cast<double>(ranks.size())); });
-        done += 1;
-    }
-    std::map<std::string_view, std::map<std::uint32_t, LaunchedWork>> byKernel;
-    for (auto& [name, launchers] : tally.work) {
-        byKernel[reader.names()[name]] = std::move(launchers);
+    std::map<std::string_view, Launchers> byKernel;
+    // The collector records millions of kernels and no operators, which leaves nothing to look up.
+    if (std::ranges::count(reader.tracks(), TrackKind::Operators, &TrackInfo::kind) > 0) {
+        for (auto& [name, launchers] : tallyLaunchers(reader, run, slice, progress)) {
+            byKernel[reader.names()[name]] = std::move(launchers);
+        }
     }
     std::vector<KernelRow> rows;
     for (const KernelRow& kernel : summary.kernels) {
