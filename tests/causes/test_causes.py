@@ -61,11 +61,26 @@ def test_the_evidence_names_the_users_line(analyst, name, place):
     assert re.search(place, analyst.show(SAVED_RUNS / f"{name}.zip")["findings"][0]["evidence"])
 
 
-def test_workers_that_restart_are_kept_and_not_multiplied(analyst):
-    finding = analyst.show(SAVED_RUNS / "restarting_workers.zip")["findings"][0]
-    assert "start anew with each epoch" in finding["evidence"]
-    assert "persistent_workers=True" in finding["fix"]
-    assert "num_workers" not in finding["fix"]
+@pytest.mark.parametrize(
+    ("name", "changes", "risk"),
+    [
+        ("slow_storage", {"loader_workers": 2, "persistent_workers": True}, "data_order"),
+        ("restarting_workers", {"persistent_workers": True}, "data_order"),
+        ("padding_to_the_limit", {"padding": "longest"}, "none"),
+        ("with_trainer", {"padding": "bucket"}, "data_order"),
+        ("changing_shapes", {"padding": "max"}, "none"),
+        ("frequent_saves", {"save_every": 10 * 44 // 14}, "none"),
+        ("needless_recomputation", {"grad_checkpointing": False}, "memory"),
+        ("anomaly_detection", {"anomaly_detection": False}, "none"),
+        ("too_many_threads", {"threads": 2}, "none"),
+        ("emulated_bf16", {"precision": "fp32"}, "numerics"),
+        ("logging_weights", {}, "none"),
+    ],
+)
+def test_a_fix_names_its_changes_and_risk(analyst, name, changes, risk):
+    finding = analyst.show(SAVED_RUNS / f"{name}.zip")["findings"][0]
+    assert (finding["changes"], finding["risk"]) == (changes, risk)
+    assert finding["changes_results"] == (risk in ("numerics", "data_order"))
 
 
 def test_saved_runs_hold_no_paths():

@@ -36,8 +36,8 @@ def test_fp16_and_a_larger_batch_change_nothing(analyst, run_of):
 def test_training_on_xla_heads_for_days(analyst):
     recompiling, idle = analyst.show(ON_XLA.slow.saved_run)["findings"]
     assert recompiling["summary"].startswith("Each new input length recompiles the model")
-    assert recompiling["fix"].startswith("Pad to fixed lengths")
-    assert idle["summary"] == "Only 1 of 8 TPU cores is in use."
+    assert recompiling["changes"] == {"padding": "max"}
+    assert idle["changes"] == {"world_size": 8}
     assert [finding["id"] for finding in analyst.show(ON_XLA.repaired.saved_run)["findings"]] == ["idle_accelerator"]
 
 

@@ -41,6 +41,7 @@ def test_fp32_on_tensor_cores(stepscope, gpu_run):
     shown = stepscope.json("show", journal.facts(framework="trainer", planned_steps=36000).save())
     assert warnings_of(shown) == ["slow_precision"]
     finding = shown["findings"][0]
+    assert finding["changes"] == {"precision": "bf16"}
     assert "TrainingArguments(bf16=True)" in finding["fix"]
     assert finding["saving_hours"] == pytest.approx([10 * saving for saving in finding["saving_s_per_step"]])
 
@@ -300,7 +301,7 @@ def test_a_tpu_that_recompiles_for_each_length(stepscope, tmp_path):
     assert warnings_of(shown) == ["recompilation", "idle_accelerator"]
     recompiling, idle = shown["findings"][:2]
     assert recompiling["summary"].startswith("Each new input length recompiles the model")
-    assert recompiling["fix"].startswith("Pad to fixed lengths")
+    assert recompiling["changes"] == {"padding": "max"}
     assert recompiling["saving_hours"][0] < 87 < recompiling["saving_hours"][1]
     assert idle["summary"] == "Only 1 of 8 TPU cores is in use."
     assert "torch_xla.launch" in idle["fix"]

@@ -129,7 +129,8 @@ def test_a_trainer_state_gives_its_speed_and_its_evaluation_share(show):
     assert (shown["steps"]["count"], shown["steps"]["mean_s"], shown["steps"]["median_s"]) == (100, 5, None)
     assert shown["throughput"]["samples_per_s"] == pytest.approx(6.4)
     assert shown["phases_s"] is None
-    assert shown["findings"][0]["summary"] == "Evaluation takes 25% of the run."
+    assert shown["findings"][0]["id"] == "eval_stall"
+    assert shown["findings"][0]["saving_s_per_step"][1] == pytest.approx(0.25 * shown["steps"]["mean_s"])
 
 
 BAR = "\r{percent:3}%|███   | {done}/500 [{elapsed}<02:33,  {rate}]"

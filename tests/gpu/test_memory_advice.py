@@ -52,14 +52,14 @@ def advice_on(gpu, kind, memory_gib):
 def test_checkpointing_is_turned_off_where_that_fits(gpu):
     finding = advice_on(gpu, "reentrant", memory_gib=30)
     assert finding["severity"] == "warning"
-    assert finding["fix"].startswith("Turn checkpointing off")
+    assert finding["changes"] == {"grad_checkpointing": False}
     gpu.python(STACK, "reentrant", 1, 2, memory_gib=30)
 
 
 def test_checkpointing_stays_where_it_is_needed(gpu):
     finding = advice_on(gpu, "plain", memory_gib=19)
     assert finding["severity"] == "hint"
-    assert finding["fix"].startswith("Keep checkpointing")
+    assert finding["changes"] == {}
     share = int(finding["fix"].partition("up to ")[2].partition("%")[0]) / 100
     assert share == pytest.approx(0.6, abs=0.11)
     gpu.python(STACK, "plain", share, 2, memory_gib=19)

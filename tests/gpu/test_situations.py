@@ -76,6 +76,7 @@ def test_a_cpu_run_and_a_gpu_run_take_the_same_time(gpu):
     assert "Trainer" in comparison["summary"]
     finding = on_cpu.shown["findings"][0]
     assert finding["id"] == "setting_not_applied"
+    assert finding["changes"] == {"device": "cpu"}
     assert "TrainingArguments(use_cpu=True)" in finding["fix"]
     assert "setting_not_applied" not in on_gpu.findings
 
@@ -109,7 +110,7 @@ def test_a_large_gpt2_in_fp32_runs_at_the_cards_limit(gpu, layers, vocabulary):
     assert "limit" in expected["verdict"]
     finding = run.shown["findings"][0]
     assert finding["id"] == "slow_precision"
-    assert "bf16" in finding["fix"]
+    assert finding["changes"] == {"precision": "bf16"}
     assert finding["saving_hours"][0] > 0
 
     mended = gpu.record(LARGE_GPT2, layers, vocabulary, "bf16", flags=("--steps", 6), memory_gib=40, largest_copy_mib=1)
