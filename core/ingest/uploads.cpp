@@ -17,6 +17,9 @@ struct Uploads {
 Uploads uploadsBetweenPhases(const Trace& trace, const PhaseLine& phases) {
     const auto isWait =
         trace.names.map([](std::string_view name) { return contains(name, "StreamSynchronize"); });
+    // Nearly all calls launch a kernel, and those need no lookup.
+    const auto launchesKernel =
+        trace.names.map([](std::string_view name) { return contains(name, "LaunchKernel"); });
     const CorrelationIndex copies(trace.intervalsNamed({TrackKind::GpuStream}, isUpload));
     const SpanSet otherWork =
         trace.spansNamed({TrackKind::GpuStream}, [](std::string_view name) { return !isUpload(name); });
@@ -24,7 +27,7 @@ Uploads uploadsBetweenPhases(const Trace& trace, const PhaseLine& phases) {
     std::vector<Span> callsAndCopies;
     for (const Track* track : trace.tracksOf(TrackKind::Launches)) {
         for (auto call = track->intervals.begin(); call != track->intervals.end(); ++call) {
-            const Interval* copy = copies.find(*call);
+            const Interval* copy = launchesKernel[call->name] ? nullptr : copies.find(*call);
             if (copy != nullptr && phaseAt(phases, call->start) == Phase::Other) {
                 const bool blocks = call + 1 != track->intervals.end() && isWait[call[1].name] &&
                                     call[1].start - call->end() < millisecond;
