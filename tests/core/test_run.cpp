@@ -5,6 +5,8 @@
 #include "core/import/timestamps.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
+#include "core/trace/kernel_names.h"
+#include "core/trace/step_roles.h"
 
 #include <QTest>
 
@@ -187,6 +189,4 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestRun)
-#include "core/trace/kernel_names.h"
-#include "core/trace/step_roles.h"
 #include "test_run.moc"
