@@ -27,7 +27,7 @@ stage() {
     mkdir -p "$prefix/share/man/man1"
     "$python" "$root/installers/manual_page.py" "$build_folder/bin/stepscope" | gzip -9n >"$prefix/share/man/man1/stepscope.1.gz"
     copy_notices "$prefix" libcli11-dev nlohmann-json3-dev libfmt-dev libsimdjson-dev libstdc++6 \
-        libpcre2-dev libhowardhinnant-date-dev libutfcpp-dev
+        libpcre2-dev libutfcpp-dev
 }
 
 add_worker_notice() {

@@ -8,7 +8,7 @@ build_folder=$root/build
 {
     cache_folder=${XDG_CACHE_HOME:-$HOME/.cache}/stepscope
     core_packages=(g++ cmake ninja-build ccache pkg-config libsqlite3-dev libzstd-dev libsimdjson-dev libisal-dev
-        libpcre2-dev libhowardhinnant-date-dev libutfcpp-dev
+        libpcre2-dev libutfcpp-dev
         libminizip-dev nlohmann-json3-dev libcli11-dev libfmt-dev)
     desktop_packages=(qt6-base-dev qt6-svg-dev qt6-qpa-plugins libqt6svg6 libqcustomplot-dev libgl-dev
         fonts-dejavu-core fonts-inter fonts-noto-cjk)

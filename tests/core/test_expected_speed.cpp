@@ -1,3 +1,4 @@
+#include "core/jobs/estimate.h"
 #include "core/analysis/speed/device_table.h"
 #include "core/analysis/speed/expected_speed.h"
 #include "core/base/text.h"
@@ -171,5 +172,4 @@ private:
 };
 
 QTEST_GUILESS_MAIN(TestExpectedSpeed)
-#include "core/jobs/estimate.h"
 #include "test_expected_speed.moc"
