@@ -17,7 +17,8 @@ namespace {
 
 using namespace stepscope;
 
-/// Qt wants its arguments for as long as it lives. It gets none of ours, so a run's name is never its flag.
+/// QApplication keeps references to argc and argv, so they must outlive it. They hold only the program's
+/// name, so that Qt cannot mistake a run's name for one of its own flags.
 struct QtArguments {
     int count = 1;
     std::array<char*, 2> values{};
@@ -33,10 +34,10 @@ void writeReportOf(const QCommandLineParser& parser, QtArguments& qt) {
     if (output.isEmpty() || (paper != "a4" && paper != "letter")) {
         throw UsageError("A report needs a file name, and a4 or letter for its paper.");
     }
-    std::vector<ui::ShownRun> runs;
+    std::vector<ShownRun> runs;
     for (const QString& reference : references) {
         refuseToOverwrite({reference.toStdString()}, ui::toPath(output));
-        runs.push_back({.loaded = ui::loadedRun({}, openRun(Library::standard(), reference.toStdString())),
+        runs.push_back({.loaded = loadedRun({}, openRun(Library::standard(), reference.toStdString())),
                         .colour = static_cast<int>(runs.size())});
     }
     qputenv("QT_QPA_PLATFORM", "offscreen");
@@ -44,7 +45,7 @@ void writeReportOf(const QCommandLineParser& parser, QtArguments& qt) {
     // Qt warns of things that do not matter here, such as a server's lack of a runtime folder.
     QLoggingCategory::setFilterRules("*.warning=false");
     const QApplication application(qt.count, qt.values.data());
-    ui::writeReport(ui::RunSet(std::move(runs)), ui::toPath(output),
+    ui::writeReport(RunSet(std::move(runs)), ui::toPath(output),
                     paper == "a4" ? ui::Paper::A4 : ui::Paper::Letter,
                     parser.isSet("force") ? IfExists::Replace : IfExists::Refuse);
 }
