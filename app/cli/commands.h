@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-// Commands describe their options as data, so that only main.cpp pays for compiling CLI11.
+// Commands describe their options as data, so that only main.cpp includes CLI11, which is slow to compile.
 namespace stepscope::cli {
 
 enum ExitStatus { Done = 0, Failed = 1, WrongUsage = 2, GateTripped = 3 };

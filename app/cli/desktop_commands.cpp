@@ -5,13 +5,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <memory>
 
 // `open` and `report` hand over to the desktop program, so that this one needs no Qt.
 namespace stepscope::cli {
 namespace {
 
-[[noreturn]] void becomeDesktop(std::vector<std::string> arguments, const std::vector<std::string>& runs) {
+[[noreturn]] void execDesktop(std::vector<std::string> arguments, const std::vector<std::string>& runs) {
     const auto program = siblingProgram("stepscope-desktop");
     if (!program) {
         throw Error("This build has no stepscope-desktop, which draws the window and the PDF. For a summary "
@@ -20,12 +21,8 @@ namespace {
     arguments.insert(arguments.begin(), program->string());
     arguments.emplace_back("--");
     arguments.insert(arguments.end(), runs.begin(), runs.end());
-    std::vector<char*> pointers;
-    pointers.reserve(arguments.size() + 1);
-    for (std::string& argument : arguments) {
-        pointers.push_back(argument.data());
-    }
-    pointers.push_back(nullptr);
+    std::vector<char*> pointers(arguments.size() + 1, nullptr);
+    std::ranges::transform(arguments, pointers.begin(), [](std::string& word) { return word.data(); });
     execv(pointers.front(), pointers.data());
     failOn(*program, "does not start: " + lastSystemError());
 }
@@ -37,7 +34,7 @@ Command openCommand() {
     return {.name = "open",
             .help = "Open the window, with these runs side by side",
             .options = {{"RUN", "Runs, or traces to import; the first is the baseline", runs.get()}},
-            .run = [runs]() -> int { becomeDesktop({}, *runs); }};
+            .run = [runs]() -> int { execDesktop({}, *runs); }};
 }
 
 Command reportCommand() {
@@ -59,7 +56,7 @@ Command reportCommand() {
                 if (options->force) {
                     arguments.emplace_back("--force");
                 }
-                becomeDesktop(arguments, options->runs);
+                execDesktop(arguments, options->runs);
             }};
 }
 

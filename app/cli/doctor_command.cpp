@@ -4,16 +4,14 @@
 #include "core/base/resources.h"
 #include "core/base/units.h"
 #include "core/jobs/gpu_check.h"
+#include "core/report/json.h"
 
 #include <fmt/core.h>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 namespace stepscope::cli {
 namespace {
-
-using DoctorJson = nlohmann::ordered_json;
 
 struct DoctorOptions {
     bool json = false;
@@ -22,34 +20,31 @@ struct DoctorOptions {
     std::vector<std::string> parts;
 };
 
-DoctorJson diagnosisJson(const DoctorReport& diagnosis) {
-    using Json = DoctorJson;
-    const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
-    const auto bytes = [](std::optional<std::int64_t> value) { return value ? Json(*value) : Json(); };
+Json doctorJson(const DoctorReport& report) {
     Json gpus = Json::array();
-    for (const Device& gpu : diagnosis.gpus) {
-        gpus.push_back({{"name", gpu.name}, {"uuid", gpu.uuid}, {"memory_bytes", bytes(gpu.memoryBytes)}});
+    for (const Device& gpu : report.gpus) {
+        gpus.push_back({{"name", gpu.name}, {"uuid", gpu.uuid}, {"memory_bytes", orNull(gpu.memoryBytes)}});
     }
     return {{"version", productVersion()},
             {"runtime",
-             {{"python", diagnosis.python.string()},
-              {"python_version", text(diagnosis.pythonVersion)},
-              {"torch", text(diagnosis.torchVersion)},
-              {"cuda", text(diagnosis.torchCudaVersion)}}},
-            {"worker", text(diagnosis.worker)},
-            {"desktop", text(diagnosis.desktop)},
-            {"library", diagnosis.library.string()},
+             {{"python", report.python.string()},
+              {"python_version", textOrNull(report.pythonVersion)},
+              {"torch", textOrNull(report.torchVersion)},
+              {"cuda", textOrNull(report.torchCudaVersion)}}},
+            {"worker", textOrNull(report.worker)},
+            {"desktop", textOrNull(report.desktop)},
+            {"library", report.library.string()},
             {"cpu",
-             {{"name", diagnosis.cpuName},
-              {"usable_cores", diagnosis.usableCores},
-              {"fast_precisions", diagnosis.cpuFastPrecisions},
-              {"memory_bytes", bytes(diagnosis.memoryBytes)}}},
-            {"driver", text(diagnosis.driverVersion)},
+             {{"name", report.cpuName},
+              {"usable_cores", report.usableCores},
+              {"fast_precisions", report.cpuFastPrecisions},
+              {"memory_bytes", orNull(report.memoryBytes)}}},
+            {"driver", textOrNull(report.driverVersion)},
             {"gpus", gpus},
-            {"problems", diagnosis.problems}};
+            {"problems", report.problems}};
 }
 
-void printDiagnosis(const DoctorReport& diagnosis) {
+void printDoctorReport(const DoctorReport& report) {
     const auto row = [](std::string_view label, const std::string& value, std::string_view absent = {}) {
         fmt::print("{:<10} {}\n", label, value.empty() ? absent : value);
     };
@@ -60,21 +55,21 @@ void printDiagnosis(const DoctorReport& diagnosis) {
         return bytes ? ", " + formatBytes(static_cast<double>(*bytes)) : "";
     };
     row("Stepscope", std::string(productVersion()));
-    row("Python", diagnosis.python.string() + with(", version ", diagnosis.pythonVersion));
-    row("PyTorch", diagnosis.torchVersion + with(", for CUDA ", diagnosis.torchCudaVersion), "not available");
-    row("Worker", diagnosis.worker, "not built");
-    row("Window", diagnosis.desktop, "not built, so `open` and `report` are unavailable");
-    row("Library", diagnosis.library);
-    row("CPU", fmt::format("{}, {:g} usable cores{}{}", diagnosis.cpuName, diagnosis.usableCores,
-                           memory(diagnosis.memoryBytes), with(", fast ", diagnosis.cpuFastPrecisions)));
-    for (const Device& gpu : diagnosis.gpus) {
-        row("GPU", gpu.name + memory(gpu.memoryBytes) + with(", driver ", diagnosis.driverVersion));
+    row("Python", report.python.string() + with(", version ", report.pythonVersion));
+    row("PyTorch", report.torchVersion + with(", for CUDA ", report.torchCudaVersion), "not available");
+    row("Worker", report.worker, "not built");
+    row("Window", report.desktop, "not built, so `open` and `report` are unavailable");
+    row("Library", report.library);
+    row("CPU", fmt::format("{}, {:g} usable cores{}{}", report.cpuName, report.usableCores,
+                           memory(report.memoryBytes), with(", fast ", report.cpuFastPrecisions)));
+    for (const Device& gpu : report.gpus) {
+        row("GPU", gpu.name + memory(gpu.memoryBytes) + with(", driver ", report.driverVersion));
     }
-    if (diagnosis.gpus.empty()) {
+    if (report.gpus.empty()) {
         row("GPU", "none found through NVIDIA's driver; runs use the CPU");
     }
-    fmt::print("\n{}\n", diagnosis.problems.empty() ? "No problems found." : "Problems:");
-    for (const std::string& problem : diagnosis.problems) {
+    fmt::print("\n{}\n", report.problems.empty() ? "No problems found." : "Problems:");
+    for (const std::string& problem : report.problems) {
         fmt::print("  - {}\n", problem);
     }
 }
@@ -88,15 +83,15 @@ std::filesystem::path newEvidenceFolder() {
 }
 
 /// Also prints each result as it comes.
-DoctorJson checkGpu(const DoctorReport& diagnosis, const DoctorOptions& options) {
+Json checkGpu(const DoctorReport& report, const DoctorOptions& options) {
     std::FILE* lines = options.json ? stderr : stdout;
-    if (const std::string obstacle = gpuCheckObstacle(diagnosis); !obstacle.empty()) {
+    if (const std::string obstacle = gpuCheckObstacle(report); !obstacle.empty()) {
         fmt::print(lines, "skipped: {}\n", obstacle);
         return {{"status", "skipped"}, {"reason", obstacle}};
     }
     const std::filesystem::path folder = newEvidenceFolder();
     fmt::print(stderr, "Checking the GPU, which takes a few minutes. The runs go to {}\n", folder.string());
-    DoctorJson result{{"status", "passed"}, {"runs", folder.string()}, {"checks", DoctorJson::array()}};
+    Json result{{"status", "passed"}, {"runs", folder.string()}, {"checks", Json::array()}};
     runGpuCheck({folder, options.journals, options.parts}, [&](const CheckResult& check) {
         const char* status = !check.passed ? "skipped" : (*check.passed ? "passed" : "failed");
         fmt::print(lines, "{}: {}. {}\n", status, check.name, check.detail);
@@ -124,16 +119,16 @@ int runDoctor(const DoctorOptions& options) {
     if (!options.journals.empty()) {
         prepareJournalFolder(options.journals);
     }
-    const DoctorReport diagnosis = diagnoseInstallation();
-    DoctorJson json = diagnosisJson(diagnosis);
+    const DoctorReport report = diagnoseInstallation();
+    Json json = doctorJson(report);
     if (!options.json) {
-        printDiagnosis(diagnosis);
+        printDoctorReport(report);
     }
     if (options.gpu) {
-        json["gpu_check"] = checkGpu(diagnosis, options);
+        json["gpu_check"] = checkGpu(report, options);
     }
     if (options.json) {
-        fmt::print("{}\n", json.dump(2, ' ', false, DoctorJson::error_handler_t::replace));
+        printJson(json);
     }
     return options.gpu && json["gpu_check"]["status"] == "failed" ? Failed : Done;
 }

@@ -1,9 +1,9 @@
 #include "app/cli/spec_options.h"
-#include "core/analysis/speed/speed_model.h"
+#include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/base/units.h"
 #include "core/jobs/estimate.h"
 #include "core/report/json.h"
+#include "core/report/plain_text.h"
 #include "core/report/text_layout.h"
 
 #include <fmt/core.h>
@@ -43,21 +43,6 @@ Json estimateJson(const ExpectedSpeed& speed) {
             {"summary", speed.verdict}};
 }
 
-std::string describeEstimate(const ExpectedSpeed& speed) {
-    std::string text = wrapped("", speed.verdict) + "\n";
-    for (const std::string& line : speed.arithmetic) {
-        text += wrapped("- ", line);
-    }
-    std::vector<TextRow> rows{
-        {"Device", "Precision", "Floor", "Expected"},
-        {speed.device, speed.precision, formatDuration(speed.floor), formatTimeRange(speed.expected)}};
-    for (const SpeedAlternative& other : speed.alternatives) {
-        rows.push_back(
-            {other.device, other.precision, formatDuration(other.floor), formatTimeRange(other.expected)});
-    }
-    return text + "\n" + wrapped("", speed.basis) + "\n" + tabulated(rows, "llrl");
-}
-
 void mentionUncountedFlags(const EstimateOptions& options, const FinetuneSpec& spec) {
     std::set<std::string> counted{"--model",         "--batch",     "--seq-len",    "--target-len",
                                   "--steps",         "--precision", "--grad-accum", "--grad-checkpointing",
@@ -89,7 +74,7 @@ int runEstimate(const EstimateOptions& options) {
     if (options.json) {
         printJson(estimateJson(speed));
     } else {
-        printText(describeEstimate(speed));
+        printText(plainText(Document{{.blocks = expectedSpeedBlocks(speed)}}));
     }
     return Done;
 }

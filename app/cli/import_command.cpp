@@ -25,9 +25,8 @@ void report(Run run, const std::filesystem::path& path) {
 }
 
 void importAsOneRun(const std::vector<std::filesystem::path>& paths, const ImportOptions& options) {
-    const Library library = Library::standard();
     Capture capture = paths.size() == 1 ? importPath(paths.front()) : importFiles(paths);
-    const Destination destination = saveRun(library, capture, options.name, options.output);
+    const Destination destination = saveRun(Library::standard(), capture, options.name, options.output);
     report(std::move(capture.run), destination.path);
 }
 

@@ -48,7 +48,7 @@ const Command& findCommand(const std::vector<Command>& commands, const std::stri
                      "." + (suggestion.empty() ? " The commands are " + listed(names) + "." : suggestion));
 }
 
-/// Before anything else, since a misspelt flag would otherwise be reported as a missing one.
+/// Runs before CLI11, which would report a misspelt required flag as a missing one.
 void refuseUnknownFlags(const Command& command, const Words& words) {
     Words flags{"--help"};
     for (const Option& option : command.options) {
@@ -140,8 +140,8 @@ int fail(const std::string& message, int status) {
 
 int main(int count, char** arguments) {
     using namespace stepscope;
-    // A write past the size limit then fails like one to a full disk. Unlike ignoring the signal, a handler
-    // is not passed on to a recorded script.
+    // With SIGXFSZ handled, a write past the file size limit returns an error instead of killing us.
+    // SIG_IGN would do that too, but a recorded script would inherit it.
     std::signal(SIGXFSZ, [](int) {});
     try {
         const int status = cli::dispatch({arguments + 1, arguments + count});

@@ -48,7 +48,7 @@ Json sweepJson(const SweepResults& results) {
 }
 
 TextRow describeSweepRow(const SweepRow& row, double bestRate) {
-    constexpr double longestBar = 20;
+    constexpr double maxBarLength = 20;
     if (!row.rate) {
         return {row.variant.label, "", "", "", "", std::string(labelOf(row.status))};
     }
@@ -68,7 +68,7 @@ TextRow describeSweepRow(const SweepRow& row, double bestRate) {
             formatDuration(*row.secondsPerStep),
             row.peakMemoryBytes ? formatBytes(static_cast<double>(*row.peakMemoryBytes)) : "",
             formatNumber(*row.rate),
-            std::string(std::lround(longestBar * *row.rate / bestRate), '#'),
+            std::string(std::lround(maxBarLength * *row.rate / bestRate), '#'),
             verdict};
 }
 

@@ -80,7 +80,7 @@ void BarChart::draw(Canvas& canvas, const QRect& area) {
                                              rest.width() * 2 / 5)});
         labelWidth = std::max(labelWidth, metrics.horizontalAdvance(labels.back().label) + 2 * barTextGap);
     }
-    // The scale at which every bar still has room for its text.
+    // Extend the x axis until every bar has room for its text.
     const double room = rest.width() - labelWidth;
     double top = 1e-12;
     for (const BarGroup& group : data_.groups) {

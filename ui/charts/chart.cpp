@@ -18,13 +18,13 @@ QFont legendFont() {
 
 /// The place of each entry, wrapped to the width.
 std::vector<QRect> legendPlaces(const std::vector<LegendEntry>& legend, int width) {
-    constexpr int maxLabelLength = 220;
+    constexpr int maxLabelWidth = 220;
     const QFontMetrics metrics(legendFont());
     std::vector<QRect> places;
     QPoint next;
     for (const LegendEntry& entry : legend) {
         const int wanted =
-            legendTextOffset + std::min(metrics.horizontalAdvance(qt(entry.label)) + 2, maxLabelLength);
+            legendTextOffset + std::min(metrics.horizontalAdvance(qt(entry.label)) + 2, maxLabelWidth);
         if (next.x() > 0 && next.x() + wanted > width) {
             next = {0, next.y() + legendLine};
         }

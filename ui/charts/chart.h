@@ -14,8 +14,6 @@ class Canvas {
 public:
     explicit Canvas(QPaintDevice& device);
     ~Canvas();
-    Canvas(const Canvas&) = delete;
-    Canvas& operator=(const Canvas&) = delete;
 
     [[nodiscard]] QPainter& painter();
     [[nodiscard]] QCPPainter& plotPainter() { return *painter_; }
@@ -24,15 +22,13 @@ private:
     std::unique_ptr<QCPPainter> painter_;
 };
 
-/// A title, a plot and a legend. It is no widget, so the window and the report draw the same thing.
+/// A title, a plot and a legend. It is not a widget, so that the PDF can draw it too.
 class Chart {
 public:
     static constexpr int titleHeight = 22;
 
     Chart();
     virtual ~Chart();
-    Chart(const Chart&) = delete;
-    Chart& operator=(const Chart&) = delete;
 
     [[nodiscard]] virtual int heightFor(int width) const = 0;
     [[nodiscard]] virtual QString title() const = 0;

@@ -92,7 +92,7 @@ void SeriesView::requestView(Range view) {
     links_.setView(*this, view);
 }
 
-double SeriesView::narrowestView() const {
+double SeriesView::minViewWidth() const {
     return series().axis.kind() == AxisKind::Steps ? 0.02 : 1e-4;
 }
 
@@ -181,8 +181,8 @@ void ChartLinks::setView(const SeriesView& source, Range view) {
 void ChartLinks::showSpan(std::size_t row, std::size_t run, Span span) {
     if (const SeriesView* view = at(row, run); hasValues(view) && span.length() > 0) {
         const Range range{view->series().axis.toX(span.start), view->series().axis.toX(span.end)};
-        constexpr double withSurroundings = 1.3;
-        setView(*view, zoomed(range, (range.low + range.high) / 2, withSurroundings, view->narrowestView()));
+        constexpr double contextFactor = 1.3;
+        setView(*view, zoomed(range, (range.low + range.high) / 2, contextFactor, view->minViewWidth()));
     }
 }
 

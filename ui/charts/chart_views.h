@@ -13,7 +13,6 @@ public:
     explicit BarView(const QString& name);
 
     void setData(BarData bars);
-    [[nodiscard]] BarChart& chart() { return chart_; }
 
 protected:
     void paintEvent(QPaintEvent* event) override;
@@ -29,7 +28,6 @@ public:
     SeriesView(ChartLinks& links, std::size_t row, std::size_t run);
 
     void setData(std::shared_ptr<const SeriesData> values);
-    [[nodiscard]] SeriesChart& chart() { return chart_; }
     [[nodiscard]] const SeriesData& series() const { return chart_.data(); }
     [[nodiscard]] std::optional<double> crosshair() const { return crosshair_; }
 
@@ -38,7 +36,7 @@ public:
     [[nodiscard]] QRect dataArea() const override { return dataArea_; }
 
 protected:
-    [[nodiscard]] double narrowestView() const override;
+    [[nodiscard]] double minViewWidth() const override;
     void resetView() override;
     void selectRange(Range range) override;
     void hoverAt(std::optional<QPoint> position) override;

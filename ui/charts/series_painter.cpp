@@ -31,19 +31,19 @@ double SeriesPainter::pixelY(double y) const {
 }
 
 void SeriesPainter::fill(double left, double right, double top, double bottom, const QColor& colour) const {
-    constexpr double invisible = 0.1;
-    if (right > left && bottom - top > invisible) {
+    constexpr double minHeight = 0.1;
+    if (right > left && bottom - top > minHeight) {
         painter_.fillRect(QRectF(left, top, right - left, bottom - top), colour);
     }
 }
 
 void SeriesPainter::fillBands(const std::vector<Band>& bands) const {
-    constexpr double thinnest = 0.5;
+    constexpr double minBandWidth = 0.5;
     double painted = area_.left();
     for (const Band& band : bands) {
         const double left = std::max(pixelX(band.x.low), painted);
         const double right = pixelX(band.x.high);
-        if (right - left >= thinnest) {
+        if (right - left >= minBandWidth) {
             fill(left, right, area_.top(), area_.bottom(), theme_.of(band.key.ink));
             painted = right;
         }
@@ -67,23 +67,23 @@ std::pair<std::size_t, std::size_t> SeriesPainter::stepsInView() const {
     return {static_cast<std::size_t>(first), static_cast<std::size_t>(std::max(first, end))};
 }
 
-/// One bar for the mean of some steps. A paler one behind it reaches the longest, so no stall is averaged
-/// away.
+/// Draws the mean of some steps as one bar. A paler bar behind it shows their maximum, so that averaging
+/// does not hide a stall.
 void SeriesPainter::paintBar(std::size_t first, std::size_t end) const {
     double left = pixelX(data_.stepEdges[first]);
     double right = pixelX(data_.stepEdges[end]);
-    if (constexpr double roomy = 5; end - first == 1 && right - left > roomy) {
+    if (constexpr double minWidthForGap = 5; end - first == 1 && right - left > minWidthForGap) {
         const double gap = std::max(0.5, (right - left) * (data_.axis.kind() == AxisKind::Steps ? 0.09 : 0));
         left += gap;
         right -= gap;
     }
-    float highest = 0;
+    float maxTotal = 0;
     for (std::size_t step = first; step < end; ++step) {
         float total = 0;
         for (const StackLayer& layer : data_.stack) {
             total += layer.values[step];
         }
-        highest = std::max(highest, total);
+        maxTotal = std::max(maxTotal, total);
     }
     double level = 0;
     for (const StackLayer& layer : data_.stack) {
@@ -93,7 +93,7 @@ void SeriesPainter::paintBar(std::size_t first, std::size_t end) const {
         fill(left, right, pixelY(level + mean), pixelY(level), theme_.of(layer.key.ink));
         level += mean;
     }
-    fill(left, right, pixelY(highest), pixelY(level), theme_.tint(theme_.muted, 0.25));
+    fill(left, right, pixelY(maxTotal), pixelY(level), theme_.tint(theme_.muted, 0.25));
     if (level > y_.high) {
         // A break shows that the bar goes on above the chart.
         constexpr double breakAt = 18;
@@ -116,11 +116,11 @@ void SeriesPainter::paintStack() const {
 
 void SeriesPainter::paintBoundaries() const {
     const auto [first, end] = stepsInView();
-    constexpr double closest = 7;
+    constexpr double minSpacing = 7;
     const double spacing = first == end ? 0
                                         : (pixelX(data_.stepEdges[end]) - pixelX(data_.stepEdges[first])) /
                                               static_cast<double>(end - first);
-    if (spacing < closest) {
+    if (spacing < minSpacing) {
         return;
     }
     // Close lines fade, or they would hide the curve.
@@ -209,9 +209,9 @@ void SeriesPainter::paintStretch(const Line& line, std::span<const Column> colum
             }
         }
     }
-    constexpr int manyPoints = 8;
+    constexpr int minPointsForRange = 8;
     for (const Column& column : columns) {
-        if (column.count >= manyPoints && data_.lines.size() == 1) {
+        if (column.count >= minPointsForRange && data_.lines.size() == 1) {
             fill(pixelX(column.x) - 0.75, pixelX(column.x) + 0.75, pixelY(column.high), pixelY(column.low),
                  theme_.tint(theme_.of(line.key.ink), 0.4));
         }

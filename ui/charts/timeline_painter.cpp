@@ -9,14 +9,14 @@ namespace stepscope::ui {
 namespace {
 
 /// Steps as intervals whose name is their role. Where they outnumber the pixels, only some are taken.
-std::vector<Interval> stepIntervals(std::span<const Step> steps, Span span, int most) {
+std::vector<Interval> stepIntervals(std::span<const Step> steps, Span span, int maxCount) {
     std::vector<Interval> intervals;
     if (steps.empty()) {
         return intervals;
     }
     const std::size_t first = stepIndexAt(steps, span.start);
     const std::size_t last = stepIndexAt(steps, span.end);
-    const std::size_t stride = (last - first) / static_cast<std::size_t>(std::max(most, 1)) + 1;
+    const std::size_t stride = (last - first) / static_cast<std::size_t>(std::max(maxCount, 1)) + 1;
     for (std::size_t index = first; index <= last; index += stride) {
         const Step& step = steps[index];
         const Step& until = steps[std::min(index + stride - 1, last)];
@@ -28,11 +28,27 @@ std::vector<Interval> stepIntervals(std::span<const Step> steps, Span span, int 
     return intervals;
 }
 
-/// Sparse tracks always show their intervals; a dense one shows how busy it is until the view narrows.
+/// Whether the view has too many intervals to draw one by one, so that the row shows coverage instead.
 bool isTooDense(TimelineReader& reader, std::size_t track, Span span) {
-    constexpr std::int64_t smallTrack = 60'000;
+    constexpr std::int64_t maxSparseCount = 60'000;
     constexpr std::int64_t maxInView = 12'000;
-    return reader.tracks()[track].count > smallTrack && reader.count(track, span.start, span.end) > maxInView;
+    return reader.tracks()[track].count > maxSparseCount &&
+           reader.count(track, span.start, span.end) > maxInView;
+}
+
+QColor colourOf(const RunTimeline& timeline, TrackKind kind, std::uint32_t name) {
+    const Theme& theme = Theme::current();
+    if (kind == TrackKind::Phases) {
+        return theme.of(fromKey<Phase>(timeline.name(name)).value_or(Phase::Other));
+    }
+    const auto category = timeline.category(name);
+    if (kind == TrackKind::GpuStream || (category && *category != KernelCategory::Other)) {
+        return theme.of(category.value_or(KernelCategory::Other));
+    }
+    // Host work stays grey, in shades that tell neighbours apart, so that colour means a category.
+    constexpr std::size_t shades = 4;
+    const auto shade = static_cast<double>(std::hash<std::string>{}(timeline.name(name)) % shades);
+    return theme.tint(theme.muted, 0.22 + 0.07 * shade);
 }
 
 } // namespace
@@ -69,21 +85,6 @@ struct TimelinePainter::Frame {
         return (run.matches[name] ? theme.accent : theme.tint(theme.muted, 0.15)).rgb();
     }
 };
-
-QColor TimelinePainter::colourOf(const RunTimeline& timeline, TrackKind kind, std::uint32_t name) {
-    const Theme& theme = Theme::current();
-    if (kind == TrackKind::Phases) {
-        return theme.of(fromKey<Phase>(timeline.name(name)).value_or(Phase::Other));
-    }
-    const auto category = timeline.category(name);
-    if (kind == TrackKind::GpuStream || (category && *category != KernelCategory::Other)) {
-        return theme.of(category.value_or(KernelCategory::Other));
-    }
-    // Host work stays grey, in shades that tell neighbours apart, so that colour means a category.
-    constexpr std::size_t shades = 4;
-    const auto shade = static_cast<double>(std::hash<std::string>{}(timeline.name(name)) % shades);
-    return theme.tint(theme.muted, 0.22 + 0.07 * shade);
-}
 
 void TimelinePainter::paintRow(QPainter& painter, const PlacedRun& run, TimelineRow& row, const QRect& area,
                                Range view) {
@@ -179,11 +180,12 @@ void TimelinePainter::paintIntervals(const Frame& frame) {
 
 void TimelinePainter::paintLabel(const Frame& frame, const Interval& interval, const QRectF& box,
                                  QRgb background) {
-    // Laying text out is the slow part, so widths are rounded down and the results kept.
+    // Text layout is slow, so labels are cached. Widths are rounded down to get more cache hits.
     constexpr int widthStep = 14;
-    constexpr int widest = 420;
+    constexpr int maxLabelWidth = 420;
     constexpr int inset = 3;
-    const int room = std::min(static_cast<int>(box.width()) - 2 * inset, widest) / widthStep * widthStep;
+    const int room =
+        std::min(static_cast<int>(box.width()) - 2 * inset, maxLabelWidth) / widthStep * widthStep;
     const quint64 what = frame.isSteps() ? static_cast<quint32>(interval.step) : interval.name;
     const quint64 where =
         frame.row.run << 24U | (frame.isSteps() ? frame.row.rank + 8 : static_cast<int>(frame.kind()));
@@ -196,19 +198,22 @@ void TimelinePainter::paintLabel(const Frame& frame, const Interval& interval, c
         if (frame.isSteps()) {
             const auto role = static_cast<StepRole>(interval.name);
             text = (room > 4 * widthStep ? "Step " : "") + qt(formatCount(interval.step));
-            if (constexpr int roomy = 112; room >= roomy) {
-                text +=
-                    " · " + qt(formatDuration(toSeconds(interval.duration))) +
-                    (role == StepRole::Clean || room < 2 * roomy ? "" : " · " + qt(labelOf(role)).toLower());
+            if (constexpr int minDetailWidth = 112; room >= minDetailWidth) {
+                text += " · " + qt(formatDuration(toSeconds(interval.duration))) +
+                        (role == StepRole::Clean || room < 2 * minDetailWidth
+                             ? ""
+                             : " · " + qt(labelOf(role)).toLower());
             }
         } else {
-            text = frame.run.timeline->shortName(frame.kind(), interval.name).left(widest / 4).simplified();
+            text = frame.run.timeline->shortName(frame.kind(), interval.name)
+                       .left(maxLabelWidth / 4)
+                       .simplified();
         }
         label.setTextFormat(Qt::PlainText);
         label.setText(frame.painter.fontMetrics().elidedText(text, Qt::ElideRight, room));
     }
-    constexpr int lightEnough = 140;
-    frame.painter.setPen(qGray(background) > lightEnough ? Theme::light().text : QColor(Qt::white));
+    constexpr int minGrayForDarkText = 140;
+    frame.painter.setPen(qGray(background) > minGrayForDarkText ? Theme::light().text : QColor(Qt::white));
     frame.painter.drawStaticText(
         QPointF(box.left() + inset, box.center().y() - frame.painter.fontMetrics().height() / 2.0), label);
 }

@@ -19,8 +19,6 @@ public:
     /// Call when the runs change.
     void forgetLabels() { labels_.clear(); }
 
-    static QColor colourOf(const RunTimeline& timeline, TrackKind kind, std::uint32_t name);
-
 private:
     struct Frame;
 

@@ -38,7 +38,7 @@ struct TimelineRow {
     int top = 0;
     int height = 0;
 
-    // What was last drawn, which is also what the pointer can find.
+    // What was last drawn, kept for hit testing.
     std::vector<Interval> intervals;
     std::vector<int> laneOf;
     int lanesDrawn = 1;

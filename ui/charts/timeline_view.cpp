@@ -33,11 +33,12 @@ QString describeInterval(const RunTimeline& timeline, const TrackInterval& item)
     if (track.kind != TrackKind::Phases) {
         facts << html(track.lane);
     }
-    constexpr qsizetype longest = 140;
-    QString text = "<b>" + shortened(timeline.shortName(track.kind, interval.name), longest).toHtmlEscaped() +
+    constexpr qsizetype maxLength = 140;
+    QString text = "<b>" +
+                   shortened(timeline.shortName(track.kind, interval.name), maxLength).toHtmlEscaped() +
                    "</b><br>" + facts.join(" · ");
     if (interval.detail != 0) {
-        text += " · inputs " + shortened(qt(timeline.name(interval.detail)), longest).toHtmlEscaped();
+        text += " · inputs " + shortened(qt(timeline.name(interval.detail)), maxLength).toHtmlEscaped();
     }
     return text;
 }
@@ -163,10 +164,8 @@ void TimelineView::revealPick() {
     }
     PlacedRun& run = runs_[picked_->run];
     const Range range{run.toX(picked_->item.interval.start), run.toX(picked_->item.interval.end())};
-    const double width =
-        std::max(std::clamp(widthOf(view_), 1.5 * widthOf(range), 12 * widthOf(range)), 1e-5);
-    const double middle = (range.low + range.high) / 2;
-    requestView({middle - width / 2, middle + width / 2});
+    centreOn((range.low + range.high) / 2,
+             std::max(std::clamp(widthOf(view_), 1.5 * widthOf(range), 12 * widthOf(range)), 1e-5));
     run.expanded.insert(picked_->item.track);
     arrange(filter_);
     if (const TimelineRow* row = rowOfTrack(picked_->run, picked_->item.track)) {
@@ -184,8 +183,7 @@ void TimelineView::pickNeighbour(int direction) {
         std::ranges::find(row->intervals, picked_->item.interval) - row->intervals.begin() + direction;
     if (next >= 0 && next < std::ssize(row->intervals)) {
         const Interval interval = row->intervals[static_cast<std::size_t>(next)];
-        const double middle = runs_[row->run].toX(interval.start + interval.duration / 2);
-        requestView({middle - widthOf(view_) / 2, middle + widthOf(view_) / 2});
+        centreOn(runs_[row->run].toX(interval.start + interval.duration / 2), widthOf(view_));
         pick(row->run, {row->track, interval});
     }
 }
@@ -219,7 +217,7 @@ void TimelineView::hoverAt(std::optional<QPoint> position) {
 void TimelineView::clickAt(QPoint position) {
     if (position.y() < stripHeight) {
         const double x = extent().low + widthOf(extent()) * (position.x() - gutterWidth) / dataArea().width();
-        requestView({x - widthOf(view_) / 2, x + widthOf(view_) / 2});
+        centreOn(x, widthOf(view_));
         return;
     }
     const TimelineRow* row = rowAt(position.y());

@@ -22,11 +22,10 @@ public:
     std::function<void(const std::vector<Span>&)> onSelect;
     std::function<void(const QString&)> onProblem;
 
-    /// Change them through this, then call arrange().
+    /// Call arrange() after changing them.
     [[nodiscard]] std::vector<PlacedRun>& runs() { return runs_; }
     void arrange(const TimelineFilter& filter);
     [[nodiscard]] const std::vector<TimelineRow>& rows() const { return rows_; }
-    [[nodiscard]] QScrollBar* scrollBar() const { return scrollBar_; }
 
     [[nodiscard]] const std::optional<TimelinePick>& picked() const { return picked_; }
     void pick(std::size_t run, const TrackInterval& item);
@@ -43,7 +42,7 @@ public:
     [[nodiscard]] QRect dataArea() const override;
 
 protected:
-    [[nodiscard]] double narrowestView() const override { return 2e-7; }
+    [[nodiscard]] double minViewWidth() const override { return 2e-7; }
     void selectRange(Range range) override;
     void hoverAt(std::optional<QPoint> position) override;
     void clickAt(QPoint position) override;
@@ -59,6 +58,7 @@ private:
     [[nodiscard]] const TimelineRow* rowAt(int y) const;
     [[nodiscard]] const TimelineRow* rowOfTrack(std::size_t run, std::size_t track) const;
     [[nodiscard]] const Interval* intervalAt(const TimelineRow& row, QPoint position) const;
+    void centreOn(double x, double width) { requestView({x - width / 2, x + width / 2}); }
     void fitScrollBar();
     void pickNeighbour(int direction);
     void paintHeader(QPainter& painter) const;

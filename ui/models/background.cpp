@@ -13,7 +13,7 @@ std::vector<std::shared_ptr<Task>>& taskRegistry() {
     return tasks;
 }
 
-/// Whether the task was still going.
+/// Stops the task and removes it from the registry. Returns whether it was still running.
 bool retire(Task& task) {
     const bool going = !task.stopped.exchange(true);
     std::erase_if(taskRegistry(), [&](const auto& other) { return other.get() == &task; });

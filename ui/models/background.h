@@ -18,7 +18,7 @@ struct Task {
     std::atomic<bool> stopped = false;
     std::function<void(const QString&)> onFailure;
 
-    /// Called by the work, which it ends with an exception once the task is stopped.
+    /// The work calls this to report progress. It throws once the task is stopped, which ends the work.
     void report(double done);
     /// The user's Cancel. The failure handler gets an empty message.
     void cancel();
@@ -27,7 +27,7 @@ struct Task {
 /// The unfinished tasks, oldest first. For the GUI thread only.
 const std::vector<std::shared_ptr<Task>>& activeTasks();
 
-/// Runs one piece of work at a time off the GUI thread. The latest request wins.
+/// Runs one piece of work at a time off the GUI thread. A new request cancels the one before.
 class Background {
 public:
     using Delivery = std::function<void()>;

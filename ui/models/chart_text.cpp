@@ -27,8 +27,8 @@ std::optional<std::size_t> barAt(const SeriesData& data, double x) {
 }
 
 QString detailRow(const LegendEntry& key, const QString& value) {
-    return QString("<tr><td><span style='color:%1'>■</span>&nbsp;%2</td><td align=right>&nbsp; %3</td></tr>")
-        .arg(Theme::current().of(key.ink).name(), html(key.label), value);
+    return QString("<tr><td>%1&nbsp;%2</td><td align=right>&nbsp; %3</td></tr>")
+        .arg(coloured("■", Theme::current().of(key.ink)), html(key.label), value);
 }
 
 } // namespace

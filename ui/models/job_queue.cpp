@@ -20,8 +20,8 @@ void interrupt(const QProcess& process) {
     }
 }
 
-/// What the program said as it gave up, where it left no run to say it.
-QString lastWords(const QString& output) {
+/// The program's last error message, for a failure that left no run file to read it from.
+QString errorMessageIn(const QString& output) {
     const QString prefix = "stepscope: ";
     const QString text = output.trimmed();
     const qsizetype message = text.lastIndexOf(prefix);
@@ -53,10 +53,10 @@ JobQueue::JobQueue(Library library) : library_(std::move(library)) {
 
 JobQueue::~JobQueue() {
     process_.disconnect(this);
-    constexpr int patienceMilliseconds = 2000;
+    constexpr int timeoutMilliseconds = 2000;
     for (int attempt = 0; attempt < 6 && process_.state() != QProcess::NotRunning; ++attempt) {
         interrupt(process_);
-        process_.waitForFinished(patienceMilliseconds);
+        process_.waitForFinished(timeoutMilliseconds);
     }
 }
 
@@ -122,7 +122,7 @@ void JobQueue::launch(const JobRequest& request) {
     const QStringList arguments = request.sweep ? prepareSweep(*request.sweep) : prepareRun(request);
     QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
     environment.insert("STEPSCOPE_LIBRARY", qt(library_.folder().string()));
-    // Python holds back what it prints to a pipe, and the user is watching.
+    // Python buffers output to a pipe, which would delay it in the job panel.
     environment.insert("PYTHONUNBUFFERED", "1");
     process_.setProcessEnvironment(environment);
     process_.setWorkingDirectory(request.folder);
@@ -209,7 +209,7 @@ void JobQueue::onExit() {
     } else if (process_.exitStatus() == QProcess::CrashExit) {
         finish(RunStatus::Interrupted, "The stepscope process was killed. The steps until then are saved.");
     } else {
-        finish(RunStatus::Failed, lastWords(outputTail_));
+        finish(RunStatus::Failed, errorMessageIn(outputTail_));
     }
 }
 

@@ -30,6 +30,10 @@ struct JobResult {
     std::filesystem::path runFile;
     RunStatus status = RunStatus::Complete;
     QString message; ///< Why it failed.
+
+    [[nodiscard]] bool failed() const {
+        return status == RunStatus::Failed || status == RunStatus::Interrupted;
+    }
 };
 
 /// Runs jobs one after another, since two at once would slow each other. Training never runs in this process.

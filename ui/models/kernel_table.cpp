@@ -69,8 +69,8 @@ Cell tensorCoreCell(const KernelGroup& group) {
     return {qt(formatPercent(group.tensorCoreTime / group.knownTime))};
 }
 
-Cell differenceCell(const std::optional<Work>& baseline, const std::optional<Work>& work,
-                    const Theme& theme) {
+Cell differenceCell(const std::optional<Work>& baseline, const std::optional<Work>& work) {
+    const Theme& theme = Theme::current();
     if (!baseline && !work) {
         return {};
     }
@@ -88,19 +88,19 @@ Cell differenceCell(const std::optional<Work>& baseline, const std::optional<Wor
     return cell;
 }
 
-std::vector<Cell> describingCells(const KernelGroup& group, KernelGrouping grouping, const Theme& theme) {
+std::vector<Cell> describingCells(const KernelGroup& group, KernelGrouping grouping) {
     std::vector<Cell> cells{{.text = group.name, .tooltip = group.fullName}};
     if (grouping != KernelGrouping::Category) {
         const auto main =
             std::ranges::max_element(group.categories, {}, [](const auto& entry) { return entry.second; });
-        cells.push_back({.text = qt(labelOf(main->first)), .colour = theme.muted});
+        cells.push_back({.text = qt(labelOf(main->first)), .colour = Theme::current().muted});
     }
     cells.push_back({QStringList(group.precisions.begin(), group.precisions.end()).join(", ")});
     cells.push_back(tensorCoreCell(group));
     return cells;
 }
 
-std::vector<TableColumn> kernelColumns(const RunSet& set, KernelGrouping grouping, const Theme& theme) {
+std::vector<TableColumn> kernelColumns(const RunSet& set, KernelGrouping grouping) {
     const QString period = qt(kernelPeriod(set.analyses()));
     std::vector<TableColumn> columns;
     if (grouping != KernelGrouping::Category) {
@@ -115,42 +115,43 @@ std::vector<TableColumn> kernelColumns(const RunSet& set, KernelGrouping groupin
                        "the time for which that is known."});
     for (std::size_t run = 0; run < set.runs.size(); ++run) {
         columns.push_back(runColumn(set, run, period == "a step" ? "Time a step" : "Time",
-                                    "Time " + period + ", a rank. For operators it is self time.", true,
-                                    theme));
-        columns.push_back(runColumn(set, run, "Calls", "Calls " + period + ", a rank.", true, theme));
+                                    "Time " + period + ", a rank. For operators it is self time.", true));
+        columns.push_back(runColumn(set, run, "Calls", "Calls " + period + ", a rank.", true));
         if (run > 0) {
             columns.push_back(
-                runColumn(set, run, "Difference", "This run's time minus the baseline's.", true, theme));
+                runColumn(set, run, "Difference", "This run's time minus the baseline's.", true));
         }
     }
     return columns;
 }
 
-double longestTime(const KernelGroup& group) {
-    double longest = 0;
+double maxTime(const KernelGroup& group) {
+    double result = 0;
     for (const auto& work : group.ofRun) {
-        longest = std::max(longest, work.value_or(Work{}).time);
+        result = std::max(result, work.value_or(Work{}).time);
     }
-    return longest;
+    return result;
 }
 
 } // namespace
 
 TableColumn runColumn(const RunSet& set, std::size_t run, const QString& title, const QString& definition,
-                      bool numeric, const Theme& theme) {
-    return {title, qt(set.runs[run].name()) + ": " + definition, numeric, theme.run(set.runs[run].colour),
+                      bool numeric) {
+    return {title, qt(set.runs[run].name()) + ": " + definition, numeric,
+            Theme::current().run(set.runs[run].colour),
             set.runs.size() > 1 ? qt(set.runs[run].name()) : QString()};
 }
 
 Table kernelTable(const RunSet& set, KernelGrouping grouping,
-                  const std::vector<std::vector<KernelRow>>& byOperator, const Theme& theme) {
+                  const std::vector<std::vector<KernelRow>>& byOperator) {
+    const Theme& theme = Theme::current();
     std::vector<KernelGroup> groups = groupKernels(set, grouping, byOperator);
-    std::ranges::stable_sort(groups, std::greater{}, longestTime);
+    std::ranges::stable_sort(groups, std::greater{}, maxTime);
     const auto measured = [&](std::size_t run) { return !set.runs[run].analysis().summary.kernels.empty(); };
-    const double scale = groups.empty() ? 1 : std::max(longestTime(groups.front()), 1e-12);
-    Table table{kernelColumns(set, grouping, theme), {}};
+    const double scale = groups.empty() ? 1 : std::max(maxTime(groups.front()), 1e-12);
+    Table table{kernelColumns(set, grouping), {}};
     for (const KernelGroup& group : groups) {
-        std::vector<Cell>& row = table.rows.emplace_back(describingCells(group, grouping, theme));
+        std::vector<Cell>& row = table.rows.emplace_back(describingCells(group, grouping));
         for (std::size_t run = 0; run < set.runs.size(); ++run) {
             if (const auto& work = group.ofRun[run]) {
                 const bool whole = std::abs(work->calls - std::round(work->calls)) < 1e-6;
@@ -167,7 +168,7 @@ Table kernelTable(const RunSet& set, KernelGrouping grouping,
             }
             if (run > 0) {
                 const bool comparable = measured(0) && measured(run);
-                row.push_back(comparable ? differenceCell(group.ofRun[0], group.ofRun[run], theme) : Cell{});
+                row.push_back(comparable ? differenceCell(group.ofRun[0], group.ofRun[run]) : Cell{});
             }
         }
     }

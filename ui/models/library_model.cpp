@@ -1,6 +1,7 @@
 #include "ui/models/library_model.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/store/run_file.h"
 
@@ -12,28 +13,16 @@ namespace stepscope::ui {
 namespace {
 
 LibraryEntry outsideEntry(const std::filesystem::path& path) {
-    LibraryEntry entry;
-    entry.path = path;
     try {
-        RunHeader header = readRunHeader(path);
-        entry.info = header.info;
-        entry.stepCount = header.stepCount;
-        entry.meanStepSeconds = header.meanStepSeconds;
-        entry.device = header.device;
-        entry.labels = header.labels;
+        const RunHeader header = readRunHeader(path);
+        return {path, header.info, header.stepCount, header.meanStepSeconds, header.device, header.labels};
     } catch (const Error& error) {
-        entry.info.name = path.stem().string();
-        entry.problem = error.what();
+        return {.path = path, .info = {.name = path.stem().string()}, .problem = error.what()};
     }
-    return entry;
 }
 
 QString tagsOf(const LibraryEntry& entry) {
-    QStringList tags;
-    for (const std::string& tag : entry.labels.tags) {
-        tags << qt(tag);
-    }
-    return tags.join(", ");
+    return qt(joined(entry.labels.tags, ", "));
 }
 
 QString detailOf(const LibraryEntry& entry) {
@@ -91,12 +80,16 @@ void sortEntries(std::vector<LibraryEntry>& entries, LibraryOrder order) {
 
 } // namespace
 
+bool isEditable(const LibraryEntry& entry) {
+    return entry.problem.empty() && entry.info.status != RunStatus::Running;
+}
+
 LibraryModel::LibraryModel(Workspace& workspace) : workspace_(workspace) {
-    settle_.setSingleShot(true);
-    settle_.setInterval(200);
-    connect(&settle_, &QTimer::timeout, this, &LibraryModel::refresh);
-    connect(&watcher_, &QFileSystemWatcher::directoryChanged, &settle_, qOverload<>(&QTimer::start));
-    // A recorder that is killed changes no file, and a folder that does not exist cannot be watched.
+    debounce_.setSingleShot(true);
+    debounce_.setInterval(200);
+    connect(&debounce_, &QTimer::timeout, this, &LibraryModel::refresh);
+    connect(&watcher_, &QFileSystemWatcher::directoryChanged, &debounce_, qOverload<>(&QTimer::start));
+    // Poll as well, because the watcher sees neither a killed recorder nor a folder that does not exist yet.
     connect(&poll_, &QTimer::timeout, this, [this] {
         const auto running = [](const LibraryEntry& entry) {
             return entry.info.status == RunStatus::Running;
@@ -115,8 +108,8 @@ LibraryModel::LibraryModel(Workspace& workspace) : workspace_(workspace) {
 LibraryModel::~LibraryModel() {
     std::error_code ignored;
     for (const Removed& run : removed_) {
-        std::filesystem::remove(run.parked, ignored);
-        std::filesystem::remove(run.parked.parent_path(), ignored);
+        std::filesystem::remove(run.trashPath, ignored);
+        std::filesystem::remove(run.trashPath.parent_path(), ignored);
     }
 }
 
@@ -170,10 +163,8 @@ Qt::ItemFlags LibraryModel::flags(const QModelIndex& index) const {
     if (!index.isValid()) {
         return {};
     }
-    const LibraryEntry& run = entry(index.row());
-    const bool settled = run.problem.empty() && run.info.status != RunStatus::Running;
     return QAbstractListModel::flags(index) | Qt::ItemIsUserCheckable |
-           (settled ? Qt::ItemIsEditable : Qt::NoItemFlags);
+           (isEditable(entry(index.row())) ? Qt::ItemIsEditable : Qt::NoItemFlags);
 }
 
 void LibraryModel::setFilter(const QString& words) {
@@ -263,11 +254,11 @@ bool LibraryModel::remove(int row) {
                 throw Error(run.info.name + " is still running. Cancel it before you delete it.");
             }
             const auto folder = workspace_.library().folder() / ".deleted";
-            const auto parked =
+            const auto trashPath =
                 folder / (QUuid::createUuid().toString(QUuid::Id128).toStdString() + ".stepscope");
             std::filesystem::create_directories(folder);
-            std::filesystem::rename(run.path, parked);
-            removed_.push_back({run.path, parked, ticked});
+            std::filesystem::rename(run.path, trashPath);
+            removed_.push_back({run.path, trashPath, ticked});
         }
         workspace_.setTicked(run.path, false);
     });
@@ -283,10 +274,10 @@ void LibraryModel::undoRemove() {
         if (std::filesystem::exists(run.home)) {
             const Library& library = workspace_.library();
             const Destination place = library.destination({}, {}, run.home.stem().string());
-            renameRun(run.parked, place.name);
+            renameRun(run.trashPath, place.name);
             run.home = place.path;
         }
-        std::filesystem::rename(run.parked, run.home);
+        std::filesystem::rename(run.trashPath, run.home);
         removed_.pop_back();
         workspace_.setTicked(run.home, run.wasTicked);
     });

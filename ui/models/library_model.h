@@ -9,13 +9,15 @@ namespace stepscope::ui {
 
 enum class LibraryOrder { Newest, Name, StepTime };
 
+bool isEditable(const LibraryEntry& entry);
+
 /// The library's runs, and those opened from elsewhere, filtered and sorted. A tick shows a run.
 class LibraryModel : public QAbstractListModel {
 public:
     enum Role { DetailRole = Qt::UserRole, TagsRole, ColourRole, BaselineRole };
 
     explicit LibraryModel(Workspace& workspace);
-    /// Deleted runs are gone for good from here on.
+    /// Removes the files of deleted runs, which were kept for undo.
     ~LibraryModel() override;
 
     [[nodiscard]] int rowCount(const QModelIndex& parent = {}) const override;
@@ -43,7 +45,7 @@ public:
 private:
     struct Removed {
         std::filesystem::path home;
-        std::filesystem::path parked;
+        std::filesystem::path trashPath;
         bool wasTicked = false;
     };
 
@@ -60,7 +62,7 @@ private:
     LibraryOrder order_ = LibraryOrder::Newest;
     bool listed_ = false;
     QFileSystemWatcher watcher_;
-    QTimer settle_;
+    QTimer debounce_;
     QTimer poll_;
     Background lister_;
 };

@@ -3,13 +3,6 @@
 #include "core/jobs/try_fix.h"
 
 namespace stepscope::ui {
-namespace {
-
-QString coloured(const QString& richText, const QColor& colour) {
-    return "<span style='color:" + colour.name() + "'>" + richText + "</span>";
-}
-
-} // namespace
 
 QString Prose::paragraph(const QString& richText, int spaceAbove, int pixels) {
     const QString size = pixels > 0 ? QString("; font-size:%1px").arg(pixels) : "";
@@ -131,7 +124,6 @@ QString Prose::layOut(const Document& document, const RunSet& set) const {
 }
 
 QString Prose::table(const TextTable& table) const {
-
     const auto rowOfCells = [&](const std::vector<std::string>& cells, const QColor& colour) {
         QString row = "<tr>";
         for (std::size_t column = 0; column < cells.size(); ++column) {

@@ -13,7 +13,8 @@ class Prose {
 public:
     enum class Medium { Window, Paper };
 
-    Prose(const Theme& theme, Medium medium) : theme_(theme), medium_(medium) {}
+    explicit Prose(Medium medium)
+        : theme_(medium == Medium::Paper ? Theme::light() : Theme::current()), medium_(medium) {}
 
     /// Charts are left out.
     [[nodiscard]] QString layOut(const Document& document, const RunSet& set) const;

@@ -12,13 +12,13 @@ enum class KernelGrouping { Kernel, Category, Operator };
 
 /// `byOperator` holds each run's rows from kernelsByOperator, and is read for that grouping only.
 Table kernelTable(const RunSet& set, KernelGrouping grouping,
-                  const std::vector<std::vector<KernelRow>>& byOperator, const Theme& theme);
+                  const std::vector<std::vector<KernelRow>>& byOperator);
 
 /// Requested beside observed for each run, then the environment.
-Table settingTable(const RunSet& set, bool differencesOnly, const Theme& theme);
+Table settingTable(const RunSet& set, bool differencesOnly);
 
 /// A column's title under its run's name, which is left out where there is one run.
 TableColumn runColumn(const RunSet& set, std::size_t run, const QString& title, const QString& definition,
-                      bool numeric, const Theme& theme);
+                      bool numeric);
 
 } // namespace stepscope::ui

@@ -15,7 +15,7 @@ void widen(std::optional<Span>& span, Span other) {
 }
 
 /// A stretch in which the track has about `count` intervals.
-Nanos lengthHolding(const TrackInfo& track, std::int64_t count) {
+Nanos durationOfIntervals(const TrackInfo& track, std::int64_t count) {
     return (track.last - track.first) / (track.count / count + 1) + 1;
 }
 
@@ -42,7 +42,7 @@ void RunTimeline::measureTracks() {
         const TrackInfo& track = tracks()[index];
         constexpr std::int64_t sampled = 30'000;
         const auto lanes =
-            lanesOf(reader_.intervals(index, track.first, track.first + lengthHolding(track, sampled)));
+            lanesOf(reader_.intervals(index, track.first, track.first + durationOfIntervals(track, sampled)));
         depths_.push_back(lanes.empty() ? 1 : std::ranges::max(lanes) + 1);
         if (track.count > 0) {
             widen(whole, {track.first, track.last});
@@ -70,7 +70,7 @@ std::vector<int> RunTimeline::ranks() const {
     return {all.begin(), all.end()};
 }
 
-Nanos RunTimeline::origin(int stepsOn) const {
+Nanos RunTimeline::origin(int stepOffset) const {
     const auto steps = firstRankSteps(run());
     if (steps.empty()) {
         return window_.start;
@@ -82,7 +82,7 @@ Nanos RunTimeline::origin(int stepsOn) const {
         ++first;
     }
     return steps[static_cast<std::size_t>(
-                     std::clamp<std::ptrdiff_t>(first + stepsOn, 0, std::ssize(steps) - 1))]
+                     std::clamp<std::ptrdiff_t>(first + stepOffset, 0, std::ssize(steps) - 1))]
         .start;
 }
 
@@ -129,7 +129,7 @@ std::optional<TrackInterval> findNext(TimelineReader& reader, const std::vector<
     std::optional<TrackInterval> best;
     for (const std::size_t track : tracks) {
         const TrackInfo& info = reader.tracks()[track];
-        const Nanos stride = lengthHolding(info, 20'000);
+        const Nanos stride = durationOfIntervals(info, 20'000);
         for (Nanos from = std::max(after, info.first); from <= (best ? best->interval.start : info.last);
              from += stride) {
             task.report(-1);

@@ -19,13 +19,13 @@ public:
     [[nodiscard]] const std::vector<TrackInfo>& tracks() const { return reader_.tracks(); }
     [[nodiscard]] std::vector<int> ranks() const;
 
-    /// How many intervals overlap on the track, as far as its start shows.
+    /// The maximum number of overlapping intervals, estimated from the start of the track.
     [[nodiscard]] int depth(std::size_t track) const { return depths_[track]; }
     [[nodiscard]] Span extent() const { return extent_; }
     /// Where kernels or operators were captured; the first steps where none were.
     [[nodiscard]] Span window() const { return window_; }
-    /// The start of the window's first step, or of one `stepsOn` later: zero on the shared axis.
-    [[nodiscard]] Nanos origin(int stepsOn) const;
+    /// Zero on the shared axis: the start of the window's first step, moved on by `stepOffset` steps.
+    [[nodiscard]] Nanos origin(int stepOffset) const;
 
     [[nodiscard]] const std::string& name(std::uint32_t index) const { return reader_.names()[index]; }
     [[nodiscard]] std::optional<KernelCategory> category(std::uint32_t name) const {

@@ -2,8 +2,6 @@
 #include "core/base/units.h"
 #include "ui/models/run_tables.h"
 
-#include <algorithm>
-
 namespace stepscope::ui {
 namespace {
 
@@ -76,14 +74,14 @@ SettingRow unreadFlagsRow(const RunSet& set, const Theme& theme) {
 
 } // namespace
 
-Table settingTable(const RunSet& set, bool differencesOnly, const Theme& theme) {
+Table settingTable(const RunSet& set, bool differencesOnly) {
+    const Theme& theme = Theme::current();
     Table table{{{"Setting"}}, {}};
     std::vector<const Run*> runs;
     for (std::size_t run = 0; run < set.runs.size(); ++run) {
         runs.push_back(&set.runs[run].analysis().run);
-        table.columns.push_back(
-            runColumn(set, run, "Requested", "What flags and code asked for.", false, theme));
-        table.columns.push_back(runColumn(set, run, "Observed", "What really ran.", false, theme));
+        table.columns.push_back(runColumn(set, run, "Requested", "What flags and code asked for.", false));
+        table.columns.push_back(runColumn(set, run, "Observed", "What really ran.", false));
     }
     const auto add = [&](SettingRow row, bool always) {
         if (row.noteworthy || always) {

@@ -16,8 +16,8 @@ QVariant colourIfSet(const QColor& colour) {
 }
 
 QVariant tooltipIfSet(const QString& text) {
-    constexpr qsizetype longest = 900;
-    return text.isEmpty() ? QVariant() : plainTooltip(shortened(text, longest));
+    constexpr qsizetype maxLength = 900;
+    return text.isEmpty() ? QVariant() : plainTooltip(shortened(text, maxLength));
 }
 
 } // namespace

@@ -24,7 +24,7 @@ struct TableColumn {
     QString tooltip;
     bool numeric = false;
     QColor colour; ///< That of the run that the column belongs to.
-    QString group; ///< A title above those of all its neighbours that have the same.
+    QString group; ///< Neighbouring columns of one group share this as a heading.
 
     bool operator==(const TableColumn&) const = default;
 };
@@ -43,7 +43,7 @@ public:
 
     using QAbstractTableModel::QAbstractTableModel;
 
-    /// Whether anything changed.
+    /// Returns whether anything changed.
     bool setTable(Table table);
     [[nodiscard]] const Table& table() const { return table_; }
 

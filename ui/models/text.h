@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QColor>
 #include <QString>
 
 #include <filesystem>
@@ -11,12 +12,16 @@ inline QString qt(std::string_view text) {
     return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
 }
 
-/// Text that stays text inside rich text.
+/// Escapes plain text for use in rich text.
 inline QString html(std::string_view text) {
     return qt(text).toHtmlEscaped();
 }
 
-/// Qt guesses whether a tooltip is rich text; this leaves it no choice, and makes it wrap.
+inline QString coloured(const QString& richText, const QColor& colour) {
+    return "<span style='color:" + colour.name() + "'>" + richText + "</span>";
+}
+
+/// Qt guesses whether a tooltip is rich text, so plain text is escaped and marked as rich. It then wraps too.
 inline QString plainTooltip(const QString& text) {
     return "<qt>" + text.toHtmlEscaped().replace('\n', "<br>") + "</qt>";
 }

@@ -34,7 +34,7 @@ QColor hueIn(const Theme& theme, Hue hue) {
     if (hue == Grey) {
         return colour.darker(160);
     }
-    // The darkest hues would sink into the background.
+    // The darkest hues are lightened, for contrast with a dark background.
     return hue == Indigo || hue == Wine || hue == Green ? Theme::light().tint(colour, 0.75) : colour;
 }
 
@@ -202,7 +202,8 @@ void applyStyleSheet() {
     const bool isFirst = qApp->styleSheet().isEmpty();
     qApp->setStyleSheet(styleSheetOf(Theme::current()));
     if (isFirst) {
-        // It gave every widget the desktop's font, and styled widgets do not follow the application's.
+        // The first style sheet gives every widget the desktop's font, and styled widgets ignore later
+        // changes to the application's font, so each one is reset.
         QApplication::setFont(uiFont(13));
         for (QWidget* widget : QApplication::allWidgets()) {
             if (!widget->testAttribute(Qt::WA_SetFont)) {

@@ -41,8 +41,8 @@ enum class ThemeChoice { System, Light, Dark };
 
 /// Sets the application's style, palette and font.
 void applyPalette(ThemeChoice choice);
-/// The rest of the current theme. Under it, every move to a new parent restyles a widget, so build the window
-/// first.
+/// Applies the rest of the current theme. Build the window first: once a style sheet is set, Qt restyles a
+/// widget each time it gets a new parent, which is slow.
 void applyStyleSheet();
 
 QFont uiFont(int pixels, bool bold = false);

@@ -12,32 +12,32 @@ struct TickScale {
     const char* suffix = "";
 };
 
-TickScale timeScale(double largest, double width) {
+TickScale timeScale(double maxMagnitude, double width) {
     if (width >= 3 * 3600) {
         return {3600, " h"};
     }
     if (width >= 300) {
         return {60, " min"};
     }
-    if (largest >= 2) {
+    if (maxMagnitude >= 2) {
         return {1, " s"};
     }
-    return largest >= 2e-3 ? TickScale{1e-3, " ms"} : TickScale{1e-6, " µs"};
+    return maxMagnitude >= 2e-3 ? TickScale{1e-3, " ms"} : TickScale{1e-6, " µs"};
 }
 
 TickScale scaleFor(Range range, Unit unit) {
-    const double largest = std::max(std::abs(range.low), std::abs(range.high));
+    const double maxMagnitude = std::max(std::abs(range.low), std::abs(range.high));
     switch (unit) {
-    case Unit::Seconds: return timeScale(largest, widthOf(range));
+    case Unit::Seconds: return timeScale(maxMagnitude, widthOf(range));
     case Unit::Percent: return {1, "%"};
-    case Unit::Bytes: return largest >= 0x1p31 ? TickScale{0x1p30, " GiB"} : TickScale{0x1p20, " MiB"};
+    case Unit::Bytes: return maxMagnitude >= 0x1p31 ? TickScale{0x1p30, " GiB"} : TickScale{0x1p20, " MiB"};
     case Unit::Watts: return {1, " W"};
     case Unit::Plain: break;
     }
-    if (largest >= 2e6) {
+    if (maxMagnitude >= 2e6) {
         return {1e6, "M"};
     }
-    return largest >= 2e4 ? TickScale{1e3, "k"} : TickScale{};
+    return maxMagnitude >= 2e4 ? TickScale{1e3, "k"} : TickScale{};
 }
 
 double roundSpacing(double rough) {
@@ -52,11 +52,11 @@ double roundSpacing(double rough) {
 
 std::vector<Tick> spacedTicks(Range range, TickScale scale, double spacing) {
     static const QLocale english(QLocale::English);
-    constexpr std::size_t most = 64;
+    constexpr std::size_t maxTicks = 64;
     const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(spacing) + 1e-9)));
     const double first = std::ceil(range.low / scale.size / spacing - 1e-9);
     std::vector<Tick> ticks;
-    while (ticks.size() < most) {
+    while (ticks.size() < maxTicks) {
         const double value = (first + static_cast<double>(ticks.size())) * spacing;
         if (value * scale.size > range.high) {
             break;

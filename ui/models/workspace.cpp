@@ -58,7 +58,7 @@ std::filesystem::path runFileFor(const Library& library, const QString& referenc
 
 struct Workspace::Loading {
     std::shared_ptr<const RunSet> runs;
-    std::map<std::filesystem::path, FileTime> fresh;
+    std::map<std::filesystem::path, FileTime> loadedAt;
     QStringList problems;
     qint64 milliseconds = 0;
 
@@ -69,7 +69,7 @@ struct Workspace::Loading {
         try {
             auto loaded = loadedRun(path, openRun(library, path.string()));
             if (modified && loaded->analysis.run.info.status != RunStatus::Running) {
-                fresh[path] = *modified;
+                loadedAt[path] = *modified;
             }
             return loaded;
         } catch (const std::runtime_error& error) {
@@ -81,7 +81,11 @@ struct Workspace::Loading {
 
 Workspace::Workspace(const Library& library)
     : library_(std::filesystem::weakly_canonical(std::filesystem::absolute(library.folder()))) {
-    connect(&follower_, &QTimer::timeout, this, [this] { followChanges(false); });
+    connect(&follower_, &QTimer::timeout, this, [this] {
+        if (!loader_.busy()) {
+            followChanges();
+        }
+    });
     follower_.start(followMilliseconds);
 }
 
@@ -202,12 +206,9 @@ void Workspace::attach(const std::filesystem::path& run, const QString& log) {
     opener_.start("Attaching the log", work, [this](const QString& message) { emit problem(message); });
 }
 
-void Workspace::followChanges(bool evenIfBusy) {
-    if (loader_.busy() && !evenIfBusy) {
-        return;
-    }
-    std::erase_if(fresh_, [](const auto& entry) { return modifiedAt(entry.first) != entry.second; });
-    if (std::ranges::any_of(ticked_, [this](const auto& path) { return !fresh_.contains(path); })) {
+void Workspace::followChanges() {
+    std::erase_if(loadedAt_, [](const auto& entry) { return modifiedAt(entry.first) != entry.second; });
+    if (std::ranges::any_of(ticked_, [this](const auto& path) { return !loadedAt_.contains(path); })) {
         load({});
     }
 }
@@ -220,13 +221,13 @@ void Workspace::load(const QString& title) {
             run.selection = selected->second;
         }
         for (const ShownRun& shown : runs_->runs) {
-            if (shown.loaded->path == path && fresh_.contains(path)) {
+            if (shown.loaded->path == path && loadedAt_.contains(path)) {
                 run.loaded = shown.loaded;
             }
         }
     }
-    const auto work = [this, wanted, paths = ticked_, fresh = fresh_, library = library_](Task& task) {
-        Loading loading{.fresh = fresh};
+    const auto work = [this, wanted, paths = ticked_, loadedAt = loadedAt_, library = library_](Task& task) {
+        Loading loading{.loadedAt = loadedAt};
         std::vector<ShownRun> runs;
         for (std::size_t index = 0; index < paths.size(); ++index) {
             task.report(index == 0 ? -1 : static_cast<double>(index) / static_cast<double>(paths.size()));
@@ -240,7 +241,9 @@ void Workspace::load(const QString& title) {
         loading.milliseconds = task.age.elapsed();
         return [this, loading] { finishLoading(loading); };
     };
-    loader_.start(title, work, [this](const QString& message) { finishLoading({runs_, fresh_, {message}}); });
+    loader_.start(title, work, [this](const QString& message) {
+        finishLoading({runs_, loadedAt_, {message}});
+    });
 }
 
 void Workspace::finishLoading(const Loading& loading) {
@@ -252,12 +255,12 @@ void Workspace::finishLoading(const Loading& loading) {
         }
     }
     runs_ = loading.runs;
-    fresh_ = loading.fresh;
-    // Following a long run must not take the processor from the training that it shows.
+    loadedAt_ = loading.loadedAt;
+    // Reload less often when loading is slow, so as not to take CPU time from the training itself.
     constexpr int idleFactor = 10;
     follower_.setInterval(std::max(followMilliseconds, idleFactor * static_cast<int>(loading.milliseconds)));
     const Paths shown = runs_->paths();
-    std::erase_if(fresh_, [&](const auto& entry) { return std::ranges::count(shown, entry.first) == 0; });
+    std::erase_if(loadedAt_, [&](const auto& entry) { return std::ranges::count(shown, entry.first) == 0; });
     if (shown != ticked_) {
         ticked_ = shown;
         emit ticksChanged();

@@ -42,7 +42,7 @@ public:
     /// Adds an nvidia-smi log to a run.
     void attach(const std::filesystem::path& run, const QString& log);
     /// Reloads runs that are still going or whose file has changed. A timer calls it too.
-    void followChanges(bool evenIfBusy = true);
+    void followChanges();
 
 signals:
     void ticksChanged();
@@ -59,9 +59,9 @@ private:
 
     Library library_;
     Paths ticked_;
-    std::map<std::filesystem::path, int> colours_; ///< Kept after unticking, so that a run gets its own back.
+    std::map<std::filesystem::path, int> colours_; ///< Kept so that a run ticked again has the same colour.
     std::map<std::filesystem::path, Span> selections_;
-    std::map<std::filesystem::path, FileTime> fresh_; ///< The runs on show that need no reloading.
+    std::map<std::filesystem::path, FileTime> loadedAt_; ///< Modification times of finished runs, as loaded.
     std::shared_ptr<const RunSet> runs_ = std::make_shared<RunSet>();
     Background loader_;
     Background opener_;

@@ -17,29 +17,25 @@ constexpr const char* thisMachine = "This machine (measured)";
 EstimatePage::EstimatePage()
     : form_(new SpecForm({"--model", "--batch", "--seq-len", "--precision", "--grad-accum", "--freeze-layers",
                           "--grad-checkpointing", "--steps", "--lora-rank"},
-                         toWords(presetNames()), [this] { settle_.start(); })),
-      device_(makeChoice("Device to estimate for", {}, [this] { settle_.start(); })) {
-    settle_.setSingleShot(true);
-    settle_.setInterval(400);
-    connect(&settle_, &QTimer::timeout, this, &EstimatePage::estimate);
+                         toWords(presetNames()), [this] { debounce_.start(); })),
+      device_(makeChoice("Device to estimate for", {}, [this] { debounce_.start(); })) {
+    debounce_.setSingleShot(true);
+    debounce_.setInterval(400);
+    connect(&debounce_, &QTimer::timeout, this, &EstimatePage::estimate);
     problem_->setObjectName("Estimate problem");
     problem_->hide();
 
-    QFrame* question = makeFrame(
+    QFrame* question = makeFormCard(
         columnOf({makeHeading("How long should a step take?", 18),
                   makeParagraph("The model's arithmetic, set against a device's peak. Nothing is trained."),
-                  form_, labelled("Device", device_), problem_}),
-        "card", {20, 16, 20, 16});
+                  form_, labelled("Device", device_), problem_}));
     QBoxLayout* figures = rowOf({});
-    for (FigureTile*& tile : tiles_) {
-        figures->addWidget(tile = new FigureTile, 1);
+    for (MetricTile*& tile : tiles_) {
+        figures->addWidget(tile = new MetricTile, 1);
     }
-    result_ = makeFrame(columnOf({figures, text_}, 12), "card", {20, 16, 20, 16});
+    result_ = makeFormCard(columnOf({figures, text_}, 12));
     result_->hide();
-    for (QFrame* card : {question, result_}) {
-        card->setMaximumWidth(860);
-    }
-    fillWith(this, makeScrolling(columnOf({question, result_, Stretch{}}, 10)));
+    stackCards(this, question, result_, 860);
 }
 
 void EstimatePage::showEvent(QShowEvent* /*event*/) {
@@ -49,8 +45,7 @@ void EstimatePage::showEvent(QShowEvent* /*event*/) {
     try {
         setChoices(device_, toWords(knownDeviceNames()) << thisMachine);
     } catch (const std::runtime_error& error) {
-        problem_->setText(error.what());
-        problem_->show();
+        setTextOrHide(problem_, error.what());
         return;
     }
     device_->setCurrentIndex(std::max(device_->findText("A100", Qt::MatchContains), 0));
@@ -65,14 +60,13 @@ void EstimatePage::changeEvent(QEvent* event) {
 }
 
 void EstimatePage::estimate() {
-    settle_.stop();
+    debounce_.stop();
 
     const std::string device =
         device_->currentText() == thisMachine ? "" : device_->currentText().toStdString();
     const auto finish = [this](const std::optional<ExpectedSpeed>& speed, const QString& problem) {
         speed_ = speed;
-        problem_->setText(problem);
-        problem_->setVisible(!problem.isEmpty());
+        setTextOrHide(problem_, problem);
         showEstimate();
     };
     FinetuneSpec spec;
@@ -98,16 +92,16 @@ void EstimatePage::showEstimate() {
         return;
     }
     const ExpectedSpeed& speed = *speed_;
-    tiles_[0]->setFigure("Realistic step", formatDurationRange(speed.expected), qt(speed.basis));
-    tiles_[1]->setFigure("Floor", formatDuration(speed.floor),
+    tiles_[0]->setMetric("Realistic step", formatDurationRange(speed.expected), qt(speed.basis));
+    tiles_[1]->setMetric("Floor", formatDuration(speed.floor),
                          "A step at the device's peak. No run can be faster.");
-    tiles_[2]->setFigure(speed.fits == false ? "Memory: does not fit" : "Memory",
+    tiles_[2]->setMetric(speed.fits == false ? "Memory: does not fit" : "Memory",
                          speed.memoryBytes ? std::optional(formatBytes(*speed.memoryBytes)) : std::nullopt,
                          "Weights, gradients, optimizer state and activations, estimated.");
-    tiles_[3]->setFigure("Parameters",
+    tiles_[3]->setMetric("Parameters",
                          speed.parameters ? std::optional(formatCount(*speed.parameters)) : std::nullopt,
                          "Counted from the model's architecture.");
-    const Prose prose(Theme::current(), Prose::Medium::Window);
+    const Prose prose(Prose::Medium::Window);
     text_->setContent(prose.layOut(Document{{.blocks = expectedSpeedBlocks(speed)}}, {}));
 }
 

@@ -27,10 +27,10 @@ private:
     QComboBox* device_;
     QLabel* problem_ = makeParagraph({}, "error");
     QFrame* result_ = nullptr;
-    std::array<FigureTile*, 4> tiles_{};
+    std::array<MetricTile*, 4> tiles_{};
     RichText* text_ = new RichText("Estimate");
     std::optional<ExpectedSpeed> speed_;
-    QTimer settle_;
+    QTimer debounce_;
     Background estimator_;
 };
 

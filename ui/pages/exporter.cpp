@@ -92,10 +92,9 @@ void Exporter::exportFile(const Paths& runs, const QString& name, ExportFormat f
                    [&task] { task.report(-1); });
         return [this, path] { announce(path); };
     };
-    std::erase_if(writers_, [](const auto& writer) { return !writer->busy(); });
-    writers_.push_back(std::make_unique<Background>());
-    writers_.back()->start("Exporting " + name, work,
-                           [this](const QString& message) { notices_.warn(message); });
+    std::erase_if(writers_, [](const Background& writer) { return !writer.busy(); });
+    writers_.emplace_back().start("Exporting " + name, work,
+                                  [this](const QString& message) { notices_.warn(message); });
 }
 
 void Exporter::copyMarkdown() {

@@ -6,6 +6,8 @@
 
 #include <QMenu>
 
+#include <list>
+
 namespace stepscope::ui {
 
 /// The window's exports: it asks where to, writes, and says how it went.
@@ -24,7 +26,7 @@ private:
 
     Workspace& workspace_;
     NoticeBar& notices_;
-    std::vector<std::unique_ptr<Background>> writers_;
+    std::list<Background> writers_;
     QAction* letter_ = nullptr;
 };
 

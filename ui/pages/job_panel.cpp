@@ -2,7 +2,6 @@
 
 #include "ui/models/text.h"
 
-#include <QFontDatabase>
 #include <QRegularExpression>
 #include <QScrollBar>
 

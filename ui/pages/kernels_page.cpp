@@ -51,7 +51,7 @@ void KernelsPage::refresh() {
     if (grouping == KernelGrouping::Operator) {
         groupByOperator();
     } else {
-        table_->setTable(kernelTable(set(), grouping, {}, Theme::current()));
+        table_->setTable(kernelTable(set(), grouping, {}));
     }
 }
 
@@ -66,9 +66,7 @@ void KernelsPage::groupByOperator() {
                                                              static_cast<double>(runs.runs.size()));
                                              }));
         }
-        return [this, runs, rows] {
-            table_->setTable(kernelTable(runs, KernelGrouping::Operator, rows, Theme::current()));
-        };
+        return [this, runs, rows] { table_->setTable(kernelTable(runs, KernelGrouping::Operator, rows)); };
     };
     grouper_.start("Grouping kernels by operator", work, [this](const QString& message) {
         grouping_->setCurrentIndex(0);

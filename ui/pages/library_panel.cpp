@@ -92,10 +92,6 @@ private:
     }
 };
 
-bool isSettled(const LibraryEntry& entry) {
-    return entry.problem.empty() && entry.info.status != RunStatus::Running;
-}
-
 } // namespace
 
 LibraryPanel::LibraryPanel(Workspace& workspace) : workspace_(workspace), model_(workspace) {
@@ -153,7 +149,6 @@ void LibraryPanel::addRunActions() {
                 act(LibraryEntry(model_.entry(list_->currentIndex().row())));
             }
         });
-        action->setObjectName(QString(text).remove("…"));
         conditions_.emplace_back(action, applies);
         return action;
     };
@@ -162,10 +157,11 @@ void LibraryPanel::addRunActions() {
         [this](const LibraryEntry& entry) { workspace_.show({entry.path}); });
     add("Use as baseline", Qt::CTRL | Qt::Key_B, opens,
         [this](const LibraryEntry& entry) { workspace_.setBaseline(entry.path); });
-    add("Rename", Qt::Key_F2, isSettled, [this](const LibraryEntry&) { list_->edit(list_->currentIndex()); });
-    add("Notes and tags…", Qt::CTRL | Qt::Key_T, isSettled,
+    add("Rename", Qt::Key_F2, isEditable,
+        [this](const LibraryEntry&) { list_->edit(list_->currentIndex()); });
+    add("Notes and tags…", Qt::CTRL | Qt::Key_T, isEditable,
         [this](const LibraryEntry& entry) { editLabels(entry); });
-    add("Attach an nvidia-smi log…", {}, isSettled, [this](const LibraryEntry& entry) {
+    add("Attach an nvidia-smi log…", {}, isEditable, [this](const LibraryEntry& entry) {
         if (const QString log = QFileDialog::getOpenFileName(this, "Attach an nvidia-smi log");
             !log.isEmpty()) {
             workspace_.attach(entry.path, log);
@@ -186,7 +182,6 @@ void LibraryPanel::addRunActions() {
         })
         ->setShortcutContext(Qt::WidgetShortcut);
     undo_ = list_->addAction("Undo delete", QKeySequence::Undo, this, [this] { undoDelete(); });
-    undo_->setObjectName("Undo delete");
 }
 
 void LibraryPanel::undoDelete() {
@@ -226,8 +221,7 @@ void LibraryPanel::editLabels(const LibraryEntry& entry) {
     auto* form = new QFormLayout(dialog);
     form->addRow("Tags", tags);
     form->addRow("Notes", notes);
-    QPushButton* save = makeButton(
-        "Save", [dialog] { dialog->accept(); }, "primary");
+    QPushButton* save = makePrimaryButton("Save", [dialog] { dialog->accept(); });
     form->addRow(rowOf({Stretch{}, makeButton("Cancel", [dialog] { dialog->reject(); }), save}));
     save->setDefault(true);
     connect(dialog, &QDialog::accepted, this, [this, tags, notes, path = entry.path] {

@@ -97,7 +97,7 @@ void MainWindow::addPages() {
     };
     overview->onTryFix = [this](const ShownRun& run, const Finding& finding) {
         if (const auto fix = proposeFix(run.whole(), finding)) {
-            // The run file may be a stranger's, so what it asks for is shown before it starts.
+            // The run file may be untrusted, so the user reviews its options before anything starts.
             workspace_.show({run.loaded->path});
             newRun(fix->spec, qt(workspace_.library().unusedName(run.whole().info.name + "-fixed")));
         }
@@ -127,10 +127,9 @@ void MainWindow::layOut() {
     pdf->setEnabled(false);
     connect(&workspace_, &Workspace::runsChanged, pdf,
             [this, pdf] { pdf->setEnabled(!workspace_.runs().runs.empty()); });
-    QFrame* top = makeFrame(rowOf({tabs_, Stretch{}, pdf,
-                                   makeButton(
-                                       "New run", [this] { newRun(); }, "primary")}),
-                            "bar", {4, 0, 12, 0});
+    QFrame* top =
+        makeFrame(rowOf({tabs_, Stretch{}, pdf, makePrimaryButton("New run", [this] { newRun(); })}), "bar",
+                  {4, 0, 12, 0});
     QBoxLayout* column = columnOf({top, notices_, selectionBar_, pages_, new ActivityBar}, 0);
     column->setStretchFactor(pages_, 1);
     jobSplit_->addWidget(makeFrame(column, "", {}));
@@ -168,8 +167,7 @@ void MainWindow::followJobs() {
     connect(&jobs_, &JobQueue::finished, this, [this](const JobResult& result) {
         workspace_.followChanges();
         library_->model().refresh();
-        const bool failed = result.status == RunStatus::Failed || result.status == RunStatus::Interrupted;
-        if (failed && (newRun_ == nullptr || !newRun_->follows(result.id))) {
+        if (result.failed() && (newRun_ == nullptr || !newRun_->follows(result.id))) {
             notices_->warn(result.name + " failed. " + result.message);
         }
     });
@@ -293,8 +291,7 @@ void MainWindow::dropEvent(QDropEvent* event) {
     // A move would have the file manager delete the original.
     event->setDropAction(Qt::CopyAction);
     event->accept();
-    workspace_.open(droppedFiles(*event));
-    showPage(Overview);
+    openOnOverview(droppedFiles(*event));
 }
 
 } // namespace stepscope::ui

@@ -21,8 +21,6 @@ public:
     /// Opens `references`, or without any the runs that were ticked last time.
     explicit MainWindow(const Library& library, const QStringList& references = {});
     ~MainWindow() override;
-    MainWindow(const MainWindow&) = delete;
-    MainWindow& operator=(const MainWindow&) = delete;
 
     [[nodiscard]] Workspace& workspace() { return workspace_; }
     [[nodiscard]] JobQueue& jobs() { return jobs_; }
@@ -44,8 +42,9 @@ private:
     void refreshPage();
     void refreshSelectionBar();
 
+    /// An empty list, as from a cancelled dialog, does nothing.
+    void openOnOverview(const QStringList& files);
     void openFiles();
-    void openFolder();
     void newRun(const std::optional<FinetuneSpec>& spec = {}, const QString& name = {});
     void rerun(const LibraryEntry& entry);
     void runDemo();

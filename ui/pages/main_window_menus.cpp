@@ -19,7 +19,10 @@ void MainWindow::addMenus() {
     file->addAction("New run…", QKeySequence::New, this, [this] { newRun(); });
     file->addAction("Record a script", Qt::CTRL | Qt::Key_R, this, [this] { showPage(Record); });
     file->addAction("Open files…", QKeySequence::Open, this, &MainWindow::openFiles);
-    file->addAction("Open a folder…", Qt::CTRL | Qt::SHIFT | Qt::Key_O, this, &MainWindow::openFolder);
+    file->addAction("Open a folder…", Qt::CTRL | Qt::SHIFT | Qt::Key_O, this, [this] {
+        const QString folder = QFileDialog::getExistingDirectory(this, "Open a folder of traces or journals");
+        openOnOverview(folder.isEmpty() ? QStringList() : QStringList{folder});
+    });
     file->addAction("Paste a console log", Qt::CTRL | Qt::SHIFT | Qt::Key_V, this, [this] {
         workspace_.openText(QApplication::clipboard()->text());
         showPage(Overview);
@@ -75,27 +78,21 @@ void MainWindow::addViewMenu() {
             applyStyleSheet();
             emit workspace_.runsChanged();
         });
-        action->setObjectName(title);
         action->setCheckable(true);
         action->setChecked(QSettings().value("theme").toInt() == static_cast<int>(choice));
         themes->addAction(action);
     }
 }
 
-void MainWindow::openFiles() {
-    if (const QStringList files = QFileDialog::getOpenFileNames(this, "Open runs or traces");
-        !files.isEmpty()) {
+void MainWindow::openOnOverview(const QStringList& files) {
+    if (!files.isEmpty()) {
         workspace_.open(files);
         showPage(Overview);
     }
 }
 
-void MainWindow::openFolder() {
-    if (const QString folder = QFileDialog::getExistingDirectory(this, "Open a folder of traces or journals");
-        !folder.isEmpty()) {
-        workspace_.open({folder});
-        showPage(Overview);
-    }
+void MainWindow::openFiles() {
+    openOnOverview(QFileDialog::getOpenFileNames(this, "Open runs or traces"));
 }
 
 } // namespace stepscope::ui

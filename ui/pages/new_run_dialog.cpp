@@ -39,8 +39,7 @@ QWidget* NewRunDialog::makeForm() {
     command_ = makeField("Command line", {});
     command_->setReadOnly(true);
     problem_->setObjectName("New run problem");
-    start_ = makeButton(
-        "Start", [this] { start(); }, "primary");
+    start_ = makePrimaryButton("Start", [this] { start(); });
 
     warnings_->setObjectName("New run warnings");
     QFrame* frame = makeFrame(
@@ -60,8 +59,7 @@ QWidget* NewRunDialog::makeProgress() {
         makeFrame(columnOf({waiting_, new JobProgress(jobs_),
                             rowOf({makeButton("Queue another", [this] { showForm(true); }), Stretch{},
                                    makeButton("Cancel", [this] { jobs_.cancel(job_); }),
-                                   makeButton(
-                                       "Watch in the window", [this] { accept(); }, "primary")})},
+                                   makePrimaryButton("Watch in the window", [this] { accept(); })})},
                            14),
                   "", {18, 16, 18, 14});
     frame->setFixedWidth(560);
@@ -87,8 +85,7 @@ void NewRunDialog::showForm(bool form) {
 }
 
 void NewRunDialog::tell(const QString& problem) {
-    problem_->setText(shortened(problem, 600));
-    problem_->setVisible(!problem.isEmpty());
+    setTextOrHide(problem_, shortened(problem, 600));
 }
 
 void NewRunDialog::check() {
@@ -105,8 +102,7 @@ void NewRunDialog::check() {
     } catch (const Error& error) {
         tell(error.what());
     }
-    warnings_->setText(warnings.join('\n'));
-    warnings_->setVisible(!warnings.isEmpty());
+    setTextOrHide(warnings_, warnings.join('\n'));
     start_->setEnabled(problem_->text().isEmpty());
 }
 
@@ -136,10 +132,9 @@ void NewRunDialog::onFinished(const JobResult& result) {
         return;
     }
     showForm(true);
-    if (result.status == RunStatus::Failed || result.status == RunStatus::Interrupted) {
+    if (result.failed()) {
         tell(result.message);
     } else {
-
         accept();
     }
 }

@@ -37,15 +37,13 @@ OverviewPage::OverviewPage(Workspace& workspace) : RunPage(workspace) {
 QLayout* OverviewPage::makeChartTools() {
     const auto redraw = [this] { refreshCharts(); };
     metric_ = makeChoice("Step chart shows", {"s/it", "samples/s", "tokens/s"}, redraw);
-    axis_ = makeChoice("Horizontal axis", {"Time and step axes", "Time axis", "Step axis"}, [this] {
+    const auto resetAndRedraw = [this] {
         links_.resetViews();
         refreshCharts();
-    });
+    };
+    axis_ = makeChoice("Horizontal axis", {"Time and step axes", "Time axis", "Step axis"}, resetAndRedraw);
     gpu_ = makeChoice("GPUs shown", {}, redraw);
-    source_ = makeChoice("Utilisation covers", {"Captured steps", "Whole run"}, [this] {
-        links_.resetViews();
-        refreshCharts();
-    });
+    source_ = makeChoice("Utilisation covers", {"Captured steps", "Whole run"}, resetAndRedraw);
     memory_ = makeSwitch("Memory", redraw);
     power_ = makeSwitch("Power", redraw);
     loss_ = makeSwitch("Loss", redraw);
@@ -136,7 +134,7 @@ void OverviewPage::resizeEvent(QResizeEvent* /*event*/) {
 }
 
 void OverviewPage::refreshText() {
-    const Prose prose(Theme::current(), Prose::Medium::Window);
+    const Prose prose(Prose::Medium::Window);
     const auto textOn = [&](const std::vector<Topic>& outline) {
         return prose.layOut(buildDocument(set(), outline, describeTriedFix), set());
     };
@@ -146,8 +144,9 @@ void OverviewPage::refreshText() {
     ranking_->setVisible(set().runs.size() > 2);
     ranking_->setData(rankingBars(set()));
     categories_->setData(categoryBars(set()));
-    topKernels_->setData(topKernelBars(set()));
-    topKernels_->parentWidget()->setVisible(topKernels_->chart().data().whyEmpty.empty());
+    const BarData kernels = topKernelBars(set());
+    topKernels_->setData(kernels);
+    topKernels_->parentWidget()->setVisible(kernels.whyEmpty.empty());
 }
 
 void OverviewPage::followLink(const QUrl& link) {

@@ -30,9 +30,8 @@ std::vector<std::string> commandToRecord(const QString& line) {
         words.prepend("env");
     }
     std::vector<std::string> command;
-    for (const QString& word : words) {
-        command.push_back(word.toStdString());
-    }
+    std::ranges::transform(words, std::back_inserter(command),
+                           [](const QString& word) { return word.toStdString(); });
     return command;
 }
 
@@ -57,27 +56,20 @@ RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
     form->addRow("Folder", withBrowse(folder_, folder_, "Choose the working folder", true));
     form->addRow("Stop after", rowOf({steps_, kernels_, Stretch{}}, 16));
     form->addRow("Name", name_);
-    QFrame* here =
-        makeFrame(columnOf({makeHeading("Record your own training script", 18),
-                            makeParagraph("It runs unchanged, in your own Python environment, and nothing is "
-                                          "installed there. Name that "
-                                          "environment's interpreter, such as .venv/bin/python, or use "
-                                          "torchrun or accelerate launch."),
-                            form, problem_,
-                            rowOf({Stretch{}, makeButton(
-                                                  "Start recording", [this] { start(); }, "primary")})},
-                           10),
-                  "card", {20, 16, 20, 16});
-    QFrame* elsewhere = makeFrame(
+    QFrame* here = makeFormCard(columnOf(
+        {makeHeading("Record your own training script", 18),
+         makeParagraph("It runs unchanged, in your own Python environment, and nothing is "
+                       "installed there. Name that "
+                       "environment's interpreter, such as .venv/bin/python, or use "
+                       "torchrun or accelerate launch."),
+         form, problem_, rowOf({Stretch{}, makePrimaryButton("Start recording", [this] { start(); })})},
+        10));
+    QFrame* elsewhere = makeFormCard(
         columnOf({makeHeading("Training on another machine?"),
                   makeParagraph("Record there, then drop the one file that it leaves on this window."),
                   makeParagraph("On a server:  stepscope record -o run.stepscope -- python train.py", ""),
-                  makeParagraph("In a notebook:  with stepscope.record(\"name\"): trainer.train()", "")}),
-        "card", {20, 16, 20, 16});
-    for (QFrame* card : {here, elsewhere}) {
-        card->setMaximumWidth(860);
-    }
-    fillWith(this, makeScrolling(columnOf({here, elsewhere, Stretch{}}, 10)));
+                  makeParagraph("In a notebook:  with stepscope.record(\"name\"): trainer.train()", "")}));
+    stackCards(this, here, elsewhere, 860);
 }
 
 void RecordPage::setCommand(const QString& command) {

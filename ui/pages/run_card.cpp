@@ -6,7 +6,7 @@
 namespace stepscope::ui {
 namespace {
 
-void setInk(QLabel* label, const QColor& colour) {
+void setTextColour(QLabel* label, const QColor& colour) {
     const QString sheet = "QLabel { color: " + colour.name() + "; }";
     if (label->styleSheet() != sheet) {
         label->setStyleSheet(sheet);
@@ -24,7 +24,7 @@ protected:
     }
 };
 
-std::pair<QString, QColor> standingOf(const RunSet& set, std::size_t run) {
+std::pair<QString, QColor> speedupBadge(const RunSet& set, std::size_t run) {
     const Theme& theme = Theme::current();
     if (run == 0) {
         return {set.runs.size() > 1 ? "baseline" : "", theme.muted};
@@ -41,13 +41,13 @@ std::pair<QString, QColor> standingOf(const RunSet& set, std::size_t run) {
 
 } // namespace
 
-FigureTile::FigureTile() {
+MetricTile::MetricTile() {
     label_->setFont(uiFont(11));
     value_->setFixedHeight(22);
     setLayout(columnOf({value_, label_}, 0));
 }
 
-void FigureTile::setFigure(const QString& label, const std::optional<std::string>& value,
+void MetricTile::setMetric(const QString& label, const std::optional<std::string>& value,
                            const QString& tooltip) {
     nameWidget(this, label);
     label_->setText(label);
@@ -65,13 +65,13 @@ RunCard::RunCard(ChartLinks& links, std::size_t run, std::size_t charts)
     setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     setup_->setFont(uiFont(12));
     setup_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    standing_->setFont(uiFont(12, true));
-    QBoxLayout* header = rowOf({dot_, name_, setup_, standing_}, 6);
+    speedup_->setFont(uiFont(12, true));
+    QBoxLayout* header = rowOf({dot_, name_, setup_, speedup_}, 6);
     header->setStretch(2, 1);
     QBoxLayout* figures = rowOf({}, 6);
     QBoxLayout* column = columnOf({header, figures}, 5);
-    for (constexpr std::size_t headlineFigures = 6; tiles_.size() < headlineFigures;) {
-        figures->addWidget(tiles_.emplace_back(new FigureTile), 1);
+    for (constexpr std::size_t headlineMetrics = 6; tiles_.size() < headlineMetrics;) {
+        figures->addWidget(tiles_.emplace_back(new MetricTile), 1);
     }
     while (charts_.size() < charts) {
         auto* view = new SeriesView(links, charts_.size(), run);
@@ -86,30 +86,30 @@ void RunCard::showRun(const RunSet& set, const std::vector<ChartRow>& rows) {
     const ShownRun& run = set.runs[run_];
     nameWidget(this, qt(run.name()));
     dot_->setPixmap(dotIcon(Theme::current().run(run.colour)).pixmap(QSize(15, 15), devicePixelRatioF()));
-    constexpr int maxNameLength = 250;
-    name_->setText(QFontMetrics(name_->font()).elidedText(qt(run.name()), Qt::ElideMiddle, maxNameLength));
+    constexpr int maxNameWidth = 250;
+    name_->setText(QFontMetrics(name_->font()).elidedText(qt(run.name()), Qt::ElideMiddle, maxNameWidth));
     name_->setToolTip(plainTooltip(qt(run.name()) + '\n' + qt(run.whole().info.source)));
     setup_->setText(qt(describeSetup(run.whole())));
     setup_->setToolTip(plainTooltip(setup_->text()));
-    const auto [standing, colour] = standingOf(set, run_);
-    standing_->setText(standing);
-    standing_->setToolTip(run_ > 0 ? qt(describeSpeedup(set.comparisons[run_ - 1]))
-                                   : "Other runs are compared with this one");
-    setInk(standing_, colour);
+    const auto [badge, colour] = speedupBadge(set, run_);
+    speedup_->setText(badge);
+    speedup_->setToolTip(run_ > 0 ? qt(describeSpeedup(set.comparisons[run_ - 1]))
+                                  : "Other runs are compared with this one");
+    setTextColour(speedup_, colour);
 
     const StepFigures& steps = run.analysis().summary.steps;
     std::size_t tile = 0;
-    for (const Metric& figure : metricsOf(run.analysis())) {
-        if (!figure.headline) {
+    for (const Metric& metric : metricsOf(run.analysis())) {
+        if (!metric.headline) {
             continue;
         }
         std::string tooltip =
-            figure.definition + (figure.value ? "" : "\nNot measured. " + figure.whyUnmeasured);
+            metric.definition + (metric.value ? "" : "\nNot measured. " + metric.whyUnmeasured);
         if (tile == 0 && steps.median && steps.p95) {
             tooltip += "\nMedian " + formatDuration(*steps.median) + ", 95th percentile " +
                        formatDuration(*steps.p95) + ".\n" + steps.basis;
         }
-        tiles_.at(tile++)->setFigure(qt(figure.label), figure.value, qt(tooltip));
+        tiles_.at(tile++)->setMetric(qt(metric.label), metric.value, qt(tooltip));
     }
     for (std::size_t row = 0; row < charts_.size(); ++row) {
         charts_[row]->setData(rows[row][run_]);

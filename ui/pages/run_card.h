@@ -6,11 +6,11 @@
 namespace stepscope::ui {
 
 /// A large figure over its name. The tooltip defines it.
-class FigureTile : public QWidget {
+class MetricTile : public QWidget {
 public:
-    FigureTile();
+    MetricTile();
 
-    void setFigure(const QString& label, const std::optional<std::string>& value, const QString& tooltip);
+    void setMetric(const QString& label, const std::optional<std::string>& value, const QString& tooltip);
 
 private:
     QLabel* value_ = makeLabel();
@@ -29,8 +29,8 @@ private:
     QLabel* dot_ = makeLabel();
     QLabel* name_ = makeHeading({});
     QLabel* setup_;
-    QLabel* standing_ = makeLabel();
-    std::vector<FigureTile*> tiles_;
+    QLabel* speedup_ = makeLabel();
+    std::vector<MetricTile*> tiles_;
     std::vector<SeriesView*> charts_;
 };
 

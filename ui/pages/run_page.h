@@ -19,7 +19,7 @@ protected:
     void setContent(QWidget* content);
     /// In place of the content, until the next refresh.
     void showMessage(const QString& message);
-    /// Called with at least one run, or with none so that the page lets go of them.
+    /// Also called when no run is ticked, so that the page can release the previous ones.
     virtual void refresh() = 0;
     void catchUp();
 

@@ -17,7 +17,7 @@ void SettingsPage::showSetting(const std::string& key) {
 }
 
 void SettingsPage::refresh() {
-    Table table = settingTable(set(), differencesOnly_->isChecked(), Theme::current());
+    Table table = settingTable(set(), differencesOnly_->isChecked());
     legend_->setText(
         table.rows.empty()
             ? "No observed setting differs between the runs or from what was asked for."

@@ -6,6 +6,7 @@
 
 #include <QFileDialog>
 #include <QGridLayout>
+#include <QMetaProperty>
 #include <QSpinBox>
 
 namespace stepscope::ui {
@@ -30,14 +31,9 @@ QString editorText(const QWidget* editor) {
     if (const auto* box = qobject_cast<const QCheckBox*>(editor)) {
         return box->isChecked() ? "on" : "off";
     }
-    if (const auto* number = qobject_cast<const QSpinBox*>(editor)) {
-        return QString::number(number->value());
-    }
-    const auto* choice = qobject_cast<const QComboBox*>(editor);
-    const QString text =
-        (choice != nullptr ? choice->currentText() : qobject_cast<const QLineEdit*>(editor)->text())
-            .trimmed();
-    if (choice != nullptr && text == unsetChoice) {
+    // Qt marks the property that holds an editor's value as its user property.
+    const QString text = editor->metaObject()->userProperty().read(editor).toString().trimmed();
+    if (qobject_cast<const QComboBox*>(editor) != nullptr && text == unsetChoice) {
         return {};
     }
     return text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text;
@@ -187,7 +183,7 @@ void SpecEditor::write(const FinetuneSpec& spec) {
     more_->write(spec);
     FinetuneSpec plain;
     main_->readInto(plain);
-    // An option that is out of sight must not take effect unseen.
+    // Show the extra options if any of them is set, so that none takes effect unnoticed.
     showMore_->setChecked(showMore_->isChecked() || plain != spec);
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/shell_words.h"
+#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/jobs/finetune_job.h"
 #include "ui/models/command_words.h"
@@ -12,12 +13,12 @@
 namespace stepscope::ui {
 namespace {
 
-QString rateTitle(const SweepResults& results) {
-    QString basis = qt(labelOf(results.basis));
-    return basis.replace(0, 1, basis[0].toUpper()) + "s/s";
+std::string rateTitle(const SweepResults& results) {
+    return capitalised(std::string(labelOf(results.basis))) + "s/s";
 }
 
-Cell sweepVerdictCell(const SweepRow& row, const Theme& theme) {
+Cell sweepVerdictCell(const SweepRow& row) {
+    const Theme& theme = Theme::current();
     if (row.status == VariantStatus::OutOfMemory || row.status == VariantStatus::Failed) {
         return {.text = qt(labelOf(row.status)), .tooltip = qt(row.message), .colour = theme.bad};
     }
@@ -28,12 +29,12 @@ Cell sweepVerdictCell(const SweepRow& row, const Theme& theme) {
     return {.text = qt(labelOf(row.verdict)), .colour = colours.at(static_cast<std::size_t>(row.verdict))};
 }
 
-Table sweepTable(const SweepResults& results, std::int64_t repeats, const Theme& theme) {
+Table sweepTable(const SweepResults& results, std::int64_t repeats) {
     Table table{
         {{"Variant"},
          {"Runs", "Complete runs, of the repeats asked for", true},
          {"Step time", "The geometric mean over the repeats", true},
-         {rateTitle(results), "What the variants are ranked by", true},
+         {qt(rateTitle(results)), "What the variants are ranked by", true},
          {"Memory", "The peak", true},
          {"Speed-up", "Against the baseline, with its 95% interval from the scatter between repeats", true},
          {"Verdict"}},
@@ -54,16 +55,15 @@ Table sweepTable(const SweepResults& results, std::int64_t repeats, const Theme&
              {row.rate ? qt(formatNumber(*row.rate)) : ""},
              {row.peakMemoryBytes ? qt(formatBytes(static_cast<double>(*row.peakMemoryBytes))) : ""},
              {speedup},
-             sweepVerdictCell(row, theme)});
+             sweepVerdictCell(row)});
     }
     return table;
 }
 
-BarData sweepBars(const SweepResults& results, const Theme& theme) {
-    BarData bars{.title = rateTitle(results).toStdString() + ", fastest first", .unit = Unit::Plain};
+BarData sweepBars(const SweepResults& results) {
+    BarData bars{.title = rateTitle(results) + ", fastest first", .unit = Unit::Plain};
     for (const SweepRow& row : results.rows) {
-        const QString text =
-            row.rate ? qt(formatNumber(*row.rate)) : sweepVerdictCell(row, theme).text.toLower();
+        const QString text = row.rate ? qt(formatNumber(*row.rate)) : sweepVerdictCell(row).text.toLower();
         bars.groups.push_back(
             {row.variant.label,
              {{row.rate.value_or(0), text.toStdString(), {row.isBaseline ? Tone::Muted : Tone::Accent}}}});
@@ -76,8 +76,7 @@ BarData sweepBars(const SweepResults& results, const Theme& theme) {
 SweepPage::SweepPage(JobQueue& jobs, Library library)
     : jobs_(jobs), library_(std::move(library)), base_(new SpecEditor([this] { check(); })),
       axes_(makeField("Options to vary", "precision=fp32,bf16 batch=8,32")),
-      start_(makeButton(
-          "Start sweep", [this] { start(); }, "primary")) {
+      start_(makePrimaryButton("Start sweep", [this] { start(); })) {
     axes_->setText("batch=8,32");
     axes_->setToolTip("Any of finetune's flags, without the dashes. batch=max finds the largest that fits.");
     nameWidget(repeats_, "Repeats");
@@ -97,21 +96,17 @@ SweepPage::SweepPage(JobQueue& jobs, Library library)
 
     QLayout* vary = labelled("Vary", axes_);
     vary->addWidget(repeats_);
-    QFrame* question = makeFrame(
-        columnOf(
-            {makeHeading("Change one thing, and measure", 18),
-             makeParagraph(
-                 "Every combination runs in turn, round after round, so that a machine's drift favours none. "
-                 "Starting a cancelled sweep again resumes it."),
-             vary, base_, labelled("Command line", command_), warnings_, problem_,
-             rowOf({Stretch{}, start_})}),
-        "card", {20, 16, 20, 16});
-    resultCard_ =
-        makeFrame(columnOf({summary_, chart_, table_,
-                            rowOf({Stretch{}, makeButton("Compare these runs", [this] { compareRuns(); })})}),
-                  "card", {20, 16, 20, 16});
+    QFrame* question = makeFormCard(columnOf(
+        {makeHeading("Change one thing, and measure", 18),
+         makeParagraph(
+             "Every combination runs in turn, round after round, so that a machine's drift favours none. "
+             "Starting a cancelled sweep again resumes it."),
+         vary, base_, labelled("Command line", command_), warnings_, problem_, rowOf({Stretch{}, start_})}));
+    resultCard_ = makeFormCard(
+        columnOf({summary_, chart_, table_,
+                  rowOf({Stretch{}, makeButton("Compare these runs", [this] { compareRuns(); })})}));
     resultCard_->hide();
-    fillWith(this, makeScrolling(columnOf({resultCard_, question, Stretch{}}, 10)));
+    stackCards(this, resultCard_, question);
     check();
 }
 
@@ -131,7 +126,7 @@ SweepPlan SweepPage::plan() const {
 
 void SweepPage::check() {
     QStringList warnings;
-    problem_->clear();
+    QString problem;
     try {
         for (const SweepVariant& variant : sweepVariants(plan())) {
             warnings << toWords(finetuneWarnings(variant.spec));
@@ -139,13 +134,12 @@ void SweepPage::check() {
         command_->setText("stepscope " + qt(shellJoin(sweepArguments(plan()))));
         command_->setCursorPosition(0);
     } catch (const Error& error) {
-        problem_->setText(error.what());
+        problem = error.what();
     }
     warnings.removeDuplicates();
-    warnings_->setText(warnings.join('\n'));
-    warnings_->setVisible(!warnings.isEmpty());
-    problem_->setVisible(!problem_->text().isEmpty());
-    start_->setEnabled(problem_->text().isEmpty());
+    setTextOrHide(warnings_, warnings.join('\n'));
+    setTextOrHide(problem_, problem);
+    start_->setEnabled(problem.isEmpty());
 }
 
 void SweepPage::start() {
@@ -154,7 +148,7 @@ void SweepPage::start() {
 }
 
 void SweepPage::rank() {
-    const auto work = [this, running = *shown_, library = library_](Task&) -> Background::Delivery {
+    const auto work = [this, running = shown_, library = library_](Task&) -> Background::Delivery {
         return [this, results = rankSweep(running, library)] {
             results_ = results;
             showResults();
@@ -168,8 +162,8 @@ void SweepPage::showResults() {
         return;
     }
     summary_->setText(qt(results_->summary));
-    chart_->setData(sweepBars(*results_, Theme::current()));
-    table_->setTable(sweepTable(*results_, shown_->repeats, Theme::current()));
+    chart_->setData(sweepBars(*results_));
+    table_->setTable(sweepTable(*results_, shown_.repeats));
     table_->setFixedHeight(table_->verticalHeader()->length() +
                            table_->horizontalHeader()->sizeHint().height() + 4);
     resultCard_->show();

@@ -44,7 +44,7 @@ private:
     QLabel* summary_ = makeParagraph({}, "");
     BarView* chart_ = new BarView("Sweep ranking");
     TableView* table_ = new TableView("Sweep table", false);
-    std::optional<SweepPlan> shown_;
+    SweepPlan shown_;
     std::optional<SweepResults> results_;
     Background ranker_;
 };

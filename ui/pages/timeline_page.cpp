@@ -39,9 +39,8 @@ QString categoryLegend(const RunSet& set) {
             return run.loaded->analysis.summary.categoryTimePerStep[category] > 0;
         };
         if (std::ranges::any_of(set.runs, hasIt)) {
-            legend +=
-                QString("<span style='color:%1'>■</span>&nbsp;%2 &nbsp; ")
-                    .arg(Theme::current().of(category).name(), qt(labelOf(category)).replace(' ', "&nbsp;"));
+            legend += coloured("■", Theme::current().of(category)) + "&nbsp;" +
+                      qt(labelOf(category)).replace(' ', "&nbsp;") + " &nbsp; ";
         }
     }
     return legend.isEmpty() ? "No kernels or operators were captured, so only steps and phases show."
@@ -191,7 +190,7 @@ void TimelinePage::goToNextMatch() {
 }
 
 void TimelinePage::describePick() {
-    const Prose prose(Theme::current(), Prose::Medium::Window);
+    const Prose prose(Prose::Medium::Window);
     const auto& picked = view_->picked();
     if (!picked) {
         details_->setContent(

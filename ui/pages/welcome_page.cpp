@@ -3,7 +3,7 @@
 namespace stepscope::ui {
 namespace {
 
-QFrame* wayIn(const QString& title, const QString& text, QPushButton* button) {
+QFrame* actionCard(const QString& title, const QString& text, QPushButton* button) {
     QFrame* card = makeFrame(columnOf({makeHeading(title, 15), makeParagraph(text), Stretch{}, button}, 10),
                              "card", {18, 16, 18, 18});
     card->setFixedSize(250, 176);
@@ -22,16 +22,16 @@ QWidget* makeWelcomePage(const Handler& runDemo, const Handler& recordScript, co
     logo->setPixmap(QIcon(":/icons/stepscope.svg").pixmap(56, 56));
     QBoxLayout* ways = rowOf(
         {Stretch{},
-         wayIn(
+         actionCard(
              "See how it works",
              "Two short, real fine-tunes run on this machine, then open side by side. Nothing is downloaded.",
-             makeButton("Run the demo", runDemo, "primary")),
-         wayIn("Profile your training",
-               "Your script runs unchanged, in its own environment. A few dozen steps are enough.",
-               makeButton("Record a script", recordScript)),
-         wayIn("Look at a recording",
-               "A run from another machine, a notebook's recording, or a PyTorch profiler trace.",
-               makeButton("Open a file…", openFile)),
+             makePrimaryButton("Run the demo", runDemo)),
+         actionCard("Profile your training",
+                    "Your script runs unchanged, in its own environment. A few dozen steps are enough.",
+                    makeButton("Record a script", recordScript)),
+         actionCard("Look at a recording",
+                    "A run from another machine, a notebook's recording, or a PyTorch profiler trace.",
+                    makeButton("Open a file…", openFile)),
          Stretch{}},
         12);
     QWidget* page = makeScrolling(columnOf(

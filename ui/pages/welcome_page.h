@@ -4,7 +4,7 @@
 
 namespace stepscope::ui {
 
-/// The three ways in, for when no run is ticked.
+/// Shown while no run is ticked. It offers the demo, recording a script and opening a file.
 QWidget* makeWelcomePage(const Handler& runDemo, const Handler& recordScript, const Handler& openFile);
 
 /// The keys and gestures, as rich text.

@@ -4,8 +4,8 @@
 #include "ui/models/prose.h"
 
 #include <QAbstractTextDocumentLayout>
+#include <QTextBlock>
 #include <QTextDocument>
-#include <QTextFrame>
 
 namespace stepscope::ui {
 namespace {
@@ -38,9 +38,9 @@ void drawText(QPainter& painter, QTextDocument& document, QPointF place) {
 }
 
 QString tableCell(const std::string& text) {
-    constexpr qsizetype longest = 240;
-    const Prose prose(Theme::light(), Prose::Medium::Paper);
-    const QString cell = prose.sentence(shortened(qt(text), longest).toStdString());
+    constexpr qsizetype maxLength = 240;
+    const Prose prose(Prose::Medium::Paper);
+    const QString cell = prose.sentence(shortened(qt(text), maxLength).toStdString());
     return text == notMeasured ? prose.muted(cell) : cell;
 }
 
@@ -106,9 +106,8 @@ void PageFlow::addTable(const TextTable& table, const std::vector<QColor>& colou
         QStringList titles;
         for (const std::size_t column : columns) {
             const bool hasColour = column > 0 && column <= colours.size();
-            titles << (hasColour ? "<span style='color:" + colours[column - 1].name() + "'>●</span>&nbsp;"
-                                 : "") +
-                          "<b>" + shortened(qt(table.header[column]), 80).toHtmlEscaped() + "</b>";
+            titles << (hasColour ? coloured("●", colours[column - 1]) + "&nbsp;" : "") + "<b>" +
+                          shortened(qt(table.header[column]), 80).toHtmlEscaped() + "</b>";
         }
         const std::size_t header = blocks_.size();
         addTableRow(titles, widths, table.numeric, {});

@@ -75,7 +75,7 @@ public:
 private:
     const RunSet& set_;
     PageFlow& flow_;
-    const Prose prose_{Theme::light(), Prose::Medium::Paper};
+    const Prose prose_{Prose::Medium::Paper};
 };
 
 QString reportTitle(const RunSet& set) {

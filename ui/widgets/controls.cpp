@@ -56,12 +56,17 @@ QLabel* makeHeading(const QString& text, int pixels) {
     return label;
 }
 
-QPushButton* makeButton(const QString& text, const Handler& onClick, const char* role) {
+QPushButton* makeButton(const QString& text, const Handler& onClick) {
     auto* button = new QPushButton(text);
     nameWidget(button, QString(text).remove("…"));
-    button->setProperty("role", role);
     button->setAutoDefault(false);
     QObject::connect(button, &QPushButton::clicked, button, onClick);
+    return button;
+}
+
+QPushButton* makePrimaryButton(const QString& text, const Handler& onClick) {
+    QPushButton* button = makeButton(text, onClick);
+    button->setProperty("role", "primary");
     return button;
 }
 
@@ -90,6 +95,11 @@ QLineEdit* makeField(const QString& name, const QString& placeholder, const Hand
         QObject::connect(field, &QLineEdit::textChanged, field, onChange);
     }
     return field;
+}
+
+void setTextOrHide(QLabel* label, const QString& text) {
+    label->setText(text);
+    label->setVisible(!text.isEmpty());
 }
 
 void setChoices(QComboBox* choice, const QStringList& items) {
@@ -130,8 +140,14 @@ QScrollArea* makeScrolling(QLayout* layout) {
     return area;
 }
 
-void fillWith(QWidget* parent, QWidget* content) {
-    parent->setLayout(columnOf({content}));
+QFrame* makeFormCard(QLayout* layout) {
+    return makeFrame(layout, "card", {20, 16, 20, 16});
+}
+
+void stackCards(QWidget* page, QFrame* upper, QFrame* lower, int maxWidth) {
+    upper->setMaximumWidth(maxWidth);
+    lower->setMaximumWidth(maxWidth);
+    page->setLayout(columnOf({makeScrolling(columnOf({upper, lower, Stretch{}}, 10))}));
 }
 
 QIcon dotIcon(const QColor& colour) {
@@ -148,14 +164,16 @@ QIcon dotIcon(const QColor& colour) {
 
 QString askSavePath(QWidget* parent, const QString& title, const QString& suggestedName,
                     const QString& suffix) {
-    static const QRegularExpression awkward(R"([^\w.-]+)", QRegularExpression::UseUnicodePropertiesOption);
+    static const QRegularExpression unsafeCharacters(R"([^\w.-]+)",
+                                                     QRegularExpression::UseUnicodePropertiesOption);
     constexpr int maxNameLength = 60;
     QSettings settings;
     QFileDialog dialog(parent, title, settings.value("exportFolder", QDir::homePath()).toString(),
                        QString("%1 files (*.%2)").arg(suffix.toUpper(), suffix));
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix(suffix);
-    dialog.selectFile(QString(suggestedName).replace(awkward, "-").left(maxNameLength) + "." + suffix);
+    dialog.selectFile(QString(suggestedName).replace(unsafeCharacters, "-").left(maxNameLength) + "." +
+                      suffix);
     if (dialog.exec() != QDialog::Accepted) {
         return {};
     }

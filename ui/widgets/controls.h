@@ -24,11 +24,14 @@ void nameWidget(QWidget* widget, const QString& name);
 QLabel* makeLabel(const QString& text = {}, const char* role = "");
 QLabel* makeParagraph(const QString& text = {}, const char* role = "muted");
 QLabel* makeHeading(const QString& text, int pixels = 14);
-QPushButton* makeButton(const QString& text, const Handler& onClick, const char* role = "");
+QPushButton* makeButton(const QString& text, const Handler& onClick);
+QPushButton* makePrimaryButton(const QString& text, const Handler& onClick);
 QCheckBox* makeSwitch(const QString& text, const Handler& onChange);
 QComboBox* makeChoice(const QString& name, const QStringList& items, const Handler& onChange);
 QLineEdit* makeField(const QString& name, const QString& placeholder, const Handler& onChange = {});
 
+/// Hides the label while its text is empty.
+void setTextOrHide(QLabel* label, const QString& text);
 /// Replaces the items, and keeps the current one if it is still there. It emits nothing.
 void setChoices(QComboBox* choice, const QStringList& items);
 
@@ -41,8 +44,10 @@ QBoxLayout* columnOf(const std::vector<LayoutItem>& items, int spacing = 8);
 /// `role` is "card", "bar", "side" or "notice".
 QFrame* makeFrame(QLayout* layout, const char* role = "card", QMargins margins = {14, 10, 14, 10});
 QScrollArea* makeScrolling(QLayout* layout);
-/// Makes `content` all that `parent` shows.
-void fillWith(QWidget* parent, QWidget* content);
+/// A card with the wider margins of a form.
+QFrame* makeFormCard(QLayout* layout);
+/// Makes two cards, in a scrolling column, all that `page` shows.
+void stackCards(QWidget* page, QFrame* upper, QFrame* lower, int maxWidth = QWIDGETSIZE_MAX);
 
 QIcon dotIcon(const QColor& colour);
 

@@ -37,8 +37,8 @@ void NoticeBar::tell(const QString& text, const QString& action, Handler onActio
     if (text.isEmpty()) {
         return;
     }
-    constexpr qsizetype longest = 700;
-    text_->setText(shortened(text, longest));
+    constexpr qsizetype maxLength = 700;
+    text_->setText(shortened(text, maxLength));
     setRole(text_, "");
     nameWidget(action_, action);
     action_->setText(action);

@@ -7,7 +7,7 @@
 
 namespace stepscope::ui {
 
-/// A message across the window, with at most one thing to do about it. It blocks nothing.
+/// A message across the window, with at most one action button. It is not modal.
 class NoticeBar : public QFrame {
 public:
     NoticeBar(const QString& name, bool dismissible);

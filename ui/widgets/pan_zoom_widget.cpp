@@ -134,7 +134,7 @@ void PanZoomWidget::zoomBy(double factor) {
     const bool pointed = pointer_ && dataArea().contains(*pointer_);
     const double anchor = pointed ? xAt(pointer_->x()) : (view().low + view().high) / 2;
     QToolTip::hideText();
-    requestView(zoomed(view(), anchor, factor, narrowestView()));
+    requestView(zoomed(view(), anchor, factor, minViewWidth()));
 }
 
 } // namespace stepscope::ui

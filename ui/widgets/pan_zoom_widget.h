@@ -21,7 +21,7 @@ public:
     [[nodiscard]] double pixelAt(double x) const;
 
 protected:
-    [[nodiscard]] virtual double narrowestView() const = 0;
+    [[nodiscard]] virtual double minViewWidth() const = 0;
     virtual void resetView() = 0;
     virtual void selectRange(Range range) = 0;
     virtual void hoverAt(std::optional<QPoint> position) = 0;

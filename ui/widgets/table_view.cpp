@@ -130,23 +130,23 @@ void TableView::setTable(Table table) {
         return;
     }
     constexpr std::size_t rowsMeasured = 150;
-    constexpr int widest = 260;
+    constexpr int maxColumnWidth = 260;
     const Table& shown = source_->table();
     naturalWidths_.clear();
     for (std::size_t column = 0; column < shown.columns.size(); ++column) {
         int width = fontMetrics().horizontalAdvance(shown.columns[column].title) + 4;
         for (std::size_t row = 0; row < std::min(shown.rows.size(), rowsMeasured); ++row) {
-            width = std::max(width,
-                             fontMetrics().horizontalAdvance(shown.rows[row][column].text.left(widest / 4)));
+            width = std::max(width, fontMetrics().horizontalAdvance(
+                                        shown.rows[row][column].text.left(maxColumnWidth / 4)));
         }
-        naturalWidths_.push_back(std::min(width + 2 * cellPadding + 4, widest));
+        naturalWidths_.push_back(std::min(width + 2 * cellPadding + 4, maxColumnWidth));
     }
     // A run's name stands over two columns or more, and should fit there.
     for (std::size_t column = 0; column < shown.columns.size(); ++column) {
         const QString& group = shown.columns[column].group;
         const auto sharing = static_cast<int>(std::ranges::count(shown.columns, group, &TableColumn::group));
-        const int wanted =
-            std::min(QFontMetrics(uiFont(12, true)).horizontalAdvance(group) + 3 * cellPadding, widest);
+        const int wanted = std::min(QFontMetrics(uiFont(12, true)).horizontalAdvance(group) + 3 * cellPadding,
+                                    maxColumnWidth);
         naturalWidths_[column] = std::max(naturalWidths_[column], wanted / sharing);
     }
     fitColumns();
@@ -160,12 +160,13 @@ void TableView::fitColumns() {
     }
     const int spare = viewport()->width() - std::accumulate(naturalWidths_.begin(), naturalWidths_.end(), 0);
     const auto count = static_cast<int>(naturalWidths_.size());
-    // Long names need the room; short ones would only be pushed away from their values.
-    constexpr int longNames = 250;
-    const bool firstTakesAll = naturalWidths_.front() > longNames;
+    // A first column of long names takes all the spare width. Otherwise the width is shared, so that short
+    // names stay close to their values.
+    constexpr int minStretchedWidth = 250;
+    const bool stretchFirst = naturalWidths_.front() > minStretchedWidth;
     for (int column = 0; column < count; ++column) {
         int extra = std::max(spare, 0) / count;
-        if (firstTakesAll) {
+        if (stretchFirst) {
             extra = column == 0 ? std::max(spare, -60) : 0;
         }
         setColumnWidth(column, naturalWidths_[static_cast<std::size_t>(column)] + extra);
