@@ -21,7 +21,6 @@ class Journal:
     def __init__(self, folder: str, producer: str) -> None:
         host = os.uname().nodename
         self._descriptor: int | None = None
-        self.path = ""
         self.error: OSError | None = None
         try:
             self._create(os.path.join(folder, f"{producer}-{host.replace('/', '_')}-{os.getpid()}"))
@@ -34,9 +33,9 @@ class Journal:
         # Containers and exec() reuse process ids.
         attempt = 1
         while self._descriptor is None:
-            self.path = f"{stem}.journal" if attempt == 1 else f"{stem}-{attempt}.journal"
+            path = f"{stem}.journal" if attempt == 1 else f"{stem}-{attempt}.journal"
             try:
-                self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
+                self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
             except FileExistsError:
                 attempt += 1
 

@@ -37,12 +37,12 @@ class Collator:
         self._spec = job["spec"]
         self._pad_token = pad_token
 
-    def _padded(self, name: str, members: list[int], longest_allowed: int) -> tuple[Any, Any]:
+    def _padded(self, name: str, members: list[int], max_length: int) -> tuple[Any, Any]:
         """Token ids padded on the right, and a mask of the real ones."""
         ends = self._examples[f"{name}_ends"]
         rows = [self._examples[name][ends[member - 1] if member else 0 : ends[member]] for member in members]
         lengths = numpy.array([len(row) for row in rows])
-        real = numpy.arange(longest_allowed if self._spec["padding"] == "max" else lengths.max()) < lengths[:, None]
+        real = numpy.arange(max_length if self._spec["padding"] == "max" else lengths.max()) < lengths[:, None]
         tokens = numpy.full(real.shape, self._pad_token, numpy.int64)
         tokens[real] = numpy.concatenate(rows)
         return torch.from_numpy(tokens), torch.from_numpy(real)

@@ -1,4 +1,4 @@
-"""Chooses the device as the LibTorch worker does, and in its words."""
+"""Chooses the device as the LibTorch worker does, with the same messages."""
 
 from __future__ import annotations
 
@@ -43,18 +43,18 @@ def why_gpu_is_unusable(index: int) -> str | None:
     if index >= torch.cuda.device_count():
         return f"the visible GPUs are numbered 0 to {torch.cuda.device_count() - 1}"
     built = re.findall(r"(?:sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list()))
-    oldest = min(map(int, built), default=0)
+    min_capability = min(map(int, built), default=0)
     gpu = torch.cuda.get_device_properties(index)
-    if 10 * gpu.major + gpu.minor >= oldest:
+    if 10 * gpu.major + gpu.minor >= min_capability:
         return None
     return (
         f"the {gpu.name} is too old: it has compute capability {gpu.major}.{gpu.minor}, "
-        f"and this PyTorch needs {oldest / 10} or more. Build {OTHER_PYTORCH}"
+        f"and this PyTorch needs {min_capability / 10} or more. Build {OTHER_PYTORCH}"
     )
 
 
 def choose_device(job: Job) -> Any:
-    """Where `auto` passes over a driver, the job folder's no_cuda.txt says why."""
+    """If `auto` picks the CPU although a driver is installed, the job folder's no_cuda.txt says why."""
     request = job["spec"]["device"]
     if request == "cpu":
         return torch.device("cpu")

@@ -17,7 +17,7 @@ AUTOCAST_TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
 MAX_GRADIENT_NORM = 1.0
 
 
-def wrapped(model: Any, spec: dict[str, Any], process: Process) -> Any:
+def with_ddp_and_compile(model: Any, spec: dict[str, Any], process: Process) -> Any:
     if process.world_size > 1:
         on_gpu = process.device.type == "cuda"
         torch.distributed.init_process_group("nccl" if on_gpu else "gloo")
@@ -27,7 +27,7 @@ def wrapped(model: Any, spec: dict[str, Any], process: Process) -> Any:
 
 def train(job: Job, model: Any, process: Process) -> None:
     spec, device = job["spec"], process.device
-    runner = wrapped(model, spec, process)
+    runner = with_ddp_and_compile(model, spec, process)
     optimizer = make_optimizer(job, model)
     scaler = torch.amp.GradScaler(device.type, enabled=spec["precision"] == "fp16")
     autocast_type = AUTOCAST_TYPES.get(spec["precision"])
@@ -37,12 +37,12 @@ def train(job: Job, model: Any, process: Process) -> None:
         with torch.autocast(device.type, autocast_type, enabled=autocast_type is not None):
             return module(**inputs).loss
 
-    held_out = make_loader(job, model, process, training=False) if spec["eval-every"] else []
+    eval_loader = make_loader(job, model, process, training=False) if spec["eval-every"] else []
     for done, batch in enumerate(make_loader(job, model, process, training=True), 1):
-        step, waiting = divmod(done, spec["grad-accum"])
-        with runner.no_sync() if waiting and process.world_size > 1 else nullcontext():
+        step, accumulated = divmod(done, spec["grad-accum"])
+        with runner.no_sync() if accumulated and process.world_size > 1 else nullcontext():
             scaler.scale(loss_of(runner, batch) / spec["grad-accum"]).backward()
-        if waiting:
+        if accumulated:
             continue
         scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], MAX_GRADIENT_NORM)
@@ -52,7 +52,7 @@ def train(job: Job, model: Any, process: Process) -> None:
         if spec["eval-every"] and step % spec["eval-every"] == 0:
             model.eval()
             with torch.no_grad():
-                print("eval_loss", torch.stack([loss_of(model, batch) for batch in held_out]).mean().item())
+                print("eval_loss", torch.stack([loss_of(model, batch) for batch in eval_loader]).mean().item())
             model.train()
         if spec["save-every"] and step % spec["save-every"] == 0 and process.rank == 0:
             model.save_pretrained(Path(job["folder"]) / "checkpoint")

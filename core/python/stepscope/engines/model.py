@@ -52,7 +52,7 @@ def freeze(model: Any, count: int) -> None:
             module.requires_grad_(False)
 
 
-def with_adapters(model: Any, rank: int, frozen_layers: int) -> Any:
+def with_lora(model: Any, rank: int, frozen_layers: int) -> Any:
     import peft
 
     usual = peft.utils.TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING.get(model.config.model_type)
@@ -93,7 +93,7 @@ def build_model(job: Job) -> Any:
         if hasattr(model, "_require_grads_hooks"):
             model.disable_input_require_grads()
     if spec["lora-rank"]:
-        model = with_adapters(model, spec["lora-rank"], spec["freeze-layers"])
+        model = with_lora(model, spec["lora-rank"], spec["freeze-layers"])
     return model.train()
 
 

@@ -22,7 +22,7 @@ class Process:
 
 
 def limit_memory_growth(limit_bytes: int) -> None:
-    """An allocation beyond this fails, which can be reported, instead of making the machine kill something."""
+    """An allocation beyond this raises an error that can be reported, instead of triggering the OOM killer."""
     used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if soft == resource.RLIM_INFINITY or used + limit_bytes < soft:
@@ -46,7 +46,7 @@ def set_up_process(job: Job) -> Process:
 
 
 def apply_memory_limit(job: Job, process: Process) -> None:
-    """Call once the libraries are imported: they are no part of what the limit is for."""
+    """Call once the libraries are imported: their memory should not count towards the limit."""
     limit = job["spec"]["memory-limit"] * 1e9 or job["available_memory_bytes"]
     if process.device.type == "cpu" and limit:
         limit_memory_growth(int(limit / job["spec"]["processes"]))

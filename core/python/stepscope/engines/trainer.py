@@ -69,16 +69,16 @@ def training_arguments(job: Job, process: Process) -> Any:
 
 def train(job: Job, model: Any, process: Process) -> None:
     training = make_loader(job, model, process, training=True)
-    held_out = make_loader(job, model, process, training=False) if job["spec"]["eval-every"] else None
+    eval_loader = make_loader(job, model, process, training=False) if job["spec"]["eval-every"] else None
     trainer = Trainer(
         model=model,
         args=training_arguments(job, process),
         train_dataset=training.dataset,
-        eval_dataset=None if held_out is None else held_out.dataset,
+        eval_dataset=None if eval_loader is None else eval_loader.dataset,
         optimizers=(make_optimizer(job, model), None),
     )
     trainer.get_train_dataloader = lambda: training
-    trainer.get_eval_dataloader = lambda _=None: held_out
+    trainer.get_eval_dataloader = lambda _=None: eval_loader
     # As in the other engines, a step's loss is the mean of its micro-batches' means.
     trainer.model_accepts_loss_kwargs = False
     trainer.train()

@@ -76,7 +76,7 @@ def text_column(table: Table, chosen: str, taken: int | None = None) -> int:
 
 
 def label_column(table: Table, text: int, task: str) -> int:
-    """The column of classes or of target texts, where the choice is plain."""
+    """The column of classes or of target texts, if exactly one fits."""
     named = named_column(table, CLASS_NAMES if task == "classification" else TARGET_NAMES, text)
     if named is not None:
         return named

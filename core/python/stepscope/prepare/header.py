@@ -24,19 +24,16 @@ def sample(text: str, delimiter: str) -> list[list[str]]:
     return rows
 
 
-def named_header(rows: list[list[str]], names: set[str]) -> int | None:
+def named_header(rows: list[list[str]], chosen: list[str]) -> int | None:
     """The early row that has the most well-known column names. A title has no second cell."""
+    names = {name_key(name) for name in [*TEXT_NAMES, *CLASS_NAMES, *TARGET_NAMES, *chosen] if name}
     scores = [len(names & set(map(name_key, row))) if sum(map(bool, row)) > 1 else 0 for row in rows[:MAX_PREAMBLE]]
     return scores.index(max(scores)) if any(scores) else None
 
 
-def usual_width(rows: list[list[str]]) -> tuple[int, float]:
+def most_common_width(rows: list[list[str]]) -> tuple[int, float]:
     width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
     return width, count / max(len(rows), 1)
-
-
-def column_names(chosen: list[str]) -> set[str]:
-    return {name_key(name) for name in [*TEXT_NAMES, *CLASS_NAMES, *TARGET_NAMES, *chosen] if name}
 
 
 def delimiter_of(text: str, chosen: list[str]) -> str | None:
@@ -44,8 +41,8 @@ def delimiter_of(text: str, chosen: list[str]) -> str | None:
 
     def fit(delimiter: str) -> tuple[bool, float]:
         rows = sample(text, delimiter)
-        width, share = usual_width(rows)
-        header = named_header(rows, column_names(chosen))
+        width, share = most_common_width(rows)
+        header = named_header(rows, chosen)
         named = header is not None and all(len(cell.split()) <= 4 for cell in rows[header])
         return named and (width > 1 or header == 0), share if width > 1 else 0
 
@@ -60,7 +57,7 @@ def looks_like_data(row: list[str], below: list[list[str]]) -> bool:
     return any(cell and any(other[index : index + 1] == [cell] for other in below) for index, cell in enumerate(row))
 
 
-def names_numbers(rows: list[list[str]]) -> bool:
+def has_header_over_numbers(rows: list[list[str]]) -> bool:
     """Whether the first row has a word above a column of numbers, as the second row of a header has."""
     columns = zip(*rows) if len(rows) > 3 else []
     return any(top.isalpha() and all(map(str.isdecimal, below)) for top, *below in columns)
@@ -68,9 +65,9 @@ def names_numbers(rows: list[list[str]]) -> bool:
 
 def find_header(rows: list[list[str]], chosen: list[str]) -> tuple[list[str], int]:
     """The names of the columns, and the index of the first row of data."""
-    width, _ = usual_width(rows[:SAMPLE_ROWS])
+    width, _ = most_common_width(rows[:SAMPLE_ROWS])
     first = next(index for index, row in enumerate(rows) if len(row) >= width)
-    header = named_header(rows, column_names(chosen))
+    header = named_header(rows, chosen)
     if header is None and not looks_like_data(rows[first], rows[first + 1 : SAMPLE_ROWS]):
-        header = first + 1 if names_numbers(rows[first + 1 : SAMPLE_ROWS]) else first
+        header = first + 1 if has_header_over_numbers(rows[first + 1 : SAMPLE_ROWS]) else first
     return ([str(number + 1) for number in range(width)], first) if header is None else (rows[header], header + 1)

@@ -12,10 +12,6 @@ PICKLES = ["pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*
 TOKENIZER_FILES = ["token*.json", "*_tokens*.json", "vocab.*", "merges.txt", "*.model"]
 
 
-def files_matching(folder: Path, patterns: list[str]) -> list[Path]:
-    return sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
-
-
 def fetch(job: Job, patterns: list[str]) -> list[Path]:
     """The model's files that match, downloaded first if it is on the hub."""
     if job.get("hub_id"):
@@ -28,7 +24,7 @@ def fetch(job: Job, patterns: list[str]) -> list[Path]:
                 f"--model {job['hub_id']}: this is no preset or folder, and it cannot be had from the "
                 f"Hugging Face hub ({first_line(error)})."
             ) from error
-    return files_matching(Path(job["model_folder"]), patterns)
+    return sorted({path for pattern in patterns for path in Path(job["model_folder"]).glob(pattern) if path.is_file()})
 
 
 def fetch_config(job: Job) -> None:

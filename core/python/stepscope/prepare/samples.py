@@ -51,7 +51,7 @@ def classes_of(table: Table, column: int, labels: list[str], known: list[str]) -
 
 
 def unlabelled(texts: list[str], task: str) -> Samples:
-    """Plain text still gives true timings."""
+    """Makes up labels or targets for plain text, since timings do not depend on them."""
     if task == "seq2seq":
         return Samples(texts, targets=texts, notes=["The data has no targets, so the model learns to copy its input."])
     note = "The data has no labels, so lines were given two classes in turn. Timings hold; the loss means nothing."

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from .columns import TEXT_NAMES, Table, name_key
-from .header import column_names, delimiter_of, find_header, named_header, sample
+from .header import delimiter_of, find_header, named_header, sample
 from .job import PrepareError, first_line
 
 DETECTED_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
@@ -45,10 +45,10 @@ def read_file(path: Path, chosen: list[str], encoding: str) -> Table:
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if suffixes & {".json", ".jsonl", ".ndjson"} or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return from_records(source, json_records(source, text))
-    csv.field_size_limit(sys.maxsize)  # It binds pandas too.
+    csv.field_size_limit(sys.maxsize)  # pandas's Python parser obeys this limit too.
     delimiter = delimiter_of(text, chosen)
     is_table = bool(suffixes & {".csv", ".tsv"})
-    if delimiter and (is_table or delimiter == "\t" or has_named_header(text, delimiter, chosen)):
+    if delimiter and (is_table or delimiter == "\t" or named_header(sample(text, delimiter), chosen) is not None):
         return read_delimited(source, text, delimiter, chosen)
     if is_table:
         return read_single_column(source, text, chosen)
@@ -87,7 +87,7 @@ def read_text(path: Path, encoding: str) -> str:
             f"{path}: this is not text, or it is damaged or in another encoding. Name that with --encoding, "
             "such as shift_jis, or save the file as UTF-8."
         )
-    # Joined files have marks in the middle, and DOS programs end a file with Ctrl-Z.
+    # Concatenated files have byte order marks in the middle, and DOS programs end a file with Ctrl-Z.
     return re.sub("\r\r\n|\r\n?", "\n", re.sub("[\x00\ufeff]", "", text)).rstrip("\x1a")
 
 
@@ -136,10 +136,6 @@ def read_delimited(source: str, text: str, delimiter: str, chosen: list[str]) ->
         if cells != columns:
             table.rows.append(cells + [""] * (len(columns) - len(cells)))
     return table
-
-
-def has_named_header(text: str, delimiter: str, chosen: list[str]) -> bool:
-    return named_header(sample(text, delimiter), column_names(chosen)) is not None
 
 
 def read_single_column(source: str, text: str, chosen: list[str]) -> Table:

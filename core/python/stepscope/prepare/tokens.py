@@ -20,7 +20,7 @@ MIN_ROWS_KEPT = 50_000
 Encoder = Callable[[list[str], int], list[list[int]]]
 
 
-def models_encoder(job: Job) -> Encoder:
+def pretrained_encoder(job: Job) -> Encoder:
     from transformers import AutoTokenizer
 
     try:
@@ -114,8 +114,7 @@ def prepare_examples(job: Job) -> None:
         ],
     )
     job["tokenizer_folder"] = job["model_folder"] if tokenizer_files else str(entry)
-    job["cached"] = entry.exists()
-    if not job["cached"]:
+    if not entry.exists():
         table = read_table(spec["data"], choices, limit, spec["encoding"])
         samples = take_samples(table, job["task"], choices[0], choices[1], known_classes(job), limit)
         fill_entry(job, samples, entry, has_tokenizer=bool(tokenizer_files))
@@ -123,11 +122,11 @@ def prepare_examples(job: Job) -> None:
 
 
 def fill_entry(job: Job, samples: Samples, entry: Path, has_tokenizer: bool) -> None:
-    """The entry appears whole or not at all."""
+    """Renames a finished folder into place, so that no other process sees a partial entry."""
     partial = entry.with_suffix(f".{os.getpid()}")
     partial.mkdir(parents=True, exist_ok=True)
     try:
-        encode = models_encoder(job) if has_tokenizer else fitted_encoder(job, samples, partial)
+        encode = pretrained_encoder(job) if has_tokenizer else fitted_encoder(job, samples, partial)
         write_examples(job, samples, encode, partial / "examples.safetensors")
         (partial / "about.json").write_text(json.dumps({"labels": samples.class_names, "notes": samples.notes}))
         if not entry.exists():

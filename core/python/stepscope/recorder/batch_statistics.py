@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from . import settings
 from .marks import Batch
 from .observations import Observations
@@ -13,17 +15,17 @@ class BatchStatistics:
     def __init__(self) -> None:
         self.replicas = 1
         self.cache_clearings = 0
-        self._batch_sizes: dict[int, int] = {}
-        self._accumulations: dict[int, int] = {}
-        self._longest_rows = _Mean()
+        self._batch_sizes: Counter[int] = Counter()
+        self._accumulations: Counter[int] = Counter()
+        self._max_row_lengths = _Mean()
         self._decoder_lengths = _Mean()
 
     def add(self, batches: list[Batch], row_lengths: list[list[int] | None], micro_batches: int) -> None:
-        self._accumulations[micro_batches] = self._accumulations.get(micro_batches, 0) + 1
+        self._accumulations[micro_batches] += 1
         for batch, rows in zip(batches, row_lengths):
-            self._batch_sizes[batch.samples] = self._batch_sizes.get(batch.samples, 0) + 1
+            self._batch_sizes[batch.samples] += 1
             if rows:
-                self._longest_rows.add(max(rows))
+                self._max_row_lengths.add(max(rows))
             if batch.decoder_length is not None:
                 self._decoder_lengths.add(batch.decoder_length)
 
@@ -33,7 +35,7 @@ class BatchStatistics:
         if self._accumulations:
             observations.observe(settings.GRAD_ACCUM, _most_common(self._accumulations))
         observations.fact("empty_cache_calls", self.cache_clearings)
-        observations.fact("longest_sequence_mean", self._longest_rows.value())
+        observations.fact("longest_sequence_mean", self._max_row_lengths.value())
         observations.fact("decoder_length", self._decoder_lengths.value())
 
 

@@ -23,7 +23,7 @@ class BatchMeter:
         self._tensor_type = torch.Tensor
         self._token_types = (torch.int64, torch.int32)
         self._mask_types = (torch.int64, torch.bool, torch.int32, torch.uint8)
-        self._copy_bytes = importlib.import_module("ctypes").string_at  # By now torch has paid for this import.
+        self._copy_bytes = importlib.import_module("ctypes").string_at  # torch has imported ctypes by now.
         self._can_read, self._read_later = reader.can_read, reader.read_later
         self._parameter_names: dict[type, tuple[str, ...]] = {}
         self.loader_batch_size: int | None = None
@@ -32,7 +32,7 @@ class BatchMeter:
 
     def of_call(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
         try:
-            batch = self._of_usual_call(args, kwargs)
+            batch = self._of_common_call(args, kwargs)
         except Exception:
             return None
         if batch is not None:
@@ -45,8 +45,8 @@ class BatchMeter:
         inputs.update(kwargs)
         return self.of(inputs)
 
-    def _of_usual_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
-        """The two commonest forms need no search. After a real model's kernels, every line here misses the cache."""
+    def _of_common_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
+        """Fast path for the two commonest forms. It is kept short because it runs with a cold CPU cache."""
         if args:
             if len(args) == 1 and not kwargs and type(args[0]) is self._tensor_type and args[0].is_floating_point():
                 shape = args[0].shape
@@ -74,7 +74,7 @@ class BatchMeter:
             self._collect(inputs, 0, tensors, 0)
             return self._measure(tensors) if tensors else None
         except Exception:
-            # Nested, sparse and transformed tensors refuse some of these questions. Their size stays unmeasured.
+            # Nested, sparse and transformed tensors raise on some of these calls. Their size stays unmeasured.
             return None
 
     def _collect(self, value: Any, name: Any, tensors: dict[Any, Any], depth: int) -> None:

@@ -1,4 +1,4 @@
-"""Speaks to the CUPTI collector, which the CUDA driver loads into the process under `--kernels cupti`."""
+"""Controls the CUPTI collector, which the CUDA driver loads into the process under `--kernels cupti`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .device_reader import DeviceReader
 
 
 class Collector:
-    """Without a collector it is never capturing, and stopping succeeds."""
+    """If no collector is loaded, `is_capturing` is false and `stop` succeeds."""
 
     def __init__(self, reader: DeviceReader) -> None:
         self._reader = reader

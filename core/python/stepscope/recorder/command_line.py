@@ -18,7 +18,7 @@ _PRECISIONS = {
 }
 _OFF = ("false", "no", "0", "f", "n", "off")
 
-# A script may mean something of its own by these, such as a global batch, so they count only when left unread.
+# A script may give these flags another meaning, such as a global batch, so they count only if no parser read them.
 _COUNTS = {
     settings.BATCH_SIZE: ("per_device_train_batch_size", "per_gpu_train_batch_size", "train_batch_size", "batch_size"),
     settings.GRAD_ACCUM: ("gradient_accumulation_steps", "accumulate_grad_batches", "grad_accum"),

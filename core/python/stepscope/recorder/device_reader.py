@@ -1,4 +1,4 @@
-"""Reads times and values from a GPU once it has got to them, so that the host never waits."""
+"""Reads times and values from a GPU asynchronously, so that the host never waits."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .marks import Backward, Call, Chunk
 
-# The most by which the GPU's clock is taken to run ahead of the host's.
+# The maximum rate at which the GPU's clock is assumed to drift ahead of the host's.
 _CLOCK_DRIFT = 1e-4
 
 
@@ -38,7 +38,7 @@ class DeviceReader:
     def time_on(self, device: Any) -> None:
         """The first device stays, since events of two GPUs cannot be compared."""
         if self.device is None and not self.is_capturing():
-            # From the other pool than the script's streams usually come from.
+            # Streams are pooled by priority, so a high-priority one is unlikely to be shared with the script.
             self._idle_stream = self._torch.cuda.Stream(device, priority=-1)
             self.device = device
 
@@ -53,13 +53,13 @@ class DeviceReader:
         return self._record_on(self._torch.cuda.current_stream(self.device))
 
     def can_read(self, tensor: Any) -> bool:
-        """To be asked before computing anything from a tensor: a capture would keep those kernels."""
+        """Call before computing anything from a tensor: a CUDA graph capture would record those kernels."""
         if type(tensor) is not self._torch.Tensor:
             return False
         return bool(tensor.is_cpu or (tensor.device == self.device and not self.is_capturing()))
 
     def read_later(self, tensor: Any) -> Any:
-        """The values now on a CPU, and a copy in flight on a GPU."""
+        """Returns a CPU tensor's values, or starts a non-blocking copy of a GPU tensor and returns that."""
         return tensor.tolist() if tensor.is_cpu else tensor.detach().to("cpu", non_blocking=True)
 
     def submit(self, chunk: Chunk) -> None:
@@ -72,19 +72,19 @@ class DeviceReader:
             self._release_finished()
 
     def drain(self) -> None:
-        """For the end of the run, when waiting costs the script nothing."""
+        """Waits for all pending reads. Call it at the end of the run, when waiting costs the script nothing."""
         self._has_failed |= self.is_capturing()
         self._release_finished(waits=True)
 
     def wait_for_devices(self) -> None:
-        """For the end of a capture of kernels, which would lose those that have not run."""
+        """Call before stopping a kernel trace, which would lose the kernels that have not run yet."""
         cuda = self._torch.cuda
         if not cuda.is_initialized() or self.is_capturing():
             return
         # After a device-side fault every call raises, and the script has seen that error already.
         with contextlib.suppress(RuntimeError):
             for device in range(cuda.device_count()):
-                if self._torch._C._cuda_hasPrimaryContext(device):  # Synchronising would make one.
+                if self._torch._C._cuda_hasPrimaryContext(device):  # Synchronising would create a context.
                     cuda.synchronize(device)
 
     def as_current_device(self) -> contextlib.AbstractContextManager[object]:

@@ -1,4 +1,4 @@
-"""Follows CUDA graphs: a capture runs nothing, and each replay of a graph that trains stands for what it saw."""
+"""Follows CUDA graphs: a capture runs no kernels, so the work seen during it is counted at each replay."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The one door between the script and the recorder: faults do not get out, and TorchDynamo does not get in."""
+"""Runs every hook so that its exceptions never reach the script and TorchDynamo never traces it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Keywords = dict[str, Any]
 class Guard:
     def __init__(self, on_fault: Callable[[Exception], None]) -> None:
         self.closed = False
-        # Dynamo folds torch's own function to True, and so traces a hook no further than its first line.
+        # Becomes torch's own function, which Dynamo folds to True, so that it traces only a hook's first line.
         self.is_compiling: Callable[[], bool] = bool
         self._on_fault = on_fault
         self._set_frame_compiler: Callable[[Any], Any] = id

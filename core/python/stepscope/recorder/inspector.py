@@ -17,8 +17,8 @@ from .requests import Requests
 
 _FIRST_STEPS = 2
 _INTERVAL_NS = 10_000_000_000
-# A probe may cost this share of the time until the next one.
-_TIME_SHARE = 1 / 2000
+# Probes are spaced so that they take at most this share of the run's time.
+_MAX_TIME_SHARE = 1 / 2000
 
 
 class Inspector:
@@ -37,7 +37,7 @@ class Inspector:
         self.has_compiled = False
 
     def step_begins(self, time: int, is_whole: bool) -> None:
-        """A step that is found to have begun a while ago would show only a part of the model."""
+        """A step whose start was detected late is not probed, since part of the model has already run."""
         self._step += 1
         is_due = self._probes < _FIRST_STEPS or time >= self._next_probe
         self.probe = Probe(self._torch) if is_due and is_whole else None
@@ -46,20 +46,20 @@ class Inspector:
         start = monotonic_ns()
         self._probes += 1
         model = None
-        with self._carrying_on("The process"):
+        with self._noting_errors("The process"):
             self._report_process(probe)
-        with self._carrying_on("The model"):
+        with self._noting_errors("The model"):
             model = TrainedModel(self._torch, probe)
             self._report_model(model)
             self._report_recomputation(probe)
-        with self._carrying_on("What was requested"):
+        with self._noting_errors("What was requested"):
             if not self._has_reported_requests:
                 self._has_reported_requests = True
                 self._requests.report(model, self._observations)
             self.planned_steps = self._requests.planned_steps()
             self._observations.fact("planned_steps", self.planned_steps)
         end = monotonic_ns()
-        self._next_probe = end + max(_INTERVAL_NS, int((end - start) / _TIME_SHARE))
+        self._next_probe = end + max(_INTERVAL_NS, int((end - start) / _MAX_TIME_SHARE))
         return model
 
     def place_in_job(self, rank: int | None, world_size: int, sharded_devices: int | None = None) -> None:
@@ -74,7 +74,7 @@ class Inspector:
 
     def report_matmul_speed(self) -> None:
         if self.device is not None and self.precision and not self.rank:
-            with self._carrying_on("The device's speed"):
+            with self._noting_errors("The device's speed"):
                 flops = matmul_flops(self._torch, self.device, self.precision)
                 self._observations.fact(f"matmul_flops.{self.precision}", flops)
 
@@ -96,15 +96,15 @@ class Inspector:
         model.report(self._observations)
 
     def _report_recomputation(self, probe: Probe) -> None:
-        size = probe.recomputation.largest_bytes()
+        size = probe.recomputation.max_bytes()
         if probe.recomputes and size and size > self._recomputed_bytes:
             self._recomputed_bytes = size
             self._observations.fact("recomputed_activation_bytes", size)
             self._observations.fact("recomputed_activation_step", self._step)
 
     @contextlib.contextmanager
-    def _carrying_on(self, subject: str) -> Iterator[None]:
-        """An object that cannot be inspected costs its settings, not the timing."""
+    def _noting_errors(self, subject: str) -> Iterator[None]:
+        """If an object cannot be inspected, its settings are left out and timing goes on."""
         try:
             yield
         except Exception as error:

@@ -1,4 +1,4 @@
-"""Settles the phases that only later events reveal: evaluation, and the parts of forward outside any module."""
+"""Relabels the phases that only later events reveal: evaluation, and the parts of forward outside any module."""
 
 from __future__ import annotations
 
@@ -28,22 +28,22 @@ class EvaluationFinder:
 
     def __init__(self) -> None:
         self._trained_modules: dict[int, bool] = {}  # Whether each was trained in training mode.
-        self._last_step_had_idle_calls = True
+        self._last_step_had_inference_calls = True
         self._modules: set[int] = set()
-        self._visitors: set[int] = set()
+        self._new_modules: set[int] = set()
 
     def relabel(self, marks: list[Mark], labels: list[str]) -> None:
         calls = [mark[2] for mark in marks if type(mark[2]) is Call]
         last_modules, self._modules = self._modules, {call.module for call in calls}
         if all(call.with_grad and call.in_training_mode for call in calls):
             self._trained_modules = {call.module: True for call in calls} or self._trained_modules
-            self._last_step_had_idle_calls = False
+            self._last_step_had_inference_calls = False
             return
         self._learn_trained_modules(calls)
         # A teacher runs in every step; an averaged copy of the model runs only when it is evaluated.
-        self._visitors = self._modules - last_modules - set(self._trained_modules) if last_modules else set()
+        self._new_modules = self._modules - last_modules - set(self._trained_modules) if last_modules else set()
         has_several_updates = sum(mark[2] is UPDATE for mark in marks) > 1
-        had_idle_calls = False
+        had_inference_calls = False
         for indexes in _rounds(marks):
             positions = [i for i in indexes if type(marks[i][2]) is Call]
             if not positions:
@@ -52,8 +52,8 @@ class EvaluationFinder:
                 has_fetch = labels[indexes[0]] is DATA
                 _label_evaluation(labels, indexes if has_fetch else range(positions[0], positions[-1] + 1))
             else:
-                had_idle_calls |= self._label_held_out_calls(marks, labels, positions, has_several_updates)
-        self._last_step_had_idle_calls = had_idle_calls
+                had_inference_calls |= self._label_held_out_calls(marks, labels, positions, has_several_updates)
+        self._last_step_had_inference_calls = had_inference_calls
 
     def _learn_trained_modules(self, calls: list[Call]) -> None:
         trained: dict[int, bool] = {}
@@ -71,14 +71,14 @@ class EvaluationFinder:
         for position in positions:
             call: Call = marks[position][2]
             trains_in_training_mode = self._trained_modules.get(call.module)
-            if trains_in_training_mode is None and (call.in_training_mode or call.module not in self._visitors):
+            if trains_in_training_mode is None and (call.in_training_mode or call.module not in self._new_modules):
                 continue
             if call.with_grad and call.in_training_mode == trains_in_training_mode:
                 first = None
                 continue
             found = True
             # What recurs in every step, such as a GAN's fakes or a Q-network's targets, is training.
-            if not self._last_step_had_idle_calls or not (call.in_training_mode or has_several_updates):
+            if not self._last_step_had_inference_calls or not (call.in_training_mode or has_several_updates):
                 _label_evaluation(labels, range(position if first is None else first, position + 1))
                 first = position
         return found

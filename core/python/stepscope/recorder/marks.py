@@ -1,4 +1,4 @@
-"""What the training thread notes down. Everything else is worked out from it later, on the writer's thread."""
+"""The raw events that the training thread records. The writer's thread derives everything else from them."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ UPDATE = "update"
 # Plain tuples, because a step makes a dozen.
 Mark = tuple[int, str, Any, Any]
 
-# A compile or a garbage collection: start, end and phase. It is cut out of whichever phase it interrupted.
-Pause = tuple[int, int, str]
+# Start, end and phase.
+Span = tuple[int, int, str]
 
 
 class Batch(NamedTuple):

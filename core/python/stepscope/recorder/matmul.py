@@ -1,4 +1,4 @@
-"""Measures what the training device reaches on a matrix multiply, once the script has finished."""
+"""Measures the training device's matmul throughput, once the script has finished."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
-_LONG_ENOUGH_S = 0.004
+_MIN_DURATION_S = 0.004
 _MAX_SIZE = 4096
 _REPEATS = 3
 
@@ -26,11 +26,11 @@ def matmul_flops(torch: Any, device: Any, precision: str) -> float | None:
 
 @contextlib.contextmanager
 def _tf32_switched(torch: Any, is_on: bool) -> Iterator[None]:
-    """Convolutions have a switch of their own, so a model's precision need not be that of its multiplies."""
+    """cuDNN has its own TF32 flag, so the matmul flag may differ from the model's precision."""
     backend = torch.backends.cuda.matmul
-    # The old switch refuses to be read once the script has used its successor.
-    has_successor = hasattr(torch.backends, "fp32_precision")
-    name, off, on = ("fp32_precision", "ieee", "tf32") if has_successor else ("allow_tf32", False, True)
+    # Reading `allow_tf32` raises once the script has set `fp32_precision`.
+    has_new_flag = hasattr(torch.backends, "fp32_precision")
+    name, off, on = ("fp32_precision", "ieee", "tf32") if has_new_flag else ("allow_tf32", False, True)
     before = getattr(backend, name)
     if (before == on) == is_on:
         yield
@@ -47,7 +47,7 @@ def _flops_at_full_size(torch: Any, device: Any, dtype: Any) -> float:
     while True:
         matrix = torch.linspace(-1, 1, size * size, device=device).to(dtype).view(size, size)
         seconds = min(_time_product(torch, matrix) for _ in range(_REPEATS))
-        if seconds >= _LONG_ENOUGH_S or size >= _MAX_SIZE:
+        if seconds >= _MIN_DURATION_S or size >= _MAX_SIZE:
             return 2 * size**3 / seconds
         size *= 2
 

@@ -15,7 +15,7 @@ from . import settings
 from .command_line import precision_named
 from .observations import Observations
 from .probe import Probe, precision_of
-from .sharding import WholeSizes, class_name, compute_dtype
+from .sharding import UnshardedSizes, class_name, compute_dtype
 
 _WRAPPERS = {
     "OptimizedModule": "_orig_mod",
@@ -37,7 +37,7 @@ class TrainedModel:
         self._probe = probe
         roots = [*probe.models.values(), *probe.frozen_models.values()]
         self.modules = list({id(module): module for root in roots for module in root.modules()}.values())
-        self.size_of = WholeSizes(self.modules).of
+        self.size_of = UnshardedSizes(self.modules).of
         owned = [p for module in self.modules for p in module._parameters.values() if p is not None]
         optimized = [p for item in probe.optimizers.values() for group in item.param_groups for p in group["params"]]
         self.parameters = list({id(p): p for p in owned or optimized if self.size_of(p)}.values())
@@ -53,7 +53,7 @@ class TrainedModel:
         return any(p.requires_grad for p in parameters), sum(map(self.size_of, parameters))
 
     def devices(self) -> list[Any]:
-        """Those holding parameters or replicas, the main one first. Where they are offloaded, the loss's."""
+        """Devices with parameters or DataParallel replicas, the main one first. With CPU offload, the loss's."""
         sizes: Counter[Any] = Counter()
         for parameter in self.parameters:
             sizes[parameter.device] += parameter.numel()
@@ -109,7 +109,7 @@ class TrainedModel:
         try:
             return bool(backend.allow_tf32)
         except RuntimeError:
-            # The old switch refuses to be read once the script has used its successor.
+            # Reading `allow_tf32` raises once the script has set `fp32_precision`.
             return bool((backend.conv if is_convolution else backend).fp32_precision == "tf32")
 
     def report(self, observations: Observations) -> None:
@@ -132,7 +132,7 @@ class TrainedModel:
             observations.fact("model_config", _config_text(self.config))
 
     def _trains(self, parameter: Any) -> bool:
-        # A teacher under no_grad still has requires_grad set. Sharding optimizers hold copies, and so match nothing.
+        # A teacher under no_grad still has requires_grad set. ZeRO optimizers hold copies, so no id matches.
         if not parameter.requires_grad:
             return False
         return id(parameter) in self._optimized or parameter.grad is not None or self._has_no_known_optimizer

@@ -1,4 +1,4 @@
-"""Looks closely at an occasional step, to observe what really runs."""
+"""Inspects an occasional step's modules, precision and loader, to observe the settings in effect."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from . import settings
 from .recomputation import Recomputation
-from .sharding import whole_shape
+from .sharding import unsharded_shape
 from .stacks import outside_frames
 
 _PRECISIONS = {"torch.float32": "fp32", "torch.float16": "fp16", "torch.bfloat16": "bf16", "torch.float64": "fp64"}
@@ -38,7 +38,7 @@ class Probe:
         self.recomputation = Recomputation()
         self.detects_anomalies = False
         self.clips_gradients = False
-        self.gradient_reductions = 0
+        self.gradient_reductions = 0  # DDP's all-reduces, which `no_sync` skips.
         self._root_calls = 0
 
     def root_called(self, module: Any) -> bool:
@@ -84,7 +84,7 @@ class Probe:
         tensor = self._torch.Tensor
         if not isinstance(weight, tensor) or not isinstance(output, tensor) or "Embedding" in type(module).__name__:
             return
-        precision, shape = precision_of(output.dtype), whole_shape(weight)
+        precision, shape = precision_of(output.dtype), unsharded_shape(weight)
         if precision and len(shape) > 1:
             self.weights_by_precision[precision, len(shape) > 2] += math.prod(shape)
 

@@ -75,7 +75,7 @@ def outcome_of(error: BaseException) -> tuple[str, str]:
 
 
 def explain_missing_steps(recorder: Recorder) -> None:
-    """Speaks only for a script that ran by itself: a launcher such as torchrun takes no steps either."""
+    """Notes why no step was seen, but only in a single-process run: torchrun itself takes no steps either."""
     training = recorder.training
     if training is None or training.steps or training.updates.is_pending() or recorder.guard.closed:
         return

@@ -71,7 +71,7 @@ def report_devices(torch: Any, devices: list[Any], observations: Observations) -
 
 
 def _visible_gpus(torch: Any) -> str | None:
-    """NVML lists hidden GPUs too. Only CUDA knows for sure which the numbers mean, but it is not started for that."""
+    """NVML ignores CUDA_VISIBLE_DEVICES. Its indexes are resolved to UUIDs only if CUDA is already initialised."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     if chosen is None or not torch.cuda.is_initialized():
         return chosen
@@ -80,7 +80,7 @@ def _visible_gpus(torch: Any) -> str | None:
 
 
 def _uuid(torch: Any, device: Any, properties: Any) -> str | None:
-    """As NVML spells it. PyTorch reports it from 2.5 on; before that its own NVML helpers know."""
+    """The UUID in NVML's format. PyTorch reports it from 2.5 on; before that its own NVML helpers know."""
     if hasattr(properties, "uuid"):
         return f"GPU-{properties.uuid}"
     try:

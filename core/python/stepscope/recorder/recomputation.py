@@ -13,11 +13,11 @@ class Recomputation:
 
     def __init__(self) -> None:
         self._storages: dict[int, tuple[Any, Any, int]] = {}
-        self._largest: int | None = None
+        self._max_bytes: int | None = None
         self._is_readable = True
 
     def region_recomputed(self, saved: Iterable[Any], inputs: Iterable[Any]) -> None:
-        """Checkpointing keeps a region's inputs too, so they are no extra."""
+        """Checkpointing keeps a region's inputs too, so they are not counted."""
         from torch.multiprocessing.reductions import StorageWeakRef
 
         try:
@@ -41,12 +41,12 @@ class Recomputation:
         for reference, device, size in storages.values():
             by_device[device] += size if reference.expired() else 0
         if by_device:
-            self._largest = max(self._largest or 0, *by_device.values())
+            self._max_bytes = max(self._max_bytes or 0, *by_device.values())
 
-    def largest_bytes(self) -> int | None:
-        """Of one backward pass on one device."""
+    def max_bytes(self) -> int | None:
+        """The most bytes that one backward pass recomputed on one device."""
         self.pass_ended()
-        return self._largest if self._is_readable else None
+        return self._max_bytes if self._is_readable else None
 
 
 def _nodes_behind(outputs: Iterable[Any]) -> set[Any]:

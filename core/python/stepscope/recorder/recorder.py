@@ -47,8 +47,8 @@ class Recorder:
         self._is_finished = self._has_failed = self._is_at_limit = False
 
     def open_journal(self) -> None:
-        """Processes that never train, such as a loader's workers, leave no journal."""
-        self.writer.open(self.options.folder)
+        """Deferred in child processes, so that those that never train, such as loader workers, leave no journal."""
+        self.writer.journal = self.writer.journal or journal.Journal(self.options.folder, "recorder")
         report_versions(self.observations)
         self.writer.flush()
 

@@ -14,7 +14,7 @@ from .model_report import TrainedModel
 from .observations import Observations
 from .sharding import is_sharded
 
-_FRAMEWORKS_BY_RANK = ("loop", "accelerate", "lightning", "trainer")
+_FRAMEWORKS_BY_PRIORITY = ("loop", "accelerate", "lightning", "trainer")
 
 
 class Requests:
@@ -25,24 +25,22 @@ class Requests:
         self.anomaly_source = ""
         self.planned_steps: Callable[[], int | None] = lambda: None
         self._settings: dict[str, tuple[object, str]] = {}
-        self._moves: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._destinations: dict[int, tuple[str, str]] = {}
+        self._moves: dict[int, tuple[weakref.ref[Any], tuple[str, str]]] = {}
 
     def uses_framework(self, name: str) -> None:
         """Trainer is built on Accelerate, so the outer one names the run."""
-        self.framework = max(self.framework, name, key=_FRAMEWORKS_BY_RANK.index)
+        self.framework = max(self.framework, name, key=_FRAMEWORKS_BY_PRIORITY.index)
 
     def add(self, key: str, value: object, source: str) -> None:
         self._settings[key] = (value, source)
 
     def module_moved(self, module: Any, device: str, source: str) -> None:
-        self._moves[id(module)] = module
-        self._destinations = {key: value for key, value in self._destinations.items() if key in self._moves}
-        self._destinations.pop(id(module), None)  # They stay in the order of the moves.
-        self._destinations[id(module)] = (device, source)
+        # In the order of each live module's last move.
+        self._moves = {key: move for key, move in self._moves.items() if move[0]() is not None and key != id(module)}
+        self._moves[id(module)] = (weakref.ref(module), (device, source))
 
     def report(self, model: TrainedModel | None, observations: Observations) -> None:
-        """Later records win. A device that the framework was told outranks a move, and a flag outranks both."""
+        """Later records win, so a flag overrides the framework's arguments, and those override `.to()`."""
         move = self._deciding_move(model) if model is not None else None
         if move is not None:
             observations.request(settings.DEVICE, *move)
@@ -52,11 +50,11 @@ class Requests:
             self.command_line.report(sys.argv[1:], observations)
 
     def _deciding_move(self, model: TrainedModel) -> tuple[str, str] | None:
-        """A move of most of the model that was undone, or else the one that put it where it trains."""
+        """The `.to()` of most of the model that a framework undid, or else the one that put it where it trains."""
         trained = set(map(id, model.modules))
         last_moves: dict[int, tuple[str, str]] = {}
-        for key, move in self._destinations.items():
-            module = self._moves.get(key)
+        for key, (reference, move) in self._moves.items():
+            module = reference()
             if module is not None and key in trained:
                 last_moves.update((id(p), move) for each in module.modules() for p in each._parameters.values())
         kept: Counter[tuple[str, str]] = Counter()
@@ -65,7 +63,7 @@ class Requests:
             last = last_moves.get(id(parameter))
             if last is not None and last[0] != "meta":
                 (kept if _is_on(parameter.device, last[0]) else undone)[last] += model.size_of(parameter)
-        # A plain loop's model moves only at the script's word, and one to be sharded is loaded on the CPU first.
+        # Only frameworks move a model unasked, and with FSDP or ZeRO it is normal to load it on the CPU first.
         is_moved_unasked = self.framework != "loop" and not is_sharded(model.modules)
         if is_moved_unasked and 2 * sum(undone.values()) > sum(map(model.size_of, model.parameters)):
             return undone.most_common(1)[0][0]

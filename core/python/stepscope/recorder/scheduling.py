@@ -1,4 +1,4 @@
-"""How the training thread gets its turn: from the interpreter, and from the operating system."""
+"""Tunes the GIL's switch interval for sampling, and measures the training thread's wait for a core."""
 
 from __future__ import annotations
 
@@ -8,34 +8,34 @@ from time import monotonic_ns
 from types import FrameType
 
 _DEFAULT_SWITCH_INTERVAL_S = 0.005
-_PROMPT_SWITCH_INTERVAL_S = 0.0001
+_FAST_SWITCH_INTERVAL_S = 0.0001
 
 
-class PromptSwitching:
+class FastGilSwitching:
     """Lets the sampler interrupt Python code when it wakes.
 
-    By default it would wait 5 ms, and afresh after each tiny operator, and so blame the next large operator.
-    Threads that compute would switch too often, so this holds only while the script's other threads are idle.
+    By default it waits 5 ms for the GIL. Each tiny operator restarts that wait, so samples land on the next large one.
+    Busy threads would switch too often, so the interval is short only while the script's other threads are idle.
     """
 
     def __init__(self) -> None:
         self._positions: list[tuple[int, int]] = []
-        self._is_prompt = False
+        self._is_fast = False
 
     def update(self, other_threads: Mapping[int, FrameType]) -> None:
         positions = [(id(frame.f_code), frame.f_lasti) for frame in other_threads.values()]
         are_idle, self._positions = positions == self._positions, positions
         if not are_idle:
             self.restore()
-        elif not self._is_prompt and sys.getswitchinterval() == _DEFAULT_SWITCH_INTERVAL_S:
-            sys.setswitchinterval(_PROMPT_SWITCH_INTERVAL_S)
-            self._is_prompt = True
+        elif not self._is_fast and sys.getswitchinterval() == _DEFAULT_SWITCH_INTERVAL_S:
+            sys.setswitchinterval(_FAST_SWITCH_INTERVAL_S)
+            self._is_fast = True
 
     def restore(self) -> None:
         # The interpreter stores whole microseconds. Any other value is the script's own.
-        if self._is_prompt and abs(sys.getswitchinterval() - _PROMPT_SWITCH_INTERVAL_S) < 2e-6:
+        if self._is_fast and abs(sys.getswitchinterval() - _FAST_SWITCH_INTERVAL_S) < 2e-6:
             sys.setswitchinterval(_DEFAULT_SWITCH_INTERVAL_S)
-        self._is_prompt = False
+        self._is_fast = False
 
 
 class CoreWait:

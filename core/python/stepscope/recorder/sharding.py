@@ -1,4 +1,4 @@
-"""What FSDP and ZeRO hide of a model: its whole size, and the type that it computes in."""
+"""Finds the unsharded size and the compute dtype of a model under FSDP or ZeRO."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ def is_sharded(modules: Iterable[Any]) -> bool:
     return any(base.__name__ in _SHARDING_CLASSES for kind in kinds for base in kind.__mro__)
 
 
-def whole_shape(parameter: Any) -> Sequence[int]:
-    """Of packed 4-bit and ZeRO-3 parameters too, whose storage has another."""
+def unsharded_shape(parameter: Any) -> Sequence[int]:
+    """The logical shape, which for packed 4-bit and ZeRO-3 parameters differs from the stored one."""
     if "Uninitialized" in type(parameter).__name__:
         return (0,)
     packed = getattr(getattr(parameter, "quant_state", None), "shape", None)
@@ -23,7 +23,7 @@ def whole_shape(parameter: Any) -> Sequence[int]:
     return shape
 
 
-class WholeSizes:
+class UnshardedSizes:
     """Counts a parameter's weights over all ranks. FSDP 1 registers only this rank's share of them."""
 
     def __init__(self, modules: Iterable[Any]) -> None:
@@ -36,7 +36,7 @@ class WholeSizes:
 
     def of(self, parameter: Any) -> int:
         size = self._sizes.get(id(parameter)) or getattr(parameter, "ds_numel", None)
-        return int(size or math.prod(whole_shape(parameter)))
+        return int(size or math.prod(unsharded_shape(parameter)))
 
 
 def compute_dtype(module: Any) -> Any:

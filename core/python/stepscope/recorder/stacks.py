@@ -1,4 +1,4 @@
-"""Names the user's own line for sampled time."""
+"""Attributes stack samples to lines of the user's own code."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from ..journal import Record
 from .frames import caller_of
-from .marks import BACKWARD, COMPILE, FORWARD, GC, OPTIMIZER, Mark
+from .marks import BACKWARD, COMPILE, FORWARD, GC, OPTIMIZER, Mark, Span
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 
-# These only drive the loop, so what they call says more than they do.
+# These modules only drive the loop, so a sample is named after the function that they call.
 _LOOP_DRIVERS = (
     "transformers.trainer",
     "trl.trainer",
@@ -72,7 +72,7 @@ def locate(innermost: FrameType | None, enters_model: bool = False) -> Place | N
     if not frames:
         return None
     names = [frame.f_code.co_name for frame in frames]
-    # Of a model that is being evaluated, the line that calls it says more than the layer that is running.
+    # During evaluation, the line that calls the model is more useful than the layer that is running.
     first = len(names) - names[::-1].index("forward") if "forward" in names and not enters_model else 0
     depth = next((i for i in range(first, len(frames)) if is_users_file(frames[i].f_code.co_filename)), 0)
     frame = frames[depth]
@@ -93,15 +93,11 @@ def _function_name(frame: FrameType) -> str:
     return re.sub(r"(\.<\w+>)+$", "", getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
 
 
-def _source_line(file: str, line: int) -> str:
-    import linecache  # Costs start-up time, and torch has imported it by now.
-
-    return linecache.getline(file, line)
-
-
 @functools.lru_cache(maxsize=1024)
 def _assigns_loss(file: str, line: int) -> bool:
-    return bool(re.match(_ASSIGNS_LOSS, _source_line(file, line)))
+    import linecache  # Costs start-up time, and torch has imported it by now.
+
+    return bool(re.match(_ASSIGNS_LOSS, linecache.getline(file, line)))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -131,11 +127,11 @@ class SiteTable:
         self._totals: Counter[tuple[str, Place]] = Counter()
         self._loss_votes = 0
 
-    def add_sample(self, time: int, duration: int, place: Place, in_model: Place | None = None) -> None:
+    def add_sample(self, time: int, duration: int, place: Place, in_model: Place | None) -> None:
         self._samples.append((time, duration, place, in_model))
 
     def add_collection(self, time: int, duration: int, place: Place) -> None:
-        """The garbage collector holds the interpreter, so it is timed exactly and not sampled."""
+        """The garbage collector holds the GIL, so it is timed exactly and not sampled."""
         self._collections.append((time, duration, place))
 
     def gaps_hold_the_loss(self, marks: list[Mark], gaps: list[int]) -> bool:
@@ -147,7 +143,7 @@ class SiteTable:
                 self._loss_votes += 1 if place.is_model_code else -1
         return self._loss_votes >= 0
 
-    def attribute(self, spans: list[tuple[int, int, str]], counts: bool) -> None:
+    def attribute(self, spans: list[Span], counts: bool) -> None:
         if not spans:
             return
         first, last = spans[0][0], spans[-1][1]

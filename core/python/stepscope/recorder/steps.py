@@ -23,18 +23,16 @@ from .marks import (
     Call,
     Chunk,
     Mark,
-    Pause,
     Replay,
+    Span,
 )
 from .stacks import SiteTable
-
-Span = tuple[int, int, str]
 
 _MAX_SHAPES = 8
 
 
 class StepBuilder:
-    def __init__(self, pauses: deque[Pause], sites: SiteTable, statistics: BatchStatistics) -> None:
+    def __init__(self, pauses: deque[Span], sites: SiteTable, statistics: BatchStatistics) -> None:
         self._pauses = pauses
         self._sites = sites
         self._statistics = statistics
@@ -117,11 +115,11 @@ class StepBuilder:
             end = max(start, marks[i + 1][0], chunk.device_times[i])
             rest = end - start
             for pause_start, pause_end, phase in pauses:
-                # The GPU feels a pause only once it has worked off the earlier phases.
-                felt = min(pause_end, marks[i + 1][0]) - max(pause_start, start)
-                if felt > 0:
-                    self._device_ns[phase] += felt
-                    rest -= felt
+                # A host pause stalls the GPU only after it has finished the earlier phases.
+                stalled = min(pause_end, marks[i + 1][0]) - max(pause_start, start)
+                if stalled > 0:
+                    self._device_ns[phase] += stalled
+                    rest -= stalled
             self._device_ns[labels[i]] += rest
             start = end
         self._device_time = start
@@ -198,7 +196,7 @@ def _spans(marks: list[Mark], labels: list[str], first: int) -> list[Span]:
 
 
 def _with_replays(marks: list[Mark], labels: list[str]) -> tuple[list[Mark], list[str]]:
-    """Puts what each replayed graph saw in the place of its mark."""
+    """Replaces each CUDA graph replay's mark with the marks from its capture."""
     if not any(type(mark[2]) is Replay for mark in marks):
         return marks, labels
     pairs = [

@@ -8,20 +8,7 @@ from collections.abc import Callable
 from time import monotonic_ns
 from typing import Any
 
-from .marks import (
-    BACKWARD,
-    CHECKPOINT,
-    DATA,
-    EVAL,
-    FORWARD,
-    GENERATE,
-    OPTIMIZER,
-    OTHER,
-    UPDATE,
-    Chunk,
-    Mark,
-    Replay,
-)
+from .marks import BACKWARD, CHECKPOINT, DATA, EVAL, FORWARD, GENERATE, OPTIMIZER, OTHER, UPDATE, Chunk, Mark, Replay
 
 _ANY_PHASE = frozenset({DATA, FORWARD, BACKWARD, OPTIMIZER, EVAL, CHECKPOINT, GENERATE})
 
@@ -73,7 +60,7 @@ class Tracker:
         if phase not in _INTERRUPTED_BY[outer] or get_ident() != self.thread:
             return None
         if len(self.marks) > _MAX_MARKS:
-            self._shed_marks()
+            self._flush_marks()
         self.switch(phase, detail)
         return outer
 
@@ -98,7 +85,7 @@ class Tracker:
         self.thread, self.probing = state
 
     def begin_capture(self) -> None:
-        """What runs while a CUDA graph is captured is only noted down, and ends no step."""
+        """Marks made during a CUDA graph capture are kept apart for its replays, and end no step."""
         self._before_capture = (self.marks, self._updated_in_cycle, self._last_update_mark)
         self.marks, self._updated_in_cycle, self._capture_ends_step = [self.marks[-1]], [], False
 
@@ -122,7 +109,7 @@ class Tracker:
             self.thread = get_ident()
 
     def optimizer_updated(self, optimizer: int, outer: str) -> None:
-        """Several optimizers make one step, which ends with the last of them before the first comes round again."""
+        """With several optimizers, as in a GAN, a step ends at the last update before any of them repeats."""
         self.updates += 1
         if optimizer in self._updated_in_cycle:
             self._last_in_cycle = self._updated_in_cycle[-1]
@@ -158,7 +145,7 @@ class Tracker:
         self.switch(self.phase)
         self._cut(len(self.marks) - 1, ends_step, just_now=True)
 
-    def _shed_marks(self) -> None:
+    def _flush_marks(self) -> None:
         self.end_step_at_last_update()
         self.cut_here(ends_step=False)
 

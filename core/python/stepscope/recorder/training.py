@@ -1,4 +1,4 @@
-"""What the hooks tell of the training loop, and what follows when a step ends."""
+"""Handles the hooks' events from the training loop, and the work at the end of each step."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Options(NamedTuple):
 
 
 class Training:
-    """It exists from the moment that torch is imported."""
+    """Created when torch is imported, whether or not the process goes on to train."""
 
     def __init__(
         self,
@@ -117,7 +117,7 @@ class Training:
         return tracker.enter(FORWARD, call)
 
     def _may_start_micro_batch(self, call: Call) -> bool:
-        """The first call since a fetch or a backward pass does, and so does training that follows evaluation."""
+        """True for the first call since a fetch or a backward pass, and for training that follows evaluation."""
         last = self._measured_call
         if last is None or (call.with_grad and not last.with_grad):
             return True
@@ -131,10 +131,10 @@ class Training:
             self.tracker.probing = False
             self.tracker.switch(outer)
 
-    def pass_begins(self, args: tuple[Any, ...], _: object) -> str | None:
+    def epoch_begins(self, args: tuple[Any, ...], _: object) -> str | None:
         outer = self.tracker.enter(DATA, EPOCH_START)
         if outer is not None:
-            self._worker_starts.pass_begins(args[0])
+            self._worker_starts.epoch_begins(args[0])
         return outer
 
     def fetch_begins(self, args: tuple[Any, ...], _: object) -> str | None:
@@ -162,7 +162,7 @@ class Training:
         return self._backward_begins(outputs[0] if type(outputs) is tuple and len(outputs) == 1 else outputs)
 
     def _backward_begins(self, loss: Any) -> str | None:
-        if not self._claims(BACKWARD):
+        if not self._accepts_training(BACKWARD):
             return None
         if self.updates.needs_checking:
             self.updates.check(is_past_forward=True)
@@ -191,15 +191,12 @@ class Training:
     def update_begins(self, optimizer: Any, caller: CodeType) -> None:
         if self.tracker.phase is BACKWARD:
             self.updates.began_in_backward = True
-        elif self._claims(FORWARD) or self.tracker.accepts(OPTIMIZER):
+        elif self._accepts_training(FORWARD) or self.tracker.accepts(OPTIMIZER):
             self.updates.begins(caller)
             if self.inspector.probe is not None:
                 self.inspector.probe.optimizers[id(optimizer)] = optimizer
 
-    def update_ends(self, optimizer: Any) -> None:
-        self.updates.ends(optimizer)
-
-    def _claims(self, phase: str) -> bool:
+    def _accepts_training(self, phase: str) -> bool:
         """Whether this is training on the thread that is followed. The first training opens the journal."""
         if not self.tracker.accepts(phase):
             self.tracker.follow_this_thread(self._has_trained)
@@ -260,7 +257,7 @@ class Training:
             self._train_on_gpu(device)
 
     def _find_gpu_of(self, module: Any, with_grad: bool) -> None:
-        """So that the first step is timed on the device too."""
+        """Finds the GPU before the first probe reports, so that the first step is timed on the device too."""
         if self.steps or not with_grad:
             return
         weight = next(self.torch.nn.Module.parameters(module), None)
@@ -272,7 +269,7 @@ class Training:
         if self._reader.device is not None:
             self.tracker.record_event = self._reader.record_event
             self._memory.device = self._reader.device.index
-            self._writer.watch_gpu(self._memory)
+            self._writer.gpu_memory = self._memory
 
     def finish(self, succeeded: bool) -> None:
         self.tracker.end_capture()
@@ -281,8 +278,8 @@ class Training:
         self.window.finish(self.steps)
         self._reader.drain()
         self._memory.finish()
-        if self.updates.guesswork:
-            self._writer.observations.note("steps_inferred", self.updates.guesswork)
+        if self.updates.inferred_steps_note:
+            self._writer.observations.note("steps_inferred", self.updates.inferred_steps_note)
         if self.steps and succeeded and not self._reader.is_capturing():
             self.inspector.report_matmul_speed()
 

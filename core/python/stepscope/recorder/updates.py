@@ -24,7 +24,7 @@ class UpdateWatcher:
         self._weight_version = 0
         self.needs_checking = False
         self.began_in_backward = False
-        self.guesswork = ""
+        self.inferred_steps_note = ""
 
     def begins(self, hook_caller: CodeType) -> None:
         if self._depth:
@@ -48,19 +48,19 @@ class UpdateWatcher:
             self.began_in_backward = False
             tracker.end_step()
         elif tracker.updates or self._depth:
-            self.guesswork = ""
+            self.inferred_steps_note = ""
         elif tracker.optimizers:
             self._watch_a_weight()
         else:
-            self.guesswork = _BY_HAND
+            self.inferred_steps_note = _BY_HAND
             tracker.end_step()
 
     def check(self, is_past_forward: bool = False) -> None:
-        """For the start of new work, while `needs_checking` is set."""
+        """Detects a failed or unseen update. Call it when new work starts and `needs_checking` is set."""
         if self._depth:
             self._recover_from_error(running_updates=1)
         elif self._weight_has_changed():
-            self._weight, self.needs_checking, self.guesswork = None, False, _UNSEEN
+            self._weight, self.needs_checking, self.inferred_steps_note = None, False, _UNSEEN
             if is_past_forward:
                 self._tracker.end_step_after_last_backward()
             else:
@@ -75,7 +75,8 @@ class UpdateWatcher:
             self.check(is_past_forward=True)
 
     def _watch_a_weight(self) -> None:
-        groups = (group for optimizer in list(self._tracker.optimizers.values()) for group in _groups(optimizer))
+        optimizers = list(self._tracker.optimizers.values())
+        groups = (group for optimizer in optimizers for group in vars(optimizer).get("param_groups", ()))
         weight = next((weight for group in groups for weight in group["params"] if weight.grad is not None), None)
         if weight is not None:
             self._weight, self._weight_version, self.needs_checking = weakref.ref(weight), weight._version, True
@@ -95,7 +96,3 @@ class UpdateWatcher:
             self._depth, self.needs_checking = 0, False
             if self._tracker.phase is OPTIMIZER:
                 self._tracker.switch(self._outer_phase)
-
-
-def _groups(optimizer: Any) -> Any:
-    return vars(optimizer).get("param_groups", ())

@@ -15,8 +15,8 @@ from .device_reader import DeviceReader
 from .observations import Observations
 
 _WARMUP_STEPS = 3
-_USUAL_FIRST_STEP = 15
-_USUAL_LENGTH = 3
+_DEFAULT_FIRST_STEP = 15
+_DEFAULT_LENGTH = 3
 _MIN_CLEAN_STEPS = 3
 _ENOUGH_CLEAN_NS = 20_000_000_000
 _SLOW_STEP_NS = 2_000_000_000
@@ -58,10 +58,14 @@ class KernelWindow:
             self._clean_steps += 1
             self._clean_ns += last_duration
         with self._giving_up_on_error():
-            if self._profiler is not None:
-                self._advance(index)
-            elif last_was_clean and self._is_due(index):
-                self._start(index)
+            if self._profiler is None:
+                if last_was_clean and self._is_due(index):
+                    self._start(index)
+            elif index >= self._end_step:
+                self._stop(keep=True)
+            else:
+                self._close_range()
+                self._open_range(index)
 
     def script_profiles(self) -> None:
         """Only one profiler can run, and the script's own comes first."""
@@ -101,16 +105,16 @@ class KernelWindow:
     def _is_due(self, index: int) -> bool:
         if self._clean_steps < _MIN_CLEAN_STEPS:
             return False
-        is_near_end = self.last_step is not None and index + _USUAL_LENGTH >= self.last_step
-        has_waited = index >= _USUAL_FIRST_STEP or self._clean_ns >= _ENOUGH_CLEAN_NS
+        is_near_end = self.last_step is not None and index + _DEFAULT_LENGTH >= self.last_step
+        has_waited = index >= _DEFAULT_FIRST_STEP or self._clean_ns >= _ENOUGH_CLEAN_NS
         # The collector cannot resume after a profiler, so the window waits for it.
         return is_near_end or (has_waited and not self._collector.is_capturing())
 
     def _start(self, index: int) -> None:
         mean_ns = self._clean_ns // self._clean_steps
         on_gpu = self._reader.device is not None
-        # The first step holds the profiler's start-up, during which a GPU runs dry.
-        length = 1 + on_gpu if mean_ns >= _SLOW_STEP_NS else _USUAL_LENGTH
+        # The first step holds the profiler's start-up, which leaves a GPU idle.
+        length = 1 + on_gpu if mean_ns >= _SLOW_STEP_NS else _DEFAULT_LENGTH
         self._attempts_left -= 1
         self._step_was_profiled = True
         self._first_step, self._end_step = index, index + length
@@ -126,13 +130,6 @@ class KernelWindow:
             self._profiler = profile(**options).__enter__()
         self.deadline = monotonic_ns() + 3 * length * mean_ns + _OVERRUN_ALLOWANCE_NS
         self._open_range(index)
-
-    def _advance(self, index: int) -> None:
-        if index >= self._end_step:
-            self._stop(keep=True)
-        else:
-            self._close_range()
-            self._open_range(index)
 
     def _open_range(self, index: int) -> None:
         self._step_range = self._profiler_module.record_function(f"ProfilerStep#{index}")

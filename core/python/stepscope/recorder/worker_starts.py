@@ -17,7 +17,7 @@ class WorkerStarts:
         self._restarts = self._total = 0
         self.is_pending = False
 
-    def pass_begins(self, loader: Any) -> None:
+    def epoch_begins(self, loader: Any) -> None:
         self.is_pending = bool(getattr(loader, "num_workers", 0)) and not getattr(loader, "persistent_workers", False)
         self._began, self._waited = monotonic_ns(), 0
 

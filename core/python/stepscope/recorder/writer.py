@@ -12,22 +12,22 @@ from ..journal import Journal, Record
 from .batch_statistics import BatchStatistics
 from .device_memory import PeakMemory
 from .frames import current_frames
-from .marks import BACKWARD, FORWARD, OPTIMIZER, Chunk, Pause
+from .marks import BACKWARD, FORWARD, OPTIMIZER, Chunk, Span
 from .observations import Observations
-from .scheduling import CoreWait, PromptSwitching
+from .scheduling import CoreWait, FastGilSwitching
 from .stacks import SiteTable, locate
 from .steps import StepBuilder
 from .tracker import Tracker
 
 _FLUSH_INTERVAL_NS = 250_000_000
-# Each sample takes the interpreter from the script, so they thin out as they add up.
+# Each sample takes the GIL from the script, so the interval grows as the run goes on.
 _MIN_SAMPLE_INTERVAL_S = 0.01
 _MAX_SAMPLE_INTERVAL_S = 0.1
 _INTERVAL_GROWTH = 1.01
-# Multiples of the golden ratio never fall into step with the training loop.
+# Jitter from multiples of the golden ratio keeps samples from aliasing with the training loop.
 _GOLDEN_RATIO = 0.6180339887
 _MAX_PAUSES = 10_000
-_EXIT_PATIENCE_S = 10
+_EXIT_TIMEOUT_S = 10
 
 
 def resident_memory() -> int | None:
@@ -45,23 +45,17 @@ class Writer:
         self._on_fault = on_fault
         self.journal: Journal | None = None
         self.chunks: deque[Chunk] = deque()
-        self.pauses: deque[Pause] = deque(maxlen=_MAX_PAUSES)
+        # Compiles and garbage collections, which are cut out of whichever phase they interrupted.
+        self.pauses: deque[Span] = deque(maxlen=_MAX_PAUSES)
         self.sites = SiteTable()
         self.statistics = BatchStatistics()
-        self._gpu_memory: PeakMemory | None = None
+        self.gpu_memory: PeakMemory | None = None
         self.is_collecting = False
-        self.switching = PromptSwitching()
+        self.switching = FastGilSwitching()
         self._core_wait: CoreWait | None = None
         self._builder = StepBuilder(self.pauses, self.sites, self.statistics)
         self._stop_signal = _thread.allocate_lock()
         self._running = _thread.allocate_lock()
-
-    def open(self, folder: str) -> None:
-        if self.journal is None:
-            self.journal = Journal(folder, "recorder")
-
-    def watch_gpu(self, memory: PeakMemory) -> None:
-        self._gpu_memory = memory
 
     def start_thread(self) -> None:
         self._core_wait = CoreWait(_thread.get_native_id())
@@ -78,7 +72,7 @@ class Writer:
         """Returns False if the thread is stuck, as on a dead network file system."""
         if self._stop_signal.locked():
             self._stop_signal.release()
-        return self._running.acquire(timeout=_EXIT_PATIENCE_S)
+        return self._running.acquire(timeout=_EXIT_TIMEOUT_S)
 
     def flush(self, is_last: bool = False) -> None:
         if self.journal is None:
@@ -92,7 +86,7 @@ class Writer:
             self.statistics.report(self.observations)
             if self._core_wait is not None and not is_last:
                 self.observations.fact("core_wait_share", self._core_wait.share())
-            memory = self._gpu_memory.read() if self._gpu_memory else resident_memory()
+            memory = self.gpu_memory.read() if self.gpu_memory else resident_memory()
             for step in steps:
                 step["memory_bytes"] = memory
         trailing = self._builder.trailing_spans() if is_last else []
@@ -128,12 +122,12 @@ class Writer:
         frame = frames.pop(self._tracker.thread, None)
         self.switching.update(frames)
         phase = self._tracker.phase
-        if self._gpu_memory:
-            self._gpu_memory.sample()
+        if self.gpu_memory:
+            self.gpu_memory.sample()
         if phase is BACKWARD or phase is OPTIMIZER or self.is_collecting:
             return
         place = locate(frame)
         if place is not None:
             # On a CPU the forward pass's time is in its operators. On a GPU, a line of the model can hold it up.
-            in_model = locate(frame, enters_model=True) if self._gpu_memory and phase is FORWARD else None
+            in_model = locate(frame, enters_model=True) if self.gpu_memory and phase is FORWARD else None
             self.sites.add_sample(now, duration, place, in_model)

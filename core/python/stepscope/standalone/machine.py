@@ -54,7 +54,7 @@ class Machine:
         has_affinity = hasattr(os, "sched_getaffinity")
         self._cores = os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
         self._usable_cores = min(len(self._cores), core_quota())
-        self._strangers: set[int] = set()  # They can never join the tree, so each is read only once.
+        self._foreign_pids: set[int] = set()  # They can never join the tree, so each is read only once.
         self.processes = {root_process}
         self._time = time.monotonic_ns()
         self._run_ticks, self._all_ticks = self._scan()[0], self._busy_ticks()
@@ -75,14 +75,14 @@ class Machine:
         now, (run_ticks, pages), all_ticks = time.monotonic_ns(), self._scan(), self._busy_ticks()
         record: Record = {"type": "cpu_sample", "time": now, "available_memory_bytes": _memory_bytes("MemAvailable")}
         if pages:
-            ticks_a_core = (now - self._time) / 1e9 * os.sysconf("SC_CLK_TCK")
+            ticks_per_core = (now - self._time) / 1e9 * os.sysconf("SC_CLK_TCK")
             run_ticks = max(run_ticks, self._run_ticks)  # A process that ends during a scan is missing from it.
-            run = (run_ticks - self._run_ticks) / ticks_a_core
+            run = (run_ticks - self._run_ticks) / ticks_per_core
             record.update(run_cores=round(run, 2), memory_bytes=pages * os.sysconf("SC_PAGE_SIZE"))
             if all_ticks:
                 # Under a quota, work on cores that the run could not use anyway does not hold it up.
                 spare = len(self._cores) - self._usable_cores
-                record["other_cores"] = round(max(0, (all_ticks - self._all_ticks) / ticks_a_core - run - spare), 2)
+                record["other_cores"] = round(max(0, (all_ticks - self._all_ticks) / ticks_per_core - run - spare), 2)
         self._time, self._run_ticks, self._all_ticks = now, run_ticks, all_ticks
         return record
 
@@ -93,12 +93,12 @@ class Machine:
     def _scan(self) -> tuple[int, int]:
         """The tree's CPU ticks, with those of children that were waited for, and its resident pages."""
         present = {int(name) for name in os.listdir("/proc") if name.isdecimal()} if os.path.isdir("/proc") else set()
-        self._strangers &= present
-        rows = {pid: _read(f"/proc/{pid}/stat").rpartition(")")[2].split() for pid in present - self._strangers}
+        self._foreign_pids &= present
+        rows = {pid: _read(f"/proc/{pid}/stat").rpartition(")")[2].split() for pid in present - self._foreign_pids}
         rows = {pid: row for pid, row in rows.items() if row}
         tree = self.processes & set(rows)
         while children := {pid for pid, row in rows.items() if int(row[1]) in tree} - tree:
             tree |= children
         self.processes = tree
-        self._strangers |= set(rows) - tree
+        self._foreign_pids |= set(rows) - tree
         return sum(int(ticks) for pid in tree for ticks in rows[pid][11:15]), sum(int(rows[pid][21]) for pid in tree)

@@ -34,12 +34,12 @@ class _OthersLoad:
     def __init__(self) -> None:
         self.last_seen = 0
         self._count = 0
-        self._sum = self._highest = 0.0
+        self._sum = self._max = 0.0
 
     def add(self, percent: float) -> int | None:
         """Returns the mean without the highest reading."""
-        self._count, self._sum, self._highest = self._count + 1, self._sum + percent, max(self._highest, percent)
-        return round((self._sum - self._highest) / (self._count - 1)) if self._count > 1 else None
+        self._count, self._sum, self._max = self._count + 1, self._sum + percent, max(self._max, percent)
+        return round((self._sum - self._max) / (self._count - 1)) if self._count > 1 else None
 
 
 class GpuMonitor:

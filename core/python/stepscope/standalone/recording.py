@@ -1,4 +1,4 @@
-"""A folder of journals while a run lasts, and the one file that it becomes."""
+"""Keeps a run's journals in a folder, then imports or zips them into one file."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .digest import describe_steps
 
 PROGRAM_VARIABLE = "STEPSCOPE_PROGRAM"
 
-_SAMPLER_PATIENCE_S = 3
+_SAMPLER_TIMEOUT_S = 3
 _MAX_FILE_STEM = 60
 
 
@@ -41,7 +41,7 @@ class Recording:
         self._sampler = self._start_sampler()
 
     def _make_folder(self) -> Path:
-        """Beside the result, where it can be found and imported if the process is killed."""
+        """The folder lies beside the result, where it can be found and imported if the process is killed."""
         prefix = f"{self._stem}.journals-"
         if self._output is not None:
             self._output.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +71,7 @@ class Recording:
         if self._sampler is not None:
             self._sampler.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._sampler.wait(_SAMPLER_PATIENCE_S)
+                self._sampler.wait(_SAMPLER_TIMEOUT_S)
         self._journal.close()
 
     def discard(self) -> None:

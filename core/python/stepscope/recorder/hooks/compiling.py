@@ -55,7 +55,7 @@ def _keep_optimizer_hooks(recorder: Recorder, patcher: Any) -> None:
         training.update_begins(args[0], sys._getframe(2).f_code)
         return args[0]
 
-    hooked = recorder.guard.around(begin, lambda optimizer, _: training.update_ends(optimizer))
+    hooked = recorder.guard.around(begin, lambda optimizer, _: training.updates.ends(optimizer))
 
     @functools.cache
     def restore() -> None:
@@ -128,7 +128,7 @@ class _CompileTimer:
 
 
 def _without_values(reason: str) -> str:
-    """A guard on a string or a list quotes it, and it may be training data."""
+    """Dynamo's guard failures quote strings and lists, which may be training data."""
     first_line = re.sub(r"^\d+/\d+: ", "", reason.strip().partition("\n")[0]).partition("  #")[0]
     return mask_text(re.sub(r"""(==|!=|\bin\b)\s*['"\[({].*""", r"\1 ...", first_line)).strip()[:200]
 

@@ -115,8 +115,8 @@ def _lightning_length(trainer: Any) -> float:
     by_steps = trainer.max_steps if trainer.max_steps > 0 else math.inf
     if (trainer.max_epochs or 0) <= 0 or math.isinf(trainer.num_training_batches):
         return by_steps
-    steps_an_epoch = math.ceil(trainer.num_training_batches / trainer.accumulate_grad_batches)
-    return float(min(by_steps, trainer.max_epochs * steps_an_epoch))
+    steps_per_epoch = math.ceil(trainer.num_training_batches / trainer.accumulate_grad_batches)
+    return float(min(by_steps, trainer.max_epochs * steps_per_epoch))
 
 
 INSTALLERS: dict[str, Installer] = {

@@ -45,7 +45,7 @@ def _hook_modules(recorder: Recorder, training: Training) -> None:
 
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
         if is_compiling() or tracker.skips_modules:
-            # Doing the stock dispatch here, in place of its frame, makes nested calls all but free.
+            # Inlining PyTorch's own dispatch saves a Python frame, which offsets this hook's cost.
             if is_stock and self._compiled_call_impl is None:
                 return self._call_impl(*args, **kwargs)
             return original(self, *args, **kwargs)
@@ -89,7 +89,7 @@ def _hook_optimizers(recorder: Recorder, training: Training) -> None:
 
     def post_hook(optimizer: Any, _args: object, _kwargs: object) -> None:
         if not is_compiling():
-            guard.run(training.update_ends, optimizer)
+            guard.run(training.updates.ends, optimizer)
 
     recorder.patches.on_undo(module.register_optimizer_step_pre_hook(guard.entry_point(pre_hook)).remove)
     recorder.patches.on_undo(module.register_optimizer_step_post_hook(guard.entry_point(post_hook)).remove)
@@ -102,7 +102,7 @@ def _hook_optimizers(recorder: Recorder, training: Training) -> None:
 def _hook_loaders(recorder: Recorder, training: Training) -> None:
     module, tracker, around = sys.modules["torch.utils.data.dataloader"], recorder.tracker, recorder.guard.around
     recorder.patches.wrap(module._BaseDataLoaderIter, "__next__", around(training.fetch_begins, training.fetch_ends))
-    starts_workers = around(training.pass_begins, lambda outer, _: tracker.switch(outer))
+    starts_workers = around(training.epoch_begins, lambda outer, _: tracker.switch(outer))
     recorder.patches.wrap(module.DataLoader, "__iter__", starts_workers)
 
 

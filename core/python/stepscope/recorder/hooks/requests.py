@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import Any
 
-from ..patching import Function
 from ..recorder import Recorder
 from ..stacks import file_and_line, is_users_file, outside_frames
 from .common import before, training_of
@@ -14,27 +14,24 @@ _MOVES = ("to", "to_empty", "cuda", "cpu")
 
 
 def hook_requests(recorder: Recorder, torch: Any) -> None:
-    def remember_move(method: str) -> Function:
-        def moved(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            device = destination(torch, method, args[1] if len(args) > 1 else kwargs.get("device"))
-            line = _users_line(*_MOVES)
-            if device and line:
-                call = f'.{method}("{device}")' if method.startswith("to") else f".{method}()"
-                recorder.requests.module_moved(args[0], device, f"{call} at {line}")
-
-        return moved
+    def remember_move(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        device = destination(torch, method, args[1] if len(args) > 1 else kwargs.get("device"))
+        line = _users_line(*_MOVES)
+        if device and line:
+            call = f'.{method}("{device}")' if method.startswith("to") else f".{method}()"
+            recorder.requests.module_moved(args[0], device, f"{call} at {line}")
 
     def remember_anomaly_line(_: object) -> None:
         recorder.requests.anomaly_source = file_and_line(next(outside_frames(sys._getframe())))
 
     for method in _MOVES:
-        recorder.patches.wrap(torch.nn.Module, method, recorder.guard.around(remember_move(method)))
+        recorder.patches.wrap(torch.nn.Module, method, recorder.guard.around(partial(remember_move, method)))
     before(recorder, torch.autograd.set_detect_anomaly, "__init__", remember_anomaly_line)
     before(recorder, torch.autograd.detect_anomaly, "__enter__", remember_anomaly_line)
 
 
 def hook_device_map(recorder: Recorder, model_class: Any) -> None:
-    """A `device_map` that names one device is a move."""
+    """A `device_map` that names one device requests that device, as `.to()` does."""
     torch = training_of(recorder).torch
 
     def read(_args: object, kwargs: dict[str, Any]) -> tuple[str, str] | None:
@@ -65,6 +62,6 @@ def destination(torch: Any, method: str, target: Any) -> str | None:
 
 
 def _users_line(*overrides: str) -> str | None:
-    """None for a library's own call. Subclasses override these methods, so their frames stand before the caller's."""
+    """The user's calling line, or None if a library called. Skips the frames of subclasses' `overrides`."""
     caller = next((frame for frame in outside_frames(sys._getframe()) if frame.f_code.co_name not in overrides), None)
     return file_and_line(caller) if caller and is_users_file(caller.f_code.co_filename) else None
