@@ -11,8 +11,8 @@
 
 namespace stepscope::collector {
 
-/// The buffers that CUPTI fills, on their round from it to our writer and back. Training threads call in
-/// here, so no method waits for the writer or calls CUPTI.
+/// The buffers that CUPTI fills, as they pass to our writer and back. Training threads call into
+/// the pool, so no method waits for the writer or calls CUPTI.
 class BufferPool {
 public:
     static constexpr std::size_t bufferBytes = 1 << 20;
@@ -31,7 +31,7 @@ public:
 
     BufferPool();
 
-    /// For when there is no other to lend. It is never read.
+    /// The fallback when no buffer can be allocated. Its records are never read.
     static std::uint8_t* scratch() noexcept;
     /// Never null, which would crash CUPTI before 12.9.
     std::uint8_t* lend() noexcept;

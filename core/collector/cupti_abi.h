@@ -78,7 +78,7 @@ struct StateData {
 
 using Subscriber = struct OpaqueSubscriber*;
 using Callback = void(void* user, Domain domain, std::uint32_t id, const void* data);
-using BufferRequest = void(std::uint8_t** buffer, std::size_t* size, std::size_t* mostRecords);
+using BufferRequest = void(std::uint8_t** buffer, std::size_t* size, std::size_t* maxRecords);
 using BufferReturn = void(void* context, std::uint32_t stream, std::uint8_t* buffer, std::size_t size,
                           std::size_t filled);
 using CallSwitch = Result(std::uint32_t function, std::uint8_t enable);

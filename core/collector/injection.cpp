@@ -73,11 +73,11 @@ void onStateChange(void* /*user*/, cupti::Domain domain, std::uint32_t id, const
     });
 }
 
-void onBufferWanted(std::uint8_t** buffer, std::size_t* size, std::size_t* mostRecords) {
+void onBufferWanted(std::uint8_t** buffer, std::size_t* size, std::size_t* maxRecords) {
     Collector* collector = theCollector;
     *buffer = collector != nullptr ? collector->buffers().lend() : BufferPool::scratch();
     *size = BufferPool::bufferBytes;
-    *mostRecords = 0;
+    *maxRecords = 0;
 }
 
 void onBufferFilled(void* /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer, std::size_t /*size*/,

@@ -1,6 +1,5 @@
 #include "core/collector/record_encoder.h"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 

@@ -16,7 +16,7 @@ namespace stepscope {
 namespace {
 
 constexpr Nanos torchImportTimeout = 180 * second;
-constexpr std::uintmax_t littleDiskSpace = 200'000'000;
+constexpr std::uintmax_t minFreeDiskBytes = 200'000'000;
 
 // Prints a table of keys and values, among whatever warnings PyTorch has.
 constexpr const char* runtimeProbe = R"(
@@ -56,35 +56,37 @@ void examineRuntime(DoctorReport& diagnosis) {
     const ChildCommand probe{.label = "Python",
                              .arguments = {requireRuntimePython(), "-I", "-c", runtimeProbe}};
     const ChildEnd end = runToEnd(probe, torchImportTimeout);
-    diagnosis.pythonVersion = tableText(end.output, "probe.python");
-    diagnosis.torchVersion = tableText(end.output, "probe.torch");
-    diagnosis.torchCudaVersion = tableText(end.output, "probe.cuda");
+    const auto probed = [&](const std::string& key) {
+        return std::string(tableText(end.output, "probe." + key));
+    };
+    diagnosis.pythonVersion = probed("python");
+    diagnosis.torchVersion = probed("torch");
+    diagnosis.torchCudaVersion = probed("cuda");
     if (end.exitStatus != 0) {
         throw Error("PyTorch does not load in " + diagnosis.python.string() + ". " +
                     exitResultOf(probe, end, {}).message);
     }
-    if (const std::string missing(tableText(end.output, "probe.missing")); !missing.empty()) {
+    if (const std::string missing = probed("missing"); !missing.empty()) {
         diagnosis.problems.push_back(
             diagnosis.python.string() + " lacks " + missing +
             ", which fine-tuning needs for anything but presets. Install it with pip.");
     }
-    if (const std::string tooOld(tableText(end.output, "probe.too_old")); !tooOld.empty()) {
+    if (const std::string tooOld = probed("too_old"); !tooOld.empty()) {
         diagnosis.problems.push_back(
             "The " + tooOld + " is too old for the fine-tune's PyTorch, which needs compute capability " +
-            std::string(tableText(end.output, "probe.oldest")) +
-            " or more. Build with STEPSCOPE_PYTHON naming a PyTorch that suits it.");
+            probed("oldest") + " or more. Build with STEPSCOPE_PYTHON naming a PyTorch that suits it.");
     }
     diagnosis.torchSeesGpu = tableInteger(end.output, "probe.gpus") > 0;
     if (!diagnosis.gpus.empty() && !diagnosis.torchSeesGpu) {
         diagnosis.problems.push_back("There is a GPU, but the fine-tune's PyTorch cannot use it: " +
-                                     whyTorchSeesNoGpu(diagnosis, tableText(end.output, "probe.warning")));
+                                     whyTorchSeesNoGpu(diagnosis, probed("warning")));
     }
 }
 
 void examinePrograms(DoctorReport& diagnosis) {
     diagnosis.desktop = siblingProgram("stepscope-desktop").value_or("");
     diagnosis.worker = siblingProgram("stepscope-worker").value_or("");
-    pythonPackageFolder();
+    pythonPackageFolder(); // Throws where the package is missing.
     if (diagnosis.worker.empty()) {
         throw Error("The fine-tune worker is not built, so `finetune` cannot run. `./run setup` builds it.");
     }
@@ -101,7 +103,7 @@ void examineLibrary(DoctorReport& diagnosis) {
     if (!std::filesystem::is_directory(existing, error) || access(existing.c_str(), W_OK) != 0) {
         throw Error("Runs cannot be saved: " + existing.string() + " is not a writable folder." + remedy);
     }
-    if (const auto space = std::filesystem::space(existing, error); space.available < littleDiskSpace) {
+    if (const auto space = std::filesystem::space(existing, error); space.available < minFreeDiskBytes) {
         throw Error("Only " + formatBytes(static_cast<double>(space.available)) +
                     " are free for the library." + remedy);
     }

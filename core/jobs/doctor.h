@@ -22,7 +22,7 @@ struct DoctorReport {
     std::optional<std::int64_t> memoryBytes;
     std::string driverVersion;
     std::vector<Device> gpus;
-    std::vector<std::string> problems; ///< Each with its remedy. Having no GPU or no window is none.
+    std::vector<std::string> problems; ///< Each with its remedy. A missing GPU or desktop app is not one.
 };
 
 /// Takes a few seconds, because it imports PyTorch.

@@ -21,7 +21,7 @@ struct CommandOutput {
     std::string text;
 };
 
-/// ChildProcess is not for the desktop program, which has other children meanwhile.
+/// Uses popen because ChildProcess must be the only child, and the desktop program has others.
 CommandOutput outputOf(const ChildCommand& command) {
     std::vector<std::string> words{"env"};
     for (const auto& [name, value] : command.environment) {
@@ -75,7 +75,7 @@ DeviceRates measureThisMachine(const FinetuneSpec& spec, const std::string& requ
                        .measured = true,
                        .source = "a matrix multiply measured just now"};
     if (device.name.empty()) {
-        device.name = machine.cpuName().empty() ? "CPU" : machine.cpuName();
+        device.name = machine.cpuName();
         device.kind = DeviceKind::Cpu;
         device.memoryBytes = machine.memoryBytes();
     }

@@ -7,7 +7,6 @@
 #include "core/jobs/finetune/preparation.h"
 #include "core/jobs/finetune/spec_file.h"
 #include "core/jobs/finetune/tuned_model.h"
-#include "core/launch/collector_setup.h"
 #include "core/launch/runtime.h"
 #include "core/sampler/machine.h"
 #include "core/spec/presets.h"
@@ -64,7 +63,7 @@ struct PreparationCancelled : std::exception {
 
 ExitResult prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Supervisor& supervisor) {
     const auto runStep = [&](const std::string& stage, const ChildCommand& command) {
-        recording.journal().write(JournalRecord("stage").add("time", monotonicNow()).add("text", stage));
+        recording.journal().stage(stage);
         ExitResult outcome = supervisor.run(command);
         if (outcome.status == RunStatus::Cancelled) {
             throw PreparationCancelled(std::move(outcome));
@@ -82,10 +81,8 @@ ExitResult prepareAndTrain(const FinetuneSpec& spec, Recording& recording, Super
         for (const std::string& note : job.notes) {
             recording.journal().note("finetune_data", note);
         }
-        recording.journal().write(
-            JournalRecord("stage").add("time", monotonicNow()).add("text", "Starting PyTorch"));
-        ExitResult outcome =
-            supervisor.run(withCollector(engineCommand(job), spec.kernels, recording.journal()));
+        recording.journal().stage("Starting PyTorch");
+        ExitResult outcome = supervisor.runTraining(engineCommand(job), spec.kernels);
         if (std::filesystem::exists(job.folder / "no_cuda.txt")) {
             recording.journal().note("no_cuda", readSmallFile(job.folder / "no_cuda.txt"));
         }
@@ -139,7 +136,7 @@ JobResult runFinetune(const FinetuneSpec& requested, const Destination& destinat
         }
         result.outcome = {.status = RunStatus::Failed, .message = error.what(), .exitStatus = 1};
     }
-    // A signal is no fault of the request, so that run is kept to show what happened.
+    // Death by a signal does not mean that the request was bad, so that run is kept as evidence.
     const bool refused = result.outcome.status == RunStatus::Failed && result.outcome.exitStatus < 128;
     if (refused && supervisor.progress().stepsDone == 0 && !result.outcome.outOfMemory) {
         supervisor.discard();

@@ -32,8 +32,8 @@ struct CheckPart {
     std::function<CheckResults(const Library& evidence)> run;
 };
 
-Run finishedRun(const Job& job, const Destination& destination) {
-    JobResult result = runJob(job, destination);
+Run finishedRun(const Job& job, const Library& evidence, const std::string& name) {
+    JobResult result = runJob(job, evidence.destination({}, {}, name));
     if (result.outcome.status == RunStatus::Cancelled) {
         throw CheckCancelled("The check was cancelled.");
     }
@@ -44,21 +44,18 @@ Run finishedRun(const Job& job, const Destination& destination) {
     return std::move(result.run);
 }
 
-Run recordWorkload(const Destination& destination, const std::string& scenario, int steps,
-                   const std::string& kernels) {
-    const RecordRequest request{.command = {requireRuntimePython(), pythonPackageFolder() / "gpu_workload.py",
-                                            scenario, std::to_string(steps)},
-                                .stepLimit = steps,
-                                .kernels = kernels};
-    return finishedRun({request}, destination);
+Job workloadJob(const std::string& scenario, int steps, const std::string& kernels) {
+    return {RecordRequest{.command = {requireRuntimePython(), pythonPackageFolder() / "gpu_workload.py",
+                                      scenario, std::to_string(steps)},
+                          .stepLimit = steps,
+                          .kernels = kernels}};
 }
 
 CheckResults checkCollector(const Library& evidence) {
     const auto record = [&](const std::string& kernels) {
-        return recordWorkload(evidence.destination({}, {}, "kernels-" + kernels), "markers", markerSteps,
-                              kernels);
+        return finishedRun(workloadJob("markers", markerSteps, kernels), evidence, "kernels-" + kernels);
     };
-    // In both orders, so that a GPU that warms up favours neither.
+    // The order is off, on, on, off, so that drift from a warming GPU cancels out.
     std::vector<Run> bare{record("off")};
     const std::vector<Run> collected{record("cupti"), record("cupti")};
     bare.push_back(record("off"));
@@ -71,8 +68,7 @@ CheckPart steadyPart(const std::string& scenario, const std::string& kernels,
                      const std::vector<CheckResult (*)(const Run&)>& checks) {
     const std::string name = kernels == "window" ? scenario : scenario + "-" + kernels;
     return {name, [=](const Library& evidence) {
-                const Run run =
-                    recordWorkload(evidence.destination({}, {}, name), scenario, steadySteps, kernels);
+                const Run run = finishedRun(workloadJob(scenario, steadySteps, kernels), evidence, name);
                 CheckResults results;
                 for (const auto check : checks) {
                     results.push_back(check(run));
@@ -86,10 +82,6 @@ FinetuneSpec specOnGpu(const std::string& precision, const std::string& kernels)
     return {.device = "cuda", .precision = precision, .kernels = kernels, .steps = finetuneSteps};
 }
 
-Run finetuneAs(const Library& evidence, const std::string& name, const FinetuneSpec& spec) {
-    return finishedRun({spec}, evidence.destination({}, {}, name));
-}
-
 CheckPart precisionPart(const std::string& precision) {
     const std::string name = "finetune-" + precision;
     return {name, [=](const Library& evidence) -> CheckResults {
@@ -97,7 +89,7 @@ CheckPart precisionPart(const std::string& precision) {
                 const CheckResult tooOld{title, std::nullopt, "It needs an Ampere GPU or newer."};
                 const FinetuneSpec spec = specOnGpu(precision, "cupti");
                 try {
-                    const Run run = finetuneAs(evidence, name, spec);
+                    const Run run = finishedRun({spec}, evidence, name);
                     const bool lacksTf32 =
                         precision == "tf32" && run.factNumber(FactKey::ComputeCapability).value_or(8) < 8;
                     return {lacksTf32 ? tooOld : checkFinetune(title, run, spec)};
@@ -118,7 +110,7 @@ CheckPart familyPart(const std::string& modelType, const std::string& kernels) {
                 writeWholeFile(spec.model, R"({"model_type": ")" + modelType + "\", " + smallSizes + "}",
                                IfExists::Replace);
                 return CheckResults{checkFinetune("Fine-tune of " + modelType + " with --kernels " + kernels,
-                                                  finetuneAs(evidence, name, spec), spec)};
+                                                  finishedRun({spec}, evidence, name), spec)};
             }};
 }
 
@@ -128,7 +120,7 @@ CheckResults checkEngines(const Library& evidence) {
     for (const std::string engine : {"libtorch", "loop", "trainer"}) {
         FinetuneSpec spec = specOnGpu("fp32", "cupti");
         spec.engine = engine;
-        runs[engine] = finetuneAs(evidence, "engine-" + engine, spec);
+        runs[engine] = finishedRun({spec}, evidence, "engine-" + engine);
         results.push_back(checkFinetune("The " + engine + " engine", runs[engine], spec));
     }
     results.push_back(checkAgainstTrainer(runs["libtorch"], runs["trainer"]));
@@ -194,7 +186,7 @@ void runGpuCheck(const GpuCheckPlan& plan, const std::function<void(const CheckR
         } catch (const CheckCancelled&) {
             throw;
         } catch (const Error& error) {
-            // Time on a GPU is scarce, so one part's failure does not cost the others.
+            // Time on a GPU is scarce, so the other parts still run after one fails.
             report({part.name, false, error.what()});
         }
     }

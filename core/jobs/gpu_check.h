@@ -8,8 +8,8 @@
 namespace stepscope {
 
 struct GpuCheckPlan {
-    std::filesystem::path folder;   ///< Takes the runs, which are the evidence.
-    std::filesystem::path journals; ///< Unless empty, takes each run's journals as a zip file.
+    std::filesystem::path folder;   ///< Where the runs are saved as evidence.
+    std::filesystem::path journals; ///< Unless empty, where each run's journals are saved as a zip file.
     std::vector<std::string> parts; ///< Of gpuCheckParts(); empty for all.
 };
 

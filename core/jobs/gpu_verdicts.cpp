@@ -7,7 +7,6 @@
 #include "core/run/steps.h"
 
 #include <fmt/core.h>
-#include <set>
 #include <sstream>
 
 namespace stepscope {
@@ -20,26 +19,27 @@ constexpr double overheadTarget = 0.02;
 constexpr double truthTolerance = 0.02;
 constexpr std::size_t minWindowSteps = 3;
 
-struct StepKernels {
-    std::int32_t step = 0;
-    std::int64_t count = 0;
-    Nanos time = 0;
-};
+/// Numbers of kernels, by step index.
+using StepCounts = std::map<std::int32_t, std::int64_t>;
 
-/// For each captured step in this role: its GPU work whose name has this part.
-std::vector<StepKernels> kernelsBySteps(const Run& run, StepRole role, std::string_view namePart = {}) {
-    std::map<std::int32_t, StepKernels> all;
+/// Counts the GPU work whose name contains `namePart`. Steps without any are left out.
+StepCounts kernelCounts(const Run& run, std::string_view namePart = {}) {
+    StepCounts counts;
     for (const KernelTotal& total : run.kernelTotals) {
         if (const Kernel& kernel = run.kernels[total.kernel];
-            !kernel.isOperator && contains(kernel.name, namePart)) {
-            all[total.step].count += total.count;
-            all[total.step].time += total.time;
+            total.step != noStep && !kernel.isOperator && contains(kernel.name, namePart)) {
+            counts[total.step] += total.count;
         }
     }
-    std::vector<StepKernels> steps;
+    return counts;
+}
+
+/// The steps in this role during which GPU work was captured.
+StepList capturedSteps(const Run& run, StepRole role) {
+    StepList steps;
     for (const Step& step : firstRankSteps(run)) {
         if (step.role == role && step.gpu) {
-            steps.push_back({step.index, all[step.index].count, all[step.index].time});
+            steps.push_back(&step);
         }
     }
     return steps;
@@ -55,7 +55,7 @@ std::string collectorsNotes(const Run& run) {
 
 CheckResult checkMarkers(std::string name, const Run& run, StepRole role, std::string_view marker,
                          int (*expected)(int step)) {
-    const std::vector<StepKernels> steps = kernelsBySteps(run, role, marker);
+    const StepList steps = capturedSteps(run, role);
     const auto wanted = std::ranges::count(firstRankSteps(run), role, &Step::role);
     if (steps.empty() ||
         static_cast<double>(steps.size()) < minCollectedShare * static_cast<double>(wanted)) {
@@ -63,11 +63,12 @@ CheckResult checkMarkers(std::string name, const Run& run, StepRole role, std::s
             std::move(name), false,
             fmt::format("Only {} of {} steps have kernels.{}", steps.size(), wanted, collectorsNotes(run))};
     }
-    for (const StepKernels& found : steps) {
-        if (found.count != expected(found.step)) {
+    StepCounts found = kernelCounts(run, marker);
+    for (const Step* step : steps) {
+        if (found[step->index] != expected(step->index)) {
             return {std::move(name), false,
-                    fmt::format("Step {} launched {} marker kernels, and has {}.", found.step,
-                                expected(found.step), found.count)};
+                    fmt::format("Step {} launched {} marker kernels, and has {}.", step->index,
+                                expected(step->index), found[step->index])};
         }
     }
     return {std::move(name), true,
@@ -78,7 +79,7 @@ int launchedMarkers(int step) {
     return step % 5 + 1;
 }
 
-/// Matrix multiplies: the same in every step, and long enough to time.
+/// Matrix multiplies are compared because they are the same in every step and long enough to time.
 double gemmSecondsPerStep(const Run& run, StepRole role) {
     Nanos time = 0;
     const std::span<const Step> steps = firstRankSteps(run);
@@ -87,10 +88,10 @@ double gemmSecondsPerStep(const Run& run, StepRole role) {
         const bool inRole = step != nullptr && step->role == role && step->gpu;
         time += inRole && run.kernels[total.kernel].category == KernelCategory::Gemm ? total.time : 0;
     }
-    return toSeconds(time) / static_cast<double>(std::max<std::size_t>(1, kernelsBySteps(run, role).size()));
+    return toSeconds(time) / static_cast<double>(std::max<std::size_t>(1, capturedSteps(run, role).size()));
 }
 
-double fastestStepSeconds(const std::vector<Run>& runs) {
+double minStepSeconds(const std::vector<Run>& runs) {
     double fastest = HUGE_VAL;
     for (const Run& run : runs) {
         fastest = std::min(fastest, meanStepSeconds(run).value_or(HUGE_VAL));
@@ -109,7 +110,7 @@ CheckResult againstTruth(std::string name, double seconds, double truth) {
                         formatDuration(truth), 100 * (seconds / truth - 1))};
 }
 
-/// Without those about the machine, which may be shared, at its power limit, or have more GPUs.
+/// Leaves out findings about the machine, which may be shared, at its power limit, or have more GPUs.
 std::vector<Finding> workloadFindings(const Run& run) {
     std::vector<Finding> findings = analyse(run).findings;
     std::erase_if(findings, [](const Finding& finding) {
@@ -128,17 +129,6 @@ CheckResult checkAbsent(std::string name, const Run& run, bool (*isWrong)(const 
             wrong == findings.end() ? "There is none." : wrong->id + ": " + wrong->summary};
 }
 
-/// The indices of the steps that launched captured GPU work.
-std::set<std::int32_t> stepsWithKernels(const Run& run) {
-    std::set<std::int32_t> steps;
-    for (const KernelTotal& total : run.kernelTotals) {
-        if (total.step != noStep && !run.kernels[total.kernel].isOperator) {
-            steps.insert(total.step);
-        }
-    }
-    return steps;
-}
-
 struct StepCosts {
     double launches = 0;
     double waits = 0;
@@ -149,11 +139,11 @@ std::optional<StepCosts> medianStepCosts(const Run& run) {
     std::vector<double> launches;
     std::vector<double> waits;
     std::vector<double> seconds;
-    for (const StepKernels& found : kernelsBySteps(run, StepRole::Clean)) {
-        const Step& step = firstRankSteps(run)[static_cast<std::size_t>(found.step)];
-        launches.push_back(static_cast<double>(found.count));
-        waits.push_back(static_cast<double>(step.gpu.value_or(StepGpu()).syncs));
-        seconds.push_back(toSeconds(step.duration));
+    StepCounts counts = kernelCounts(run);
+    for (const Step* step : capturedSteps(run, StepRole::Clean)) {
+        launches.push_back(static_cast<double>(counts[step->index]));
+        waits.push_back(static_cast<double>(step->gpu.value_or(StepGpu()).syncs));
+        seconds.push_back(toSeconds(step->duration));
     }
     if (launches.empty()) {
         return std::nullopt;
@@ -192,25 +182,21 @@ CheckResult checkBusyTime(const Run& run) {
     if (busy.empty() || work.empty()) {
         return {name, false, "No step has a busy time." + collectorsNotes(run)};
     }
-    // A host that is late with a launch can only lengthen the time between the events.
+    // A late launch can only lengthen the time between the events, so the lower quartile is the reference.
     return againstTruth(name, meanOf(busy), quantileOf(work, 0.25) / 1000);
 }
 
 CheckResult checkKernelCounts(const Run& run) {
     const std::string name = "Kernel counts";
     const std::vector<double> launched = truthList(run, "markers");
-    const std::set<std::int32_t> steps = stepsWithKernels(run);
-    if (steps.size() < minWindowSteps || *steps.rbegin() >= std::ssize(launched)) {
+    const StepCounts steps = kernelCounts(run);
+    if (steps.size() < minWindowSteps || steps.rbegin()->first >= std::ssize(launched)) {
         return {name, false,
                 fmt::format("{} of the workload's {} steps have kernels.{}", steps.size(), launched.size(),
                             collectorsNotes(run))};
     }
-    std::map<std::int32_t, std::int64_t> found;
-    for (const KernelTotal& total : run.kernelTotals) {
-        const Kernel& kernel = run.kernels[total.kernel];
-        found[total.step] += !kernel.isOperator && contains(kernel.name, "bitwise_not") ? total.count : 0;
-    }
-    for (std::int32_t step = *steps.begin(); step <= *steps.rbegin(); ++step) {
+    StepCounts found = kernelCounts(run, "bitwise_not");
+    for (std::int32_t step = steps.begin()->first; step <= steps.rbegin()->first; ++step) {
         if (found[step] != std::lround(launched[step])) {
             return {name, false,
                     fmt::format("Step {} launched {:g} marker kernels, and has {}.", step, launched[step],
@@ -273,7 +259,7 @@ CheckResult checkHandover(const Run& run) {
 CheckResult checkNvmlAgainstKernels(const Run& run) {
     const std::string name = "NVML against kernel time";
     const StepList steps = headlineSteps(firstRankSteps(run));
-    // NVML's figure is a mean over up to a second.
+    // NVML averages over up to a second, so the first second's readings include earlier work.
     const Nanos from = steps.empty() ? 0 : steps.front()->start + second;
     const Nanos to = steps.empty() ? 0 : steps.back()->end();
     std::vector<double> readings;
@@ -312,9 +298,9 @@ CheckResult checkAgainstProfiler(const Run& run) {
 }
 
 CheckResult checkOverhead(const std::vector<Run>& bare, const std::vector<Run>& collected) {
-    const double without = fastestStepSeconds(bare);
-    const double with = fastestStepSeconds(collected);
-    const auto hasKernels = [](const Run& run) { return !kernelsBySteps(run, StepRole::Clean).empty(); };
+    const double without = minStepSeconds(bare);
+    const double with = minStepSeconds(collected);
+    const auto hasKernels = [](const Run& run) { return !capturedSteps(run, StepRole::Clean).empty(); };
     if (!std::isfinite(without + with) || !std::ranges::all_of(collected, hasKernels)) {
         return {"Overhead", false, "A run has no steps, or none with kernels."};
     }
@@ -326,7 +312,7 @@ CheckResult checkOverhead(const std::vector<Run>& bare, const std::vector<Run>& 
 }
 
 CheckResult checkFinetune(std::string name, const Run& run, const FinetuneSpec& spec) {
-    const std::size_t captured = stepsWithKernels(run).size();
+    const std::size_t captured = kernelCounts(run).size();
     const bool kernelsRight = spec.kernels == "off"      ? captured == 0
                               : spec.kernels == "window" ? captured >= minWindowSteps
                                                          : captured == run.steps.size();

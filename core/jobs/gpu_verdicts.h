@@ -13,7 +13,7 @@ struct CheckResult {
     std::string detail;
 };
 
-// Against the truth that the workload left among the run's facts.
+// These compare the run with the workload's own measurements, which it stores as facts.
 CheckResult checkStepTime(const Run& run);
 CheckResult checkBusyTime(const Run& run);
 CheckResult checkKernelCounts(const Run& run);

@@ -2,9 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/secrets.h"
-#include "core/launch/collector_setup.h"
 #include "core/launch/runtime.h"
-#include "core/launch/supervisor.h"
 
 #include <algorithm>
 
@@ -18,7 +16,7 @@ ChildCommand recordedCommand(const RecordRequest& request) {
         .environment = {{"PYTHONPATH", pythonPathWith(pythonPackageFolder() / "stepscope/_boot")},
                         {"STEPSCOPE_KERNELS", request.kernels}},
         .unsetEnvironment = {"STEPSCOPE_MAX_STEPS"},
-        .usersOwn = true};
+        .isUserCommand = true};
     if (request.stepLimit) {
         command.environment["STEPSCOPE_MAX_STEPS"] = std::to_string(*request.stepLimit);
     }
@@ -64,7 +62,7 @@ JobResult recordScript(const RecordRequest& request, const Destination& destinat
         recording.journal().fact(FactKey::StepLimit, *request.stepLimit);
     }
     Supervisor supervisor(recording);
-    const ExitResult outcome = supervisor.run(withCollector(command, request.kernels, recording.journal()));
+    const ExitResult outcome = supervisor.runTraining(command, request.kernels);
     JobResult result{.outcome = outcome, .isSaved = false};
     if (!outcome.started) {
         supervisor.discard();
@@ -78,7 +76,7 @@ JobResult recordScript(const RecordRequest& request, const Destination& destinat
         result.run = supervisor.finish(outcome);
         result.isSaved = true;
     } catch (const Error& error) {
-        // A job script must not take good training for a failure.
+        // Not rethrown: a batch script would mistake our exit status for a failure of the training.
         result.problem = std::string("The command has ended, but its run is not saved. ") + error.what();
     }
     return result;

@@ -2,18 +2,17 @@
 
 #include "core/base/error.h"
 #include "core/jobs/finetune/spec_file.h"
-#include "core/library/open_run.h"
 
 #include <fmt/core.h>
 
 namespace stepscope {
 namespace {
 
-/// That of the arm's earlier runs, so that a sweep resumes; else it is searched for. Empty after a cancel.
+/// A resumed sweep reuses the batch of the arm's first run; otherwise this searches. Empty after a cancel.
 std::optional<std::int64_t> largestBatchOf(const Trial& trial, std::size_t arm, const Library& library,
                                            const LineListener& report) {
-    const auto path = library.find(trialSchedule(trial).at(arm).runName);
-    const auto stored = path ? specOfRun(openRun(library, *path)) : std::nullopt;
+    const auto run = savedRun(library, trialSchedule(trial).at(arm));
+    const auto stored = run ? specOfRun(*run) : std::nullopt;
     return stored ? stored->batch
                   : findLargestBatch(std::get<FinetuneSpec>(trial.arms[arm].job.work), report);
 }

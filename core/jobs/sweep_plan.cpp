@@ -51,8 +51,7 @@ SweepAxis parseSweepAxis(const std::string& text) {
     for (const std::string_view part : splitAt(std::string_view(text).substr(equals + 1), ',')) {
         const std::string value(trimmed(part));
         if (std::ranges::count(axis.values, value) > 0) {
-            throw UsageError(
-                std::string("--vary ").append(text).append(" has '").append(value).append("' twice."));
+            throw UsageError(fmt::format("--vary {} has '{}' twice.", text, value));
         }
         if (!value.empty()) {
             axis.values.push_back(value);

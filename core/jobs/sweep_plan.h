@@ -29,7 +29,7 @@ struct SweepVariant {
 /// Every combination; the first is the baseline. Throws UsageError where any of them is not valid.
 std::vector<SweepVariant> sweepVariants(const SweepPlan& plan);
 
-/// An arm for each variant. Those that want the largest batch have not got it yet.
+/// An arm for each variant. `--batch max` is resolved later, by runSweep.
 Trial sweepTrial(const SweepPlan& plan);
 
 /// The arguments of `stepscope` that run this plan.

@@ -1,9 +1,7 @@
 #include "core/jobs/sweep_results.h"
 
 #include "core/base/statistics.h"
-#include "core/base/units.h"
 #include "core/jobs/finetune_job.h"
-#include "core/library/open_run.h"
 
 #include <fmt/core.h>
 
@@ -15,11 +13,11 @@ std::vector<Analysis> readVariant(SweepRow& row, std::size_t index, const SweepP
                                   const Library& library) {
     std::vector<Analysis> complete;
     for (const TrialSlot& slot : trialSchedule(sweepTrial(plan))) {
-        const auto path = slot.arm == index ? library.find(slot.runName) : std::nullopt;
-        if (!path) {
+        std::optional<Run> run = slot.arm == index ? savedRun(library, slot) : std::nullopt;
+        if (!run) {
             continue;
         }
-        Analysis analysis = analyse(openRun(library, *path));
+        Analysis analysis = analyse(std::move(*run));
         const RunInfo& info = analysis.run.info;
         row.runs.push_back(slot.runName);
         if (info.status == RunStatus::Failed) {

@@ -30,7 +30,7 @@ struct SweepRow {
     std::optional<double> speedup;
     std::optional<Range> speedupCi; ///< 95%.
     Verdict verdict = Verdict::NoClearDifference;
-    std::optional<bool> lossTracks; ///< The baseline's, in the first runs.
+    std::optional<bool> lossTracks; ///< Whether its first run's loss follows the baseline's.
 };
 
 struct SweepResults {

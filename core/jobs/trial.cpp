@@ -12,12 +12,7 @@
 namespace stepscope {
 namespace {
 
-std::optional<Run> savedRun(const Library& library, const TrialSlot& slot) {
-    const auto path = library.find(slot.runName);
-    return path ? std::optional(openRun(library, *path)) : std::nullopt;
-}
-
-/// Whether the library's run answers for the slot. One that was killed is removed, for another try.
+/// Whether the library already has a usable run for the slot. An unfinished one is removed, to be run again.
 bool keepsRun(const Library& library, const TrialSlot& slot, const Job& job, std::set<std::size_t>& stopped) {
     const std::optional<Run> run = savedRun(library, slot);
     if (!run) {
@@ -36,7 +31,7 @@ bool keepsRun(const Library& library, const TrialSlot& slot, const Job& job, std
     return true;
 }
 
-/// A lost value counts as infinite.
+/// The second half of the losses. A missing one was not finite, so it counts as infinite.
 std::vector<double> laterLosses(const Run& run) {
     const auto steps = firstRankSteps(run);
     std::vector<double> losses;
@@ -59,6 +54,11 @@ std::vector<TrialSlot> trialSchedule(const Trial& trial) {
         }
     }
     return slots;
+}
+
+std::optional<Run> savedRun(const Library& library, const TrialSlot& slot) {
+    const auto path = library.find(slot.runName);
+    return path ? std::optional(openRun(library, *path)) : std::nullopt;
 }
 
 bool runTrial(const Trial& trial, const Library& library, Refusals& refusals, const LineListener& report,

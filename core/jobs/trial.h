@@ -26,6 +26,9 @@ struct TrialSlot {
 /// so that a machine's steady drift favours none.
 std::vector<TrialSlot> trialSchedule(const Trial& trial);
 
+/// Empty where the slot has not been run.
+std::optional<Run> savedRun(const Library& library, const TrialSlot& slot);
+
 /// Why an arm left no run.
 struct Refusal {
     std::string message;
@@ -41,7 +44,7 @@ bool runTrial(const Trial& trial, const Library& library, Refusals& refusals, co
 
 bool isFinished(const Trial& trial, const Library& library);
 
-/// The 95% interval of a speed-up, from the scatter between repeats. Empty where either has under two.
+/// The 95% interval of a speed-up, from the scatter between repeats. Empty with fewer than two of either.
 std::optional<Range> speedupBetweenRepeats(const std::vector<double>& baselineRates,
                                            const std::vector<double>& rates);
 

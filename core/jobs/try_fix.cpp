@@ -11,17 +11,6 @@
 namespace stepscope {
 namespace {
 
-/// Empty where the fine-tune has no option for a change, or refuses the result.
-std::optional<FinetuneSpec> withChanges(const FinetuneSpec& before, const std::vector<Change>& changes) {
-    try {
-        FinetuneSpec spec = std::get<FinetuneSpec>(changedWork({before, changes}));
-        validate(spec);
-        return spec;
-    } catch (const UsageError&) {
-        return std::nullopt;
-    }
-}
-
 std::string describeChange(const FinetuneSpec& before, const FinetuneSpec& after) {
     std::vector<std::string> changes;
     for (const FinetuneOption& option : finetuneOptions()) {
@@ -46,13 +35,19 @@ std::optional<ProposedFix> proposeFix(const Run& run, const Finding& finding) {
         return std::nullopt;
     }
     before->saveTo.clear();
-    const auto after = withChanges(*before, finding.fix.changes);
-    return after && after != before ? std::optional(ProposedFix{*after, describeChange(*before, *after)})
-                                    : std::nullopt;
+    try {
+        const FinetuneSpec after = std::get<FinetuneSpec>(changedWork({*before, finding.fix.changes}));
+        validate(after);
+        return after != *before ? std::optional(ProposedFix{after, describeChange(*before, after)})
+                                : std::nullopt;
+    } catch (const UsageError&) {
+        // The fine-tune has no option for one of the changes, or refuses the result.
+        return std::nullopt;
+    }
 }
 
 FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysis& after) {
-    FixResult result{.predictedSaving = finding.savingPerStep};
+    FixResult result;
     const Comparison comparison = compare(before, after);
     if (!comparison.speedup || !before.summary.steps.mean) {
         result.summary = "The run with the fix has no steps. " + after.run.info.statusMessage;

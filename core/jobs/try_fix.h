@@ -13,9 +13,8 @@ struct ProposedFix {
 /// Empty unless this is a built-in run and an option fixes the finding.
 std::optional<ProposedFix> proposeFix(const Run& run, const Finding& finding);
 
-/// Savings are seconds for one of the first run's steps' worth of work.
+/// The saving is in seconds, for the amount of work in one step of the first run.
 struct FixResult {
-    Range predictedSaving;
     std::optional<double> measuredSaving; ///< Empty where the rerun has no steps.
     std::optional<bool> lossTracks;       ///< Empty where too few losses were recorded.
     std::string summary;

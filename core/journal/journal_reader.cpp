@@ -24,9 +24,9 @@ public:
         return std::string(get<std::string_view>(key).value_or(""));
     }
     [[nodiscard]] std::optional<std::int64_t> count(std::string_view key,
-                                                    std::int64_t most = durationLimit) const {
+                                                    std::int64_t maximum = durationLimit) const {
         const auto value = get<std::int64_t>(key);
-        return value && *value >= 0 && *value <= most ? value : std::nullopt;
+        return value && *value >= 0 && *value <= maximum ? value : std::nullopt;
     }
     /// Half the usual limit, which leaves room for moving between clocks.
     [[nodiscard]] std::optional<Nanos> time(std::string_view key) const { return count(key, timeLimit / 2); }
@@ -48,7 +48,7 @@ private:
     simdjson::dom::object object_;
 };
 
-/// Each `add` returns whether the record made sense.
+/// Each `add` returns whether the record was valid.
 class JournalParser {
 public:
     explicit JournalParser(const std::filesystem::path& path) { journal_.path = path; }
@@ -108,7 +108,7 @@ private:
                !journal_.producer.empty();
     }
 
-    /// Clips to what earlier spans left, so that phases never add up to more than the time that passed.
+    /// Trims any overlap with earlier spans, so that phases never add up to more than the time that passed.
     Nanos addPhase(Span span, Phase phase) {
         span.start =
             std::max(span.start, journal_.phases.empty() ? span.start : journal_.phases.back().span.end);
@@ -331,8 +331,9 @@ bool looksLikeJournal(std::string_view start) {
 }
 
 Journal readJournal(const std::filesystem::path& path) {
+    constexpr std::size_t maxLineBytes = std::size_t{16} << 20U;
     JournalParser parser(path);
-    forEachLine(path, maxJournalLineBytes,
+    forEachLine(path, maxLineBytes,
                 [&](std::string_view line, bool isWhole) { parser.parse(line, isWhole); });
     return std::move(parser).take();
 }

@@ -7,15 +7,13 @@
 
 namespace stepscope {
 
-inline constexpr std::size_t maxJournalLineBytes = std::size_t{16} << 20U;
-
 /// One process's journal. Times are still the machine's monotonic ones.
 struct Journal {
     struct Ending {
         RunStatus status = RunStatus::Complete;
         std::string message;
     };
-    /// What CUDA events told of a step.
+    /// A step's times as measured by CUDA events.
     struct DeviceReading {
         Nanos end = 0;
         PhaseTimes spans;
@@ -51,7 +49,7 @@ struct Journal {
 /// From the start of a file's text.
 bool looksLikeJournal(std::string_view start);
 
-/// Reads all that is whole, and counts the rest. Throws Error for a file that is no journal, or a newer one.
+/// Skips and counts malformed lines. Throws Error for a file that is not a journal, or has a newer version.
 Journal readJournal(const std::filesystem::path& path);
 
 } // namespace stepscope

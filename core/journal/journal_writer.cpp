@@ -115,6 +115,10 @@ void JournalWriter::fact(const FactName& name, const Value& value) {
     write(JournalRecord("fact").add("key", name.text).add("value", value));
 }
 
+void JournalWriter::stage(std::string_view text) {
+    write(JournalRecord("stage").add("time", monotonicNow()).add("text", std::string(text)));
+}
+
 void JournalWriter::note(std::string_view code, std::string_view text) {
     write(JournalRecord("note").add("code", std::string(code)).add("text", std::string(text)));
 }

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string_view>
 
-// Standard library only: the worker builds this where nothing else is installed.
+// Standard library only, because the worker and the collector build without third-party libraries.
 namespace stepscope {
 
 inline constexpr int journalVersion = 1;
@@ -53,6 +53,8 @@ public:
     void requested(SettingKey key, const Value& value, std::string_view source);
     void observed(SettingKey key, const Value& value);
     void fact(const FactName& name, const Value& value);
+    /// Announces what the process is doing now, for the progress line.
+    void stage(std::string_view text);
     void note(std::string_view code, std::string_view text);
 
 private:

@@ -14,7 +14,7 @@ struct ChildCommand {
     std::vector<std::string> unsetEnvironment;
     /// The user's own command keeps our standard streams, and may take its time over Ctrl-C. Any other
     /// child reads nothing, has its output captured, and is killed if it lingers after a cancel.
-    bool usersOwn = false;
+    bool isUserCommand = false;
 };
 
 } // namespace stepscope

@@ -18,7 +18,7 @@
 namespace stepscope {
 namespace {
 
-constexpr std::size_t keptOutputBytes = 65'536;
+constexpr std::size_t maxOutputBytes = 65'536;
 constexpr int signalExitBase = 128;
 
 bool hasControllingTerminal() {
@@ -63,10 +63,10 @@ int forkGuardian(GuardianPlan plan) {
 
 } // namespace
 
-// Only the foreground group may read a terminal. Without one, a group apart keeps a signal to ours from
-// arriving twice.
+// Only the foreground process group may read a terminal, so the user's command stays in ours. Otherwise the
+// child gets its own group, or it would receive our group's signals both directly and forwarded.
 ChildProcess::ChildProcess(const ChildCommand& command, bool ignoreInterrupt)
-    : sharesOurGroup_(command.usersOwn && hasControllingTerminal()) {
+    : sharesOurGroup_(command.isUserCommand && hasControllingTerminal()) {
     if (command.arguments.empty()) {
         throw UsageError("There is no command to run.");
     }
@@ -76,9 +76,9 @@ ChildProcess::ChildProcess(const ChildCommand& command, bool ignoreInterrupt)
     const std::vector<char*> environmentPointers = pointersTo(environment);
     Pipe lifeline = Pipe::open();
     Pipe reports = Pipe::open();
-    Pipe output = command.usersOwn ? Pipe() : Pipe::open();
+    Pipe output = command.isUserCommand ? Pipe() : Pipe::open();
 
-    // Should the guardian itself be killed, its orphans fall to us.
+    // If the guardian is killed, its orphans are reparented to us.
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     guardian_ = forkGuardian({.arguments = argumentPointers.data(),
                               .environment = environmentPointers.data(),
@@ -87,7 +87,7 @@ ChildProcess::ChildProcess(const ChildCommand& command, bool ignoreInterrupt)
                               .output = output.writer.number(),
                               .ownGroup = !sharesOurGroup_,
                               .ignoreInterrupt = ignoreInterrupt,
-                              .spareAfterSuccess = command.usersOwn});
+                              .spareAfterSuccess = command.isUserCommand});
     lifeline_ = std::move(lifeline.writer);
     reports_ = std::move(reports.reader);
     output_ = std::move(output.reader);
@@ -117,7 +117,7 @@ bool ChildProcess::wait(Nanos timeout, int wakeDescriptor) {
     return ended;
 }
 
-/// Returns whether more can come.
+/// Returns false once the guardian has closed the pipe.
 bool ChildProcess::readReports() {
     GuardianReport report;
     ssize_t size = 0;
@@ -136,14 +136,14 @@ bool ChildProcess::readReports() {
 }
 
 void ChildProcess::readOutput() {
-    // One read empties a pipe, and a child that prints without pause cannot hold us here.
-    std::string chunk(output_.number() >= 0 ? keptOutputBytes : 0, '\0');
+    // One read, as large as the pipe: a loop would never end for a child that prints without pause.
+    std::string chunk(output_.number() >= 0 ? maxOutputBytes : 0, '\0');
     const ssize_t size = read(output_.number(), chunk.data(), chunk.size());
     if (size == 0) {
         output_ = FileDescriptor();
     } else if (size > 0) {
         end_.output.append(chunk, 0, static_cast<std::size_t>(size));
-        end_.output.erase(0, end_.output.size() - std::min(end_.output.size(), keptOutputBytes));
+        end_.output.erase(0, end_.output.size() - std::min(end_.output.size(), maxOutputBytes));
     }
 }
 

@@ -26,7 +26,7 @@ std::string cancelMessage(int signal) {
     }
 }
 
-std::string failureMessageOf(const ChildCommand& command, const ChildEnd& end, const Circumstances& seen) {
+std::string failureMessageOf(const ChildCommand& command, const ChildEnd& end, const ExitContext& seen) {
     if (end.startError != 0) {
         return fmt::format("Cannot run {}: {}.", command.arguments.front(), std::strerror(end.startError));
     }
@@ -51,17 +51,16 @@ std::string failureMessageOf(const ChildCommand& command, const ChildEnd& end, c
 
 } // namespace
 
-ExitResult exitResultOf(const ChildCommand& command, const ChildEnd& end,
-                        const Circumstances& circumstances) {
-    ExitResult outcome{.exitStatus = end.exitStatus, .output = end.output, .started = end.startError == 0};
-    if (circumstances.cancelSignal != 0 || end.exitStatus == interruptedExitStatus) {
+ExitResult exitResultOf(const ChildCommand& command, const ChildEnd& end, const ExitContext& context) {
+    ExitResult outcome{.exitStatus = end.exitStatus, .started = end.startError == 0};
+    if (context.cancelSignal != 0 || end.exitStatus == interruptedExitStatus) {
         outcome.status = RunStatus::Cancelled;
-        outcome.message = cancelMessage(circumstances.cancelSignal);
-        outcome.exitStatus = command.usersOwn ? end.exitStatus : interruptedExitStatus;
+        outcome.message = cancelMessage(context.cancelSignal);
+        outcome.exitStatus = command.isUserCommand ? end.exitStatus : interruptedExitStatus;
     } else if (end.exitStatus != 0) {
         outcome.status = RunStatus::Failed;
-        outcome.outOfMemory = circumstances.outOfMemoryKill || circumstances.reportsOutOfMemory;
-        outcome.message = maskSecrets(failureMessageOf(command, end, circumstances));
+        outcome.outOfMemory = context.outOfMemoryKill || context.reportsOutOfMemory;
+        outcome.message = maskSecrets(failureMessageOf(command, end, context));
     }
     return outcome;
 }

@@ -17,9 +17,9 @@ namespace stepscope {
 namespace {
 
 constexpr int reapPauseMs = 10;
-constexpr int tidyUpMs = 1000;
+constexpr int gracePeriodMs = 1000;
 /// A process stuck inside a driver outlasts even SIGKILL, and must not keep the run from being saved.
-constexpr int giveUpMs = 10'000;
+constexpr int killTimeoutMs = 10'000;
 
 void tellLauncher(const GuardianPlan& plan, GuardianReport::Kind kind, int value) {
     const GuardianReport report{kind, value};
@@ -55,7 +55,7 @@ void restoreSignals(const GuardianPlan& plan) {
     _exit(1);
 }
 
-/// Holding on to them would keep the recording's lock, the lifeline and the user's pipes open.
+/// Otherwise the guardian would keep the recording's lock, the lifeline and the user's pipes open.
 void closeInheritedDescriptors(const GuardianPlan& plan) {
     DIR* folder = opendir("/proc/self/fd");
     if (folder == nullptr) {
@@ -100,7 +100,7 @@ bool anyChildLeft() {
 
 void killDescendants() {
     // In rounds, since one may fork between a scan and its signal.
-    for (int waited = 0; waited < giveUpMs && anyChildLeft(); waited += reapPauseMs) {
+    for (int waited = 0; waited < killTimeoutMs && anyChildLeft(); waited += reapPauseMs) {
         signalDescendants(getpid(), SIGKILL);
         poll(nullptr, 0, reapPauseMs);
     }
@@ -112,7 +112,7 @@ void endDescendants() {
     if (anyChildLeft()) {
         signalDescendants(getpid(), SIGTERM);
     }
-    for (int waited = 0; waited < tidyUpMs && anyChildLeft(); waited += reapPauseMs) {
+    for (int waited = 0; waited < gracePeriodMs && anyChildLeft(); waited += reapPauseMs) {
         poll(nullptr, 0, reapPauseMs);
     }
     killDescendants();

@@ -2,16 +2,16 @@
 
 #include <csignal>
 
-// A guardian is a small process between the launcher and its child. Orphaned descendants fall to it, even
-// those in sessions of their own, and it kills them all when the launcher goes, however that happens.
+// A guardian is a small process between the launcher and its child. As a subreaper it adopts all orphaned
+// descendants, and it kills them all when the launcher exits, however that happens.
 namespace stepscope {
 
-/// All is prepared before the fork.
+/// Prepared before the fork.
 struct GuardianPlan {
     char* const* arguments = nullptr;
     char* const* environment = nullptr;
-    int lifeline = -1; ///< A pipe that only the launcher can write to. Its end is the order to kill.
-    int reports = -1;  ///< Takes GuardianReports.
+    int lifeline = -1; ///< A pipe that only the launcher can write to. End-of-file means kill the child.
+    int reports = -1;  ///< The pipe for GuardianReports.
     int output = -1;   ///< For both output streams; without it the child keeps the standard ones.
     bool ownGroup = true;
     bool ignoreInterrupt = false;

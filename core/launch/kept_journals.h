@@ -6,7 +6,7 @@
 
 namespace stepscope {
 
-/// Names a folder that takes a zip file of each finished recording's journals.
+/// Names a folder in which to save each finished recording's journals as a zip file.
 inline constexpr const char* keptJournalsVariable = "STEPSCOPE_KEEP_JOURNALS";
 
 /// Holds a recording's journals open, since finishing it completes and then removes them. It does nothing

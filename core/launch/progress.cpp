@@ -15,9 +15,9 @@
 namespace stepscope {
 namespace {
 
-constexpr std::size_t paceReadings = 20;
+constexpr std::size_t maxReadings = 20;
 
-/// Without parsing the line: most are steps, and this shares the machine with the training.
+/// Avoids parsing: most lines are steps, of which only the last matters, and training needs the CPU.
 std::string_view journalLineType(std::string_view line) {
     constexpr std::string_view key = "\"type\"";
     const std::size_t at = line.find(key);
@@ -71,7 +71,7 @@ struct ProgressReader::State {
     std::map<std::string, std::string> notes;
     std::string failure;
 
-    /// Once the GPU's own ends of steps come in, the host's no longer count.
+    /// The host can run ahead of the GPU, so its step ends are ignored once the GPU's arrive.
     void takeStep(nlohmann::json& step) {
         const std::int64_t done = wholeCountIn(step["index"]).value_or(-1) + 1;
         const auto deviceEnd = numberIn(step["device_end"]);
@@ -93,7 +93,7 @@ struct ProgressReader::State {
             progress.secondsPerStep.reset();
         }
         readings.push_back({done, end});
-        if (readings.size() > paceReadings) {
+        if (readings.size() > maxReadings) {
             readings.pop_front();
         }
     }

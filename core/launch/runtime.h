@@ -18,8 +18,7 @@ std::filesystem::path runtimePython();
 /// The same, but throws Error, with the remedy, where it does not exist.
 std::filesystem::path requireRuntimePython();
 
-/// An installed Stepscope's command that makes its PyTorch environment, or finds it made. A build folder has
-/// none.
+/// The command that creates the PyTorch environment if it is missing. Empty in a build folder.
 std::optional<ChildCommand> runtimeInstaller();
 
 /// The folder that holds the `stepscope` Python package, for PYTHONPATH. Throws Error where it is missing.

@@ -25,7 +25,7 @@ public:
     /// Readable while a signal is queued.
     [[nodiscard]] int descriptor() const { return queue_.reader.number(); }
     [[nodiscard]] std::optional<CaughtSignal> next() const;
-    /// As it is for a script's background jobs, which Ctrl-C must not reach.
+    /// Shells ignore SIGINT in a script's background jobs, which Ctrl-C must not cancel.
     [[nodiscard]] bool interruptWasIgnored() const;
 
 private:

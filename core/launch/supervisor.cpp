@@ -1,19 +1,32 @@
 #include "core/launch/supervisor.h"
 
 #include "core/launch/kept_journals.h"
+#include "core/launch/runtime.h"
 #include "core/launch/signal_watch.h"
 #include "core/sampler/machine.h"
 #include "core/sampler/sampler.h"
 
+#include <cstdlib>
 #include <deque>
+#include <unistd.h>
 
 namespace stepscope {
 namespace {
 
 constexpr Nanos progressPeriod = 100 * millisecond;
-/// How long our own children get after a cancel, and the time within which three cancels mean "now".
-constexpr Nanos cancelPatience = 5 * second;
-constexpr std::size_t insistentCancels = 3;
+/// Our own children are killed this long after a cancel. Three cancels within it kill any child at once.
+constexpr Nanos cancelGracePeriod = 5 * second;
+constexpr std::size_t cancelsToForceKill = 3;
+
+std::string collectorObstacle(const std::filesystem::path& collector) {
+    if (const char* other = std::getenv("CUDA_INJECTION64_PATH"); other != nullptr && *other != '\0') {
+        return "CUDA_INJECTION64_PATH already names another tool";
+    }
+    if (std::getenv("KINETO_USE_DAEMON") != nullptr) {
+        return "with KINETO_USE_DAEMON set, PyTorch's profiler holds CUPTI";
+    }
+    return access(collector.c_str(), R_OK) == 0 ? "" : collector.string() + " is missing";
+}
 
 } // namespace
 
@@ -39,15 +52,15 @@ struct Supervisor::State {
         }
     }
 
-    /// Returns whether the signal cancels the run. The other two are the child's business: schedulers
-    /// announce the end of a job with them.
+    /// Returns whether the signal cancels the run. SIGUSR1 and SIGUSR2 do not: schedulers send them to
+    /// warn of a job's end, so they are only forwarded.
     bool noteCancel(const CaughtSignal& signal) {
         if (signal.number == SIGUSR1 || signal.number == SIGUSR2) {
             return false;
         }
         cancelSignal = cancelSignal != 0 ? cancelSignal : signal.number;
         const Nanos now = monotonicNow();
-        std::erase_if(recentCancels, [&](Nanos time) { return now - time > cancelPatience; });
+        std::erase_if(recentCancels, [&](Nanos time) { return now - time > cancelGracePeriod; });
         recentCancels.push_back(now);
         return true;
     }
@@ -55,7 +68,7 @@ struct Supervisor::State {
     void relay(const CaughtSignal& signal, ChildProcess& child) {
         if (!noteCancel(signal)) {
             child.signalChild(signal.number);
-        } else if (recentCancels.size() >= insistentCancels) {
+        } else if (recentCancels.size() >= cancelsToForceKill) {
             child.killAll();
         } else if (signal.number == SIGINT && signals.interruptWasIgnored()) {
             child.signalGroup(SIGTERM);
@@ -72,7 +85,8 @@ struct Supervisor::State {
                 relay(*signal, child);
             }
             const Nanos now = monotonicNow();
-            if (!command.usersOwn && cancelSignal != 0 && now - recentCancels.front() > cancelPatience) {
+            if (!command.isUserCommand && cancelSignal != 0 &&
+                now - recentCancels.front() > cancelGracePeriod) {
                 child.killAll();
             }
             if (listener && now - lastProgress >= progressPeriod) {
@@ -113,6 +127,24 @@ ExitResult Supervisor::run(ChildCommand command) {
                          .outOfMemoryKill = machine.outOfMemoryKills() > killsBefore,
                          .reportsOutOfMemory = state.reader.sawFact(FactKey::OutOfMemory),
                          .failureMessage = state.reader.failureMessage()});
+}
+
+ExitResult Supervisor::runTraining(ChildCommand command, const std::string& kernelsMode) {
+    if (!kernelsMode.starts_with("cupti")) {
+        return run(std::move(command));
+    }
+    JournalWriter& journal = state_->recording.journal();
+    const std::filesystem::path collector = supportFolder() / "libstepscope-collector.so";
+    if (const std::string obstacle = collectorObstacle(collector); !obstacle.empty()) {
+        journal.note("collector_absent", "The CUPTI collector did not run: " + obstacle + ".");
+        return run(std::move(command));
+    }
+    journal.fact(FactKey::Collector, kernelsMode);
+    command.environment["CUDA_INJECTION64_PATH"] = command.environment["STEPSCOPE_COLLECTOR"] = collector;
+    if (kernelsMode == "cupti-all") {
+        command.environment["STEPSCOPE_CUPTI_SECONDS"] = "0";
+    }
+    return run(std::move(command));
 }
 
 const Progress& Supervisor::progress() const {

@@ -24,6 +24,9 @@ public:
     /// Waits for the child, which finds the journal folder in $STEPSCOPE_JOURNAL_DIR. After a cancel it
     /// starts nothing and returns Cancelled.
     ExitResult run(ChildCommand command);
+    /// The same, but for the --kernels modes `cupti` and `cupti-all` the CUDA driver loads our collector into
+    /// the child's processes. Where it cannot, the journal says why and the profiler's window is used.
+    ExitResult runTraining(ChildCommand command, const std::string& kernelsMode);
 
     /// As of the last child's end.
     [[nodiscard]] const Progress& progress() const;

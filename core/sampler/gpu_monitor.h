@@ -10,10 +10,8 @@ namespace stepscope {
 /// NVIDIA's GPUs through NVML, which is loaded at run time. A GPU split by MIG appears as its instances.
 class GpuMonitor {
 public:
-    static constexpr const char* driverLibrary = "libnvidia-ml.so.1";
-
     /// Never throws: without a working driver there are no devices.
-    explicit GpuMonitor(const std::string& library = driverLibrary);
+    explicit GpuMonitor(const std::string& library = "libnvidia-ml.so.1");
     ~GpuMonitor();
     GpuMonitor(const GpuMonitor&) = delete;
     GpuMonitor& operator=(const GpuMonitor&) = delete;

@@ -18,7 +18,7 @@ public:
     explicit Machine(std::string root = {}, std::vector<int> cores = allowedCores());
 
     [[nodiscard]] std::string cpuName() const;
-    /// Those with matrix or dot-product instructions, comma-separated.
+    /// The precisions that the CPU has matrix or dot-product instructions for, comma-separated.
     [[nodiscard]] std::string fastPrecisions() const;
     [[nodiscard]] int allowedCoreCount() const { return static_cast<int>(cores_.size()); }
     /// A quota may make this fewer, and a fraction.

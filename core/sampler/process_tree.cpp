@@ -27,7 +27,7 @@ std::vector<int> allProcessIds() {
 
 std::optional<ProcessInfo> readProcess(int id) {
     const std::string stat = readSystemFile("/proc/" + std::to_string(id) + "/stat");
-    // The name before it may hold spaces and parentheses.
+    // The process's name may hold spaces and parentheses, so fields are counted from its end.
     const std::size_t nameEnd = stat.rfind(')');
     const auto fields = fieldsOf(std::string_view(stat).substr(nameEnd + 1), " ");
     if (nameEnd == std::string::npos || fields.size() < 22) {
@@ -48,10 +48,10 @@ std::optional<ProcessInfo> readProcess(int id) {
 std::vector<ProcessInfo> ProcessTree::scan() {
     std::vector<ProcessInfo> tree;
     std::multimap<int, ProcessInfo> byParent;
-    std::set<int> strangers;
+    std::set<int> unrelated;
     for (const int id : allProcessIds()) {
-        if (strangers_.contains(id)) {
-            strangers.insert(id);
+        if (unrelated_.contains(id)) {
+            unrelated.insert(id);
         } else if (const auto process = readProcess(id); process && id == root_) {
             tree.push_back(*process);
         } else if (process) {
@@ -64,13 +64,13 @@ std::vector<ProcessInfo> ProcessTree::scan() {
             tree.push_back(child.mapped());
         }
     }
-    // One whose parent ended during the scan may yet be ours.
+    // A process whose parent ended during the scan may still be ours, so it is read again next time.
     for (const auto& [parent, process] : byParent) {
-        if (parent == 0 || strangers.contains(parent)) {
-            strangers.insert(process.id);
+        if (parent == 0 || unrelated.contains(parent)) {
+            unrelated.insert(process.id);
         }
     }
-    strangers_ = std::move(strangers);
+    unrelated_ = std::move(unrelated);
     return tree;
 }
 

@@ -25,7 +25,7 @@ public:
 
 private:
     int root_;
-    std::set<int> strangers_; ///< They can never join the tree, so a busy server is read only once.
+    std::set<int> unrelated_; ///< Not descendants. Remembered so that each is read only once.
 };
 
 /// Sends a signal to a process's descendants: all of them, or those in one process group.

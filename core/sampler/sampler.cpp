@@ -2,6 +2,7 @@
 
 #include "core/journal/journal_writer.h"
 #include "core/sampler/cpu_load.h"
+#include "core/sampler/gpu_monitor.h"
 #include "core/sampler/machine.h"
 #include "core/sampler/process_tree.h"
 
@@ -65,7 +66,7 @@ private:
         for (const ProcessInfo& process : processes) {
             run += process.cpuTime;
         }
-        // A process that ends during a scan is missing from it, and is back in its parent's time at the next.
+        // The sum dips when a process ends during a scan, until its parent has been credited with its time.
         runTime_ = std::max(runTime_, run);
         return {monotonicNow(), runTime_, machine_.coreTime(), machine_.groupTime()};
     }
@@ -84,24 +85,24 @@ public:
     /// Returns the mean without the highest reading, where that has changed.
     std::optional<std::int64_t> add(double percent) {
         sum_ += percent;
-        highest_ = std::max(highest_, percent);
+        max_ = std::max(max_, percent);
         if (++count_ < 2) {
             return std::nullopt;
         }
-        const std::int64_t mean = std::llround((sum_ - highest_) / (count_ - 1));
+        const std::int64_t mean = std::llround((sum_ - max_) / (count_ - 1));
         return std::exchange(reported_, mean) != mean ? std::optional(mean) : std::nullopt;
     }
 
 private:
     double count_ = 0;
     double sum_ = 0;
-    double highest_ = 0;
+    double max_ = 0;
     std::optional<std::int64_t> reported_;
 };
 
 class GpuSampling {
 public:
-    GpuSampling(JournalWriter& journal, const std::string& library) : journal_(journal), monitor_(library) {
+    explicit GpuSampling(JournalWriter& journal) : journal_(journal) {
         for (const Device& device : monitor_.devices()) {
             journal_.write(JournalRecord("device")
                                .add("kind", device.kind)
@@ -167,8 +168,8 @@ struct Sampler::State {
         return !changed.wait_for(lock, samplingPeriod, [&] { return stopping; });
     }
 
-    void sampleUntilStopped(const std::string& nvmlLibrary) {
-        for (GpuSampling gpus(journal, nvmlLibrary); waitForNextSample();) {
+    void sampleUntilStopped() {
+        for (GpuSampling gpus(journal); waitForNextSample();) {
             gpus.sample(cpu.sample());
         }
         const std::lock_guard lock(mutex);
@@ -177,10 +178,10 @@ struct Sampler::State {
     }
 };
 
-Sampler::Sampler(const std::filesystem::path& journalFolder, const std::string& nvmlLibrary)
+Sampler::Sampler(const std::filesystem::path& journalFolder)
     : state_(std::make_shared<State>(journalFolder)) {
     // Detached, because a call into a broken driver can hang for ever, and the run must still be saved.
-    std::thread([state = state_, nvmlLibrary] { state->sampleUntilStopped(nvmlLibrary); }).detach();
+    std::thread([state = state_] { state->sampleUntilStopped(); }).detach();
 }
 
 Sampler::~Sampler() {

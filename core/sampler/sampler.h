@@ -1,8 +1,7 @@
 #pragma once
 
-#include "core/sampler/gpu_monitor.h"
-
 #include <filesystem>
+#include <memory>
 
 namespace stepscope {
 
@@ -10,8 +9,7 @@ namespace stepscope {
 /// process and its descendants.
 class Sampler {
 public:
-    explicit Sampler(const std::filesystem::path& journalFolder,
-                     const std::string& nvmlLibrary = GpuMonitor::driverLibrary);
+    explicit Sampler(const std::filesystem::path& journalFolder);
     ~Sampler();
     Sampler(const Sampler&) = delete;
     Sampler& operator=(const Sampler&) = delete;

@@ -1,5 +1,7 @@
 #include "core/sampler/system_files.h"
 
+#include "core/base/files.h"
+
 #include <array>
 #include <charconv>
 #include <fcntl.h>
@@ -9,15 +11,11 @@ namespace stepscope {
 
 std::string readSystemFile(const std::string& path) {
     std::string content;
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (file < 0) {
-        return content;
-    }
+    const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::array<char, 4096> chunk{};
-    for (ssize_t size = 0; (size = read(file, chunk.data(), chunk.size())) > 0;) {
+    for (ssize_t size = 0; file && (size = read(file.number(), chunk.data(), chunk.size())) > 0;) {
         content.append(chunk.data(), static_cast<std::size_t>(size));
     }
-    close(file);
     return content;
 }
 

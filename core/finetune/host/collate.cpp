@@ -7,12 +7,12 @@ namespace {
 
 using Members = std::span<const std::int64_t>;
 
-std::int64_t longestOf(const TokenRows& rows, Members members) {
-    std::int64_t longest = 0;
+std::int64_t maxLengthOf(const TokenRows& rows, Members members) {
+    std::int64_t maxLength = 0;
     for (const std::int64_t member : members) {
-        longest = std::max(longest, std::ssize(rows.row(member)));
+        maxLength = std::max(maxLength, std::ssize(rows.row(member)));
     }
-    return longest;
+    return maxLength;
 }
 
 /// Each row moves right by `shift` places, or left where that is negative.
@@ -41,8 +41,8 @@ HostBatch collate(const Job& job, const std::vector<std::int64_t>& order, std::i
 
     HostBatch batch;
     BatchShape& shape = batch.shape;
-    shape = {.rows = rows, .longestRow = longestOf(examples.inputs, members)};
-    shape.length = fixedLength ? job.spec.sequenceLength : shape.longestRow;
+    shape = {.rows = rows, .maxRowLength = maxLengthOf(examples.inputs, members)};
+    shape.length = fixedLength ? job.spec.sequenceLength : shape.maxRowLength;
     batch.inputs = padRows(examples.inputs, members, shape.length, padToken);
     for (const std::int64_t member : members) {
         batch.lengths.push_back(std::ssize(examples.inputs.row(member)));
@@ -58,7 +58,7 @@ HostBatch collate(const Job& job, const std::vector<std::int64_t>& order, std::i
         batch.labels = padRows(examples.inputs, members, shape.length, ignoredLabel, -1);
         break;
     case Task::SequenceToSequence:
-        shape.targetLength = fixedLength ? job.spec.decoderLength() : longestOf(examples.targets, members);
+        shape.targetLength = fixedLength ? job.spec.decoderLength() : maxLengthOf(examples.targets, members);
         batch.labels = padRows(examples.targets, members, shape.targetLength, ignoredLabel);
         batch.decoderInputs = padRows(examples.targets, members, shape.targetLength, padToken, 1);
         for (std::int64_t row = 0; row < rows; ++row) {

@@ -10,7 +10,7 @@ inline constexpr std::int64_t ignoredLabel = -100;
 struct BatchShape {
     std::int64_t rows = 0;
     std::int64_t length = 0;
-    std::int64_t longestRow = 0;
+    std::int64_t maxRowLength = 0;
     std::int64_t targetLength = 0;
     std::int64_t realTokens = 0;
 

@@ -30,7 +30,7 @@ void StepLog::enter(Phase phase) {
 void StepLog::count(const BatchShape& shape) {
     step_.batches.push_back(shape);
     ++batches_;
-    longestRowSum_ += shape.longestRow;
+    maxRowLengthSum_ += shape.maxRowLength;
     targetLengthSum_ += shape.targetLength;
 }
 
@@ -105,18 +105,19 @@ void StepLog::endStep(std::function<double()> readLoss, bool profiled) {
         onDevice_.push_back(std::move(ended));
         collect();
     }
-    // Often enough that a run which is cut short has them too.
+    // At powers of two, so that a run which is cut short has the lengths too.
     if (std::has_single_bit(static_cast<std::uint64_t>(step_.index))) {
         writeLengths();
     }
 }
 
 void StepLog::advanceAnchor(Anchor next) {
-    // A mark can only be reached late. The one before shows by how much, short of the two clocks' drift.
-    constexpr Nanos timeOverDrift = 10'000;
+    // The GPU reaches a mark some time after the host noted it, so `next.time` is a lower bound. The previous
+    // anchor plus the GPU's elapsed time, less an allowance for clock drift, is another. Keep the tighter.
+    constexpr Nanos clockDriftDivisor = 10'000;
     if (anchor_.mark) {
         const Nanos elapsed = next.mark->since(*anchor_.mark);
-        next.time = std::max(next.time, anchor_.time + elapsed - elapsed / timeOverDrift);
+        next.time = std::max(next.time, anchor_.time + elapsed - elapsed / clockDriftDivisor);
     }
     anchor_ = std::move(next);
 }
@@ -151,7 +152,7 @@ void StepLog::writeLengths() {
     const auto mean = [this](std::int64_t sum) {
         return static_cast<double>(sum) / static_cast<double>(batches_);
     };
-    journal_.fact(FactKey::LongestSequenceMean, mean(longestRowSum_));
+    journal_.fact(FactKey::LongestSequenceMean, mean(maxRowLengthSum_));
     if (targetLengthSum_ > 0) {
         journal_.fact(FactKey::DecoderLength, mean(targetLengthSum_));
     }

@@ -81,7 +81,7 @@ private:
     std::deque<OpenStep> onDevice_;
     Anchor anchor_;
     std::int64_t batches_ = 0;
-    std::int64_t longestRowSum_ = 0;
+    std::int64_t maxRowLengthSum_ = 0;
     std::int64_t targetLengthSum_ = 0;
 };
 

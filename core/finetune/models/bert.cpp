@@ -109,7 +109,7 @@ private:
 
     [[nodiscard]] Tensor encode(const BertLayer& layer, const Tensor& input, const Attention& attention,
                                 const Pass& pass) const {
-        const Tensor features = lowered(input);
+        const Tensor features = autocasted(input);
         const auto heads = [&](const Linear& project) {
             return splitHeads(project(features), config_.headWidth);
         };

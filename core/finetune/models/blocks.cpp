@@ -1,11 +1,13 @@
 #include "core/finetune/models/blocks.h"
 
 #include "core/base/error.h"
-#include "core/finetune/models/dropout.h"
 
+#include <ATen/TensorIterator.h>
 #include <ATen/autocast_mode.h>
 #include <ATen/ops/constant_pad_nd.h>
 
+#include <array>
+#include <cmath>
 #include <limits>
 #include <map>
 
@@ -17,12 +19,40 @@ Tensor repeatHeads(const Tensor& heads, std::int64_t wanted) {
     return copies == 1 ? heads : heads.unsqueeze(2).expand({-1, -1, copies, -1, -1}).flatten(1, 2);
 }
 
+/// Value `index` of the SplitMix64 sequence, so that the mask does not depend on the number of threads.
+std::uint64_t splitMix(std::uint64_t seed, std::uint64_t index) {
+    std::uint64_t bits = seed + index * 0x9E3779B97F4A7C15U;
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9U;
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBU;
+    return bits ^ (bits >> 31);
+}
+
+/// Seeded from PyTorch's generator. On a CPU, PyTorch's own masks cost a small model an eighth of its step.
+Tensor dropoutMask(at::IntArrayRef shape, double rate) {
+    RECORD_FUNCTION("stepscope::dropout_mask", c10::ArrayRef<const c10::IValue>());
+    const auto seed = static_cast<std::uint64_t>(at::empty({}, at::kLong).random_().item<std::int64_t>());
+    const auto threshold = static_cast<std::uint64_t>(std::ldexp(rate, 64));
+    const std::array<float, 2> factors{0, static_cast<float>(1 / (1 - rate))};
+    Tensor mask = at::empty(shape, at::kFloat);
+    const float* first = mask.const_data_ptr<float>();
+    // The iterator spreads the work over LibTorch's threads.
+    at::TensorIterator::borrowing_nullary_op(mask).for_each([=](char** data, const std::int64_t* /*strides*/,
+                                                                std::int64_t count) {
+        auto* values = reinterpret_cast<float*>(data[0]);
+        const std::int64_t offset = values - first;
+        for (std::int64_t index = 0; index < count; ++index) {
+            values[index] = factors[static_cast<std::size_t>(splitMix(seed, offset + index) >= threshold)];
+        }
+    });
+    return mask;
+}
+
 } // namespace
 
 Tensor Linear::operator()(const Tensor& input) const {
-    const Tensor features = down.defined() ? lowered(input) : input;
+    const Tensor features = down.defined() ? autocasted(input) : input;
     // Autocast caches a weight's cast, but not that of a view of it.
-    const Tensor output = at::linear(features, transposed ? lowered(weight).t() : weight, bias);
+    const Tensor output = at::linear(features, transposed ? autocasted(weight).t() : weight, bias);
     return down.defined() ? output + at::linear(at::linear(features, down), up) : output;
 }
 
@@ -62,7 +92,13 @@ Activation activationNamed(const std::string& name) {
 }
 
 Tensor Pass::dropout(const Tensor& input, double rate) const {
-    return training && rate > 0 ? dropOut(input, rate) : input;
+    if (!training || rate <= 0) {
+        return input;
+    }
+    if (!input.is_cpu() || rate >= 1) {
+        return at::dropout(input, rate, true);
+    }
+    return input * dropoutMask(input.sizes(), rate).to(input.scalar_type());
 }
 
 Tensor Pass::prepareBias(const Tensor& bias) const {
@@ -70,7 +106,7 @@ Tensor Pass::prepareBias(const Tensor& bias) const {
         return bias;
     }
     // A learned bias stays in float32, in which its layers' gradients are added up.
-    Tensor cast = bias.requires_grad() ? bias : lowered(bias);
+    Tensor cast = bias.requires_grad() ? bias : autocasted(bias);
     const std::int64_t keys = cast.size(-1);
     if (cast.is_cpu() || cast.stride(-2) == alignedKeys(keys)) {
         return cast;
@@ -100,7 +136,7 @@ Tensor Pass::attend(const Tensor& query, const Tensor& key, const Tensor& value,
     return heads.transpose(1, 2).flatten(2);
 }
 
-Tensor lowered(const Tensor& input) {
+Tensor autocasted(const Tensor& input) {
     const at::DeviceType type = input.device().type();
     return at::autocast::is_autocast_enabled(type)
                ? at::autocast::cached_cast(at::autocast::get_autocast_dtype(type), input, type)

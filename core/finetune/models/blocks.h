@@ -62,8 +62,8 @@ struct Pass {
                                 const Attention& attention) const;
 };
 
-/// In autocast's type, where that is on. For an input of several layers, each of which would cast it.
-Tensor lowered(const Tensor& input);
+/// Casts to autocast's type, if autocast is on, so that an input shared by several layers is cast only once.
+Tensor autocasted(const Tensor& input);
 
 /// The row stride at which a GPU's fused attention reads a bias over this many keys without copying it.
 constexpr std::int64_t alignedKeys(std::int64_t keys) {

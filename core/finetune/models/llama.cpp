@@ -51,11 +51,11 @@ Tensor rotaryFrequencies(const Rotary& rotary, std::int64_t headWidth) {
 }
 
 /// Turns feature i of a head together with feature i + headWidth / 2.
-struct Rotation {
+struct RotaryEmbedding {
     Tensor cosine;
     Tensor signedSine;
 
-    Rotation(const Tensor& frequencies, std::int64_t length) {
+    RotaryEmbedding(const Tensor& frequencies, std::int64_t length) {
         const Tensor angles = at::arange(length, frequencies.options()).unsqueeze(1) * frequencies;
         cosine = angles.cos().repeat({1, 2});
         signedSine = at::cat({-angles.sin(), angles.sin()}, 1);
@@ -88,7 +88,7 @@ public:
     }
 
     Tensor loss(const Batch& batch, Pass& pass) const override {
-        const Rotation rotate(frequencies_, batch.shape.length);
+        const RotaryEmbedding rotate(frequencies_, batch.shape.length);
         Attention attention{.causal = true,
                             .scale = 1 / std::sqrt(static_cast<double>(config_.headWidth)),
                             .dropout = config_.attentionDropout};
@@ -109,9 +109,9 @@ public:
     }
 
 private:
-    [[nodiscard]] Tensor decode(const LlamaLayer& layer, const Tensor& input, const Rotation& rotate,
+    [[nodiscard]] Tensor decode(const LlamaLayer& layer, const Tensor& input, const RotaryEmbedding& rotate,
                                 const Attention& attention, const Pass& pass) const {
-        const Tensor normed = lowered(layer.attentionNorm(input));
+        const Tensor normed = autocasted(layer.attentionNorm(input));
         const auto placed = [&](const Linear& project, const Norm& norm) {
             const Tensor heads = splitHeads(project(normed), config_.headWidth);
             return rotate(config_.queryKeyNorm ? norm(heads) : heads);
@@ -120,7 +120,7 @@ private:
             input + layer.attentionOutput(
                         pass.attend(placed(layer.query, layer.queryNorm), placed(layer.key, layer.keyNorm),
                                     splitHeads(layer.value(normed), config_.headWidth), attention));
-        const Tensor features = lowered(layer.feedForwardNorm(hidden));
+        const Tensor features = autocasted(layer.feedForwardNorm(hidden));
         return hidden + layer.contract(activate_(layer.gate(features)) * layer.expand(features));
     }
 

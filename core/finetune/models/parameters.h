@@ -11,7 +11,6 @@ public:
     Parameters(const Job& job, at::Device device);
 
     [[nodiscard]] const Architecture& architecture() const { return job_.architecture; }
-    [[nodiscard]] bool pretrained() const { return checkpoint_.has_value(); }
     [[nodiscard]] bool stored(const std::string& name) const { return checkpoint_ && checkpoint_->has(name); }
 
     /// Adapters included.
@@ -43,7 +42,7 @@ struct LinearForm {
     double deviation = 0; ///< Of new weights; 0 for the configuration's.
 };
 
-/// A place in a model, which makes the blocks there: from the checkpoint if there is one, else at random.
+/// A module's name prefix. It creates that module's weights, from the checkpoint if any, else at random.
 class Scope {
 public:
     explicit Scope(Parameters& parameters);

@@ -148,8 +148,8 @@ private:
     /// Attends to `encoded` where that is defined, else to the input itself.
     [[nodiscard]] Tensor attend(const T5Attention& block, const Tensor& input, const Tensor& encoded,
                                 const Tensor& bias, const Pass& pass) const {
-        const Tensor normed = lowered(block.norm(input));
-        const Tensor source = encoded.defined() ? lowered(encoded) : normed;
+        const Tensor normed = autocasted(block.norm(input));
+        const Tensor source = encoded.defined() ? autocasted(encoded) : normed;
         const Tensor mixed = pass.attend(splitHeads(block.query(normed), config_.headWidth),
                                          splitHeads(block.key(source), config_.headWidth),
                                          splitHeads(block.value(source), config_.headWidth),
@@ -158,7 +158,7 @@ private:
     }
 
     [[nodiscard]] Tensor feedForward(const T5Layer& layer, const Tensor& input, const Pass& pass) const {
-        const Tensor normed = lowered(layer.feedForwardNorm(input));
+        const Tensor normed = autocasted(layer.feedForwardNorm(input));
         Tensor features = activate_(layer.expand(normed));
         if (config_.gatedFeedForward) {
             features = features * layer.gated(normed);

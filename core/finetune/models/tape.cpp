@@ -36,9 +36,8 @@ Tensor Tape::share(const Tensor& value) {
     return pieces_.emplace_back(Piece{.input = value, .output = value.detach().requires_grad_()}).output;
 }
 
-std::int64_t Tape::backward(const Tensor& loss, const Replay& replay) {
+void Tape::backward(const Tensor& loss, const Replay& replay) {
     loss.backward();
-    std::int64_t recomputed = 0;
     for (; !pieces_.empty(); pieces_.pop_back()) {
         const Piece& piece = pieces_.back();
         Tensor output = piece.input;
@@ -47,11 +46,9 @@ std::int64_t Tape::backward(const Tensor& loss, const Replay& replay) {
             const Tensor current = exchangeRandomState(piece.input.device(), piece.randomState);
             output = replay([&] { return piece.layer(piece.input); });
             exchangeRandomState(piece.input.device(), current);
-            ++recomputed;
         }
         output.backward(piece.output.grad());
     }
-    return recomputed;
 }
 
 } // namespace stepscope::finetune

@@ -20,8 +20,7 @@ public:
     Tensor run(const Layer& layer, const Tensor& input, bool frozen);
     /// For a result that several layers use.
     Tensor share(const Tensor& value);
-    /// Returns how many layers were computed again.
-    std::int64_t backward(const Tensor& loss, const Replay& replay);
+    void backward(const Tensor& loss, const Replay& replay);
 
 private:
     struct Piece {

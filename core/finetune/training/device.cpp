@@ -17,7 +17,7 @@ using SpareEvents = std::vector<c10::Event>;
 
 c10::Event takeEvent(SpareEvents& spare) {
     if (spare.empty()) {
-        // Unlike PyTorch's default, the backend's keeps the time.
+        // PyTorch's default flag disables timing; the backend's default enables it.
         return {at::kCUDA, c10::EventFlag::BACKEND_DEFAULT};
     }
     c10::Event event = std::move(spare.back());
@@ -25,7 +25,7 @@ c10::Event takeEvent(SpareEvents& spare) {
     return event;
 }
 
-/// It does not synchronise with the default stream, and each call gives another.
+/// A non-blocking stream from the pool. Each call returns a different one.
 c10::Stream sideStream(at::Device device) {
     return c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
 }
@@ -37,8 +37,6 @@ public:
         event_.record(stream);
     }
     ~CudaEventMark() override { spare_->push_back(std::move(event_)); }
-    CudaEventMark(const CudaEventMark&) = delete;
-    CudaEventMark& operator=(const CudaEventMark&) = delete;
 
     [[nodiscard]] bool reached() const override { return event_.query(); }
     [[nodiscard]] Nanos since(const DeviceMark& earlier) const override {
@@ -99,7 +97,7 @@ void TrainingDevice::describe(JournalWriter& journal) const {
     }
 }
 
-Tensor TrainingDevice::sendAhead(const Tensor& pinned) const {
+Tensor TrainingDevice::uploadAsync(const Tensor& pinned) const {
     if (!uploads_ || !uploaded_) {
         return pinned;
     }
@@ -113,7 +111,7 @@ Tensor TrainingDevice::sendAhead(const Tensor& pinned) const {
     return sent;
 }
 
-std::function<double()> TrainingDevice::lateReader(const Tensor& scalar) const {
+std::function<double()> TrainingDevice::asyncReader(const Tensor& scalar) const {
     Tensor onHost = scalar;
     if (isGpu()) {
         onHost = at::empty({}, at::TensorOptions(at::kFloat).pinned_memory(true))
@@ -141,14 +139,14 @@ std::optional<std::int64_t> TrainingDevice::memoryBytes() const {
     return peak;
 }
 
-void TrainingDevice::forgetMemoryUse() const {
+void TrainingDevice::resetMemoryStats() const {
     if (isGpu()) {
         at::accelerator::emptyCache();
         at::accelerator::resetPeakStats(device_.index());
     }
 }
 
-void TrainingDevice::waitUntilIdle() const {
+void TrainingDevice::synchronize() const {
     if (isGpu()) {
         at::accelerator::synchronizeDevice(device_.index());
     }

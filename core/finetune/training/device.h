@@ -25,16 +25,16 @@ public:
 
     void describe(JournalWriter& journal) const;
     /// Starts copying page-locked memory to the GPU, beside the work already queued. Later work waits for it.
-    [[nodiscard]] Tensor sendAhead(const Tensor& pinned) const;
+    [[nodiscard]] Tensor uploadAsync(const Tensor& pinned) const;
     /// Reads a scalar without waiting. Call the result only once the device has done what is queued now.
-    [[nodiscard]] std::function<double()> lateReader(const Tensor& scalar) const;
+    [[nodiscard]] std::function<double()> asyncReader(const Tensor& scalar) const;
     /// Empty on a CPU.
     [[nodiscard]] MarkDevice marker() const;
     /// On a GPU, the allocator's peak since the last call; else what is resident now.
     [[nodiscard]] std::optional<std::int64_t> memoryBytes() const;
     /// On a GPU, gives cached memory back and starts a new peak.
-    void forgetMemoryUse() const;
-    void waitUntilIdle() const;
+    void resetMemoryStats() const;
+    void synchronize() const;
 
 private:
     at::Device device_ = at::kCPU;

@@ -1,8 +1,10 @@
 #include "core/finetune/training/learner.h"
 
-#include "core/finetune/training/retained_memory.h"
+#include <c10/util/ScopeExit.h>
 
 #include <algorithm>
+#include <map>
+#include <span>
 
 namespace stepscope::finetune {
 namespace {
@@ -17,12 +19,59 @@ bool usesFusedAttention(const Job& job, const TrainingDevice& device) {
            (job.architecture.family != ModelFamily::T5 && job.architecture.attentionDropout == 0);
 }
 
-/// Only FlashAttention shares keys between heads in every PyTorch. Elsewhere that could cost the fused
-/// kernel.
+/// Only FlashAttention supports grouped-query attention in every PyTorch version. Asking another backend for
+/// it could fall back to the unfused kernel.
 bool hasFlashAttention(const Job& job, const TrainingDevice& device) {
     constexpr std::int64_t maxHeadDim = 128;
     return device.isAmpereOrNewer() && scalarTypeOf(job.spec.precision) != at::kFloat &&
            job.architecture.headWidth <= maxHeadDim;
+}
+
+struct SeenStorage {
+    c10::weak_intrusive_ptr<c10::StorageImpl> storage; ///< It also keeps the address from being used again.
+    bool isNew;
+};
+
+// LibTorch takes plain functions as callbacks.
+thread_local std::map<const c10::StorageImpl*, SeenStorage> seenStorages;
+
+void noteStorages(std::span<const c10::IValue> values, bool areOutputs) {
+    for (const c10::IValue& value : values) {
+        if (value.isTensor() && value.toTensor().defined() && value.toTensor().has_storage()) {
+            const c10::Storage& storage = value.toTensor().storage();
+            seenStorages.emplace(storage.unsafeGetStorageImpl(),
+                                 SeenStorage{storage.getWeakStorageImpl(), areOutputs});
+        }
+    }
+}
+
+std::unique_ptr<at::ObserverContext> noteInputs(const at::RecordFunction& call) {
+    noteStorages({call.inputs().begin(), call.inputs().end()}, false);
+    return nullptr;
+}
+
+void noteOutputs(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+    noteStorages(call.outputs(), true);
+}
+
+/// The bytes that `work` allocates on this thread and leaves alive, such as what it saves for the backward
+/// pass. Its result's own are left out. It watches every operator, which slows them.
+std::int64_t retainedBytes(const std::function<Tensor()>& work) {
+    const at::CallbackHandle callback = at::addThreadLocalCallback(
+        at::RecordFunctionCallback(noteInputs, noteOutputs).needsInputs(true).needsOutputs(true));
+    const auto remove = c10::make_scope_exit([callback] {
+        at::removeCallback(callback);
+        seenStorages.clear();
+    });
+    const Tensor result = work();
+    seenStorages.erase(result.storage().unsafeGetStorageImpl());
+    std::int64_t bytes = 0;
+    for (const auto& [address, seen] : seenStorages) {
+        if (const auto alive = seen.storage.lock(); alive && seen.isNew) {
+            bytes += static_cast<std::int64_t>(alive->nbytes());
+        }
+    }
+    return bytes;
 }
 
 } // namespace
@@ -36,8 +85,8 @@ Learner::Learner(const Job& job, const TrainingDevice& device)
 }
 
 void Learner::cacheWeightsFor(std::int64_t passes) const {
-    // A pass uses each weight once. Checkpointing is there to save memory, and a copy made in its first pass
-    // would have no gradient in its second.
+    // One pass uses each weight once, so caching pays only over several. With checkpointing it would cost
+    // memory, and a copy cached in the no-grad pass would have no gradient when the layer is recomputed.
     restartAutocastCache(passes > 1 && !job_.spec.gradCheckpointing);
 }
 
@@ -48,7 +97,7 @@ PackedBatch Learner::fetch(const std::vector<std::int64_t>& order, std::int64_t 
 }
 
 Batch Learner::transfer(const PackedBatch& batch) const {
-    return batch.unpack(device_.sendAhead(batch.bytes));
+    return batch.unpack(device_.uploadAsync(batch.bytes));
 }
 
 Tensor Learner::forward(const Batch& batch) {
@@ -65,24 +114,24 @@ std::optional<std::int64_t> Learner::backward(const Tensor& loss) {
             return measured.length >= shape_.length && measured.targetLength >= shape_.targetLength;
         });
     std::int64_t bytes = 0;
-    recomputedLayers_ +=
-        pass_.tape.backward(optimizer_.scaled(loss), [&](const std::function<Tensor()>& layer) {
-            Tensor output;
-            const auto recompute = [&] { return output = withAutocast(device_, job_.spec.precision, layer); };
-            if (measuring) {
-                bytes += retainedBytes(recompute);
-            } else {
-                recompute();
-            }
-            return output;
-        });
+    pass_.tape.backward(optimizer_.scaled(loss), [&](const std::function<Tensor()>& layer) {
+        hasRecomputed_ = true;
+        Tensor output;
+        const auto recompute = [&] { return output = withAutocast(device_, job_.spec.precision, layer); };
+        if (measuring) {
+            bytes += retainedBytes(recompute);
+        } else {
+            recompute();
+        }
+        return output;
+    });
     if (measuring) {
         measuredShapes_.push_back(shape_);
     }
-    if (bytes <= mostRecomputedBytes_) {
+    if (bytes <= maxRecomputedBytes_) {
         return std::nullopt;
     }
-    return mostRecomputedBytes_ = bytes;
+    return maxRecomputedBytes_ = bytes;
 }
 
 void Learner::update() {

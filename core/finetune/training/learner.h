@@ -27,7 +27,7 @@ public:
     [[nodiscard]] const Parameters& parameters() const { return parameters_; }
     [[nodiscard]] const Model& model() const { return *model_; }
     [[nodiscard]] const Optimizer& optimizer() const { return optimizer_; }
-    [[nodiscard]] bool hasRecomputed() const { return recomputedLayers_ > 0; }
+    [[nodiscard]] bool hasRecomputed() const { return hasRecomputed_; }
 
 private:
     void cacheWeightsFor(std::int64_t passes) const;
@@ -38,10 +38,10 @@ private:
     std::unique_ptr<Model> model_;
     Optimizer optimizer_;
     Pass pass_;
-    std::int64_t recomputedLayers_ = 0;
+    bool hasRecomputed_ = false;
     BatchShape shape_;
     std::vector<BatchShape> measuredShapes_;
-    std::int64_t mostRecomputedBytes_ = 0;
+    std::int64_t maxRecomputedBytes_ = 0;
 };
 
 } // namespace stepscope::finetune

@@ -4,15 +4,15 @@ namespace stepscope::finetune {
 namespace {
 
 constexpr double maxGradNorm = 1;
-constexpr double meanDecay = 0.9;
-constexpr double squareDecay = 0.999;
+constexpr double adamBeta1 = 0.9;
+constexpr double adamBeta2 = 0.999;
 constexpr double adamEpsilon = 1e-8;
 constexpr double weightDecay = 0;
 
 // As in torch.amp.GradScaler.
-constexpr double firstLossScale = 65536;
-constexpr double lossScaleStep = 2;
-constexpr std::int64_t updatesBeforeGrowth = 2000;
+constexpr double initialLossScale = 65536;
+constexpr double lossScaleGrowthFactor = 2;
+constexpr std::int64_t lossScaleGrowthInterval = 2000;
 
 } // namespace
 
@@ -25,7 +25,7 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, const FinetuneSpec& spec)
         squares_.push_back(at::zeros_like(parameters_[index]));
     }
     if (spec.precision == "fp16") {
-        lossScale_ = at::full({}, firstLossScale, options);
+        lossScale_ = at::full({}, initialLossScale, options);
         updatesSinceOverflow_ = at::zeros({}, options.dtype(at::kInt));
     }
 }
@@ -52,15 +52,15 @@ void Optimizer::step() {
     std::optional<Tensor> overflowed;
     if (lossScale_.defined()) {
         overflowed = norm.isfinite().logical_not().to(at::kFloat);
-        at::_amp_update_scale_(lossScale_, updatesSinceOverflow_, *overflowed, lossScaleStep,
-                               1 / lossScaleStep, updatesBeforeGrowth);
+        at::_amp_update_scale_(lossScale_, updatesSinceOverflow_, *overflowed, lossScaleGrowthFactor,
+                               1 / lossScaleGrowthFactor, lossScaleGrowthInterval);
         updates_.sub_(*overflowed);
     }
     updates_.add_(1);
 
     if (adam_) {
         at::_fused_adamw_(parameters_, gradients, means_, squares_, {},
-                          std::vector(parameters_.size(), updates_), learningRate_, meanDecay, squareDecay,
+                          std::vector(parameters_.size(), updates_), learningRate_, adamBeta1, adamBeta2,
                           weightDecay, adamEpsilon, /*amsgrad=*/false, /*maximize=*/false, divisor,
                           overflowed);
     } else {

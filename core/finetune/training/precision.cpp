@@ -76,9 +76,9 @@ ObservedOperators observeOperators(const TrainingDevice& device, const std::func
 }
 
 double measureMatmul(const TrainingDevice& device, const std::string& precision) {
-    constexpr Nanos longEnough = 5 * millisecond;
+    constexpr Nanos minDuration = 5 * millisecond;
     constexpr Nanos budget = 100 * millisecond;
-    constexpr std::int64_t largest = 4096;
+    constexpr std::int64_t maxSize = 4096;
     const bool tf32Before = at::globalContext().allowTF32CuBLAS();
     allowTf32(precision == "tf32");
     const auto restore = c10::make_scope_exit([tf32Before] { allowTf32(tf32Before); });
@@ -94,15 +94,15 @@ double measureMatmul(const TrainingDevice& device, const std::string& precision)
         Tensor product = at::empty(matrix.sizes(), matrix.options());
         Nanos fastest = budget * 1000;
         for (int attempt = 0; attempt < 3; ++attempt) {
-            device.waitUntilIdle();
+            device.synchronize();
             const Nanos start = monotonicNow();
             at::mm_out(product, matrix, matrix.t());
-            device.waitUntilIdle();
+            device.synchronize();
             fastest = std::min(fastest, monotonicNow() - start);
         }
         best = std::max(best, 2 * static_cast<double>(size * size * size) / toSeconds(fastest));
         spent += 3 * fastest;
-        size *= fastest < longEnough && size < largest ? 2 : 1;
+        size *= fastest < minDuration && size < maxSize ? 2 : 1;
     }
     return best;
 }

@@ -13,14 +13,14 @@ namespace {
 namespace kineto = torch::autograd::profiler;
 using torch::profiler::impl::ActivityType;
 
-/// Up to three, fewer where that would leave few clean steps or make a large trace. The first holds
-/// the profiler's start-up, so it takes a second to see when a GPU is idle.
+/// Up to three, fewer where that would leave few clean steps or make a large trace. The first includes
+/// the profiler's start-up, so measuring a GPU's idle time needs at least two.
 std::int64_t profiledSteps(const FinetuneSpec& spec, const TrainingDevice& device) {
     if (spec.kernels == "off") {
         return 0;
     }
-    const std::int64_t fewest = device.isGpu() && spec.steps > 2 ? 2 : 1;
-    return std::clamp<std::int64_t>(std::min(spec.steps / 4, 8 / spec.gradAccum), fewest, 3);
+    const std::int64_t minSteps = device.isGpu() && spec.steps > 2 ? 2 : 1;
+    return std::clamp<std::int64_t>(std::min(spec.steps / 4, 8 / spec.gradAccum), minSteps, 3);
 }
 
 } // namespace
@@ -37,7 +37,7 @@ void ProfilerWindow::start() {
         activities.insert(ActivityType::CUDA);
     }
     try {
-        device_.waitUntilIdle();
+        device_.synchronize();
         if (!stopCollector()) {
             throw std::runtime_error("the collector could not give CUPTI back");
         }

@@ -13,7 +13,7 @@ void TrainingLoop::run() {
     for (std::int64_t index = 0; index < job_.spec.steps; ++index) {
         step(index);
     }
-    device_.waitUntilIdle();
+    device_.synchronize();
     log_.collect();
     log_.writeLengths();
     window_.finish();
@@ -34,7 +34,7 @@ void TrainingLoop::step(std::int64_t index) {
         journal_.observed(SettingKey::GradAccum, job_.spec.gradAccum);
         journal_.observed(SettingKey::LoaderWorkers, loader_.workers());
     }
-    std::function<double()> readLoss = device_.lateReader(loss);
+    std::function<double()> readLoss = device_.asyncReader(loss);
     window_.endStep();
     log_.endStep(std::move(readLoss), profiled);
 }
@@ -73,7 +73,7 @@ void TrainingLoop::evaluateAndSave(std::int64_t stepsDone) {
     const auto due = [stepsDone](std::int64_t interval) { return interval > 0 && stepsDone % interval == 0; };
     if (due(job_.spec.evalEvery)) {
         log_.enter(Phase::Eval);
-        log_.noteEvaluation(device_.lateReader(learner_.evaluate()));
+        log_.noteEvaluation(device_.asyncReader(learner_.evaluate()));
     }
     if (due(job_.spec.saveEvery)) {
         log_.enter(Phase::Checkpoint);

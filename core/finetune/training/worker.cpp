@@ -14,10 +14,6 @@
 namespace stepscope::finetune {
 namespace {
 
-void announce(JournalWriter& journal, const std::string& text) {
-    journal.write(JournalRecord("stage").add("time", monotonicNow()).add("text", text));
-}
-
 void configureTorch(const Job& job, const TrainingDevice& device) {
     const FinetuneSpec& spec = job.spec;
     if (spec.precision == "bf16" && !device.supports("bf16")) {
@@ -38,7 +34,7 @@ void configureTorch(const Job& job, const TrainingDevice& device) {
 
 void configureMemory(const Job& job, const TrainingDevice& device) {
     if (device.isGpu()) {
-        device.forgetMemoryUse();
+        device.resetMemoryStats();
         return;
     }
     keepFreedMemory();
@@ -100,7 +96,7 @@ private:
 };
 
 void saveTunedModel(const Job& job, const Learner& learner, JournalWriter& journal) {
-    announce(journal, "Saving the model");
+    journal.stage("Saving the model");
     const Nanos start = monotonicNow();
     learner.parameters().saveModel(std::filesystem::path(job.spec.saveTo) / "model.safetensors");
     journal.write(
@@ -122,10 +118,10 @@ void train(const Job& job, JournalWriter& journal) {
     }
     configureMemory(job, device);
     {
-        announce(journal, job.spec.weights == "pretrained" ? "Loading weights" : "Making random weights");
+        journal.stage(job.spec.weights == "pretrained" ? "Loading weights" : "Making random weights");
         Learner learner(job, device);
         describeModel(job, learner, journal);
-        announce(journal, "Running the first step");
+        journal.stage("Running the first step");
         TrainingLoop(job, device, learner, journal).run();
         if (!job.spec.saveTo.empty()) {
             saveTunedModel(job, learner, journal);

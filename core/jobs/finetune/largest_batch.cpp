@@ -2,12 +2,13 @@
 
 #include "core/base/error.h"
 #include "core/base/files.h"
+
 #include <fmt/core.h>
 
 namespace stepscope {
 namespace {
 
-/// The second step, like a second micro-batch, has the first one's state in memory as well.
+/// Two steps and two micro-batches reach peak memory: only then do optimizer state and gradients exist.
 FinetuneSpec trialSpec(FinetuneSpec spec, std::int64_t batch) {
     spec.batch = batch;
     spec.steps = 2;
@@ -22,12 +23,12 @@ FinetuneSpec trialSpec(FinetuneSpec spec, std::int64_t batch) {
 
 } // namespace
 
-std::int64_t largestThatFits(std::int64_t most, const std::function<bool(std::int64_t)>& fits) {
+std::int64_t largestThatFits(std::int64_t maximum, const std::function<bool(std::int64_t)>& fits) {
     std::int64_t fitting = 0;
-    std::int64_t tooLarge = most + 1;
+    std::int64_t tooLarge = maximum + 1;
     while (tooLarge - fitting > std::max<std::int64_t>(1, fitting / 16)) {
         const std::int64_t next =
-            tooLarge > most ? std::clamp<std::int64_t>(4 * fitting, 1, most) : (fitting + tooLarge) / 2;
+            tooLarge > maximum ? std::clamp<std::int64_t>(4 * fitting, 1, maximum) : (fitting + tooLarge) / 2;
         (fits(next) ? fitting : tooLarge) = next;
     }
     return fitting;

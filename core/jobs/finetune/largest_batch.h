@@ -11,8 +11,8 @@ struct NoBatchFits : Error {
 
 inline constexpr int cancelledExitStatus = 130;
 
-/// The largest number from 1 to `most` that fits, to within a sixteenth; 0 where none does.
-std::int64_t largestThatFits(std::int64_t most, const std::function<bool(std::int64_t)>& fits);
+/// The largest number from 1 to `maximum` that fits, to within a sixteenth; 0 where none does.
+std::int64_t largestThatFits(std::int64_t maximum, const std::function<bool(std::int64_t)>& fits);
 
 /// Tries batches for two full-length steps each, in runs that are not kept. Empty after a cancel. Throws
 /// Error where not even one sample fits.

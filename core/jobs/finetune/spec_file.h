@@ -13,7 +13,7 @@ std::string specToText(const FinetuneSpec& spec);
 /// start with `source`.
 FinetuneSpec specFromText(std::string_view text, const std::string& source);
 
-/// A file that holds this specification already is no obstacle, so that a command can be repeated.
+/// Succeeds where the file already holds this specification, so that a command can be repeated.
 void saveSpec(const FinetuneSpec& spec, const std::filesystem::path& path, IfExists ifExists);
 
 /// A relative --model or --data that exists beside the file is taken from there.
