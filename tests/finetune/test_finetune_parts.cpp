@@ -135,7 +135,7 @@ private slots:
     }
 
     void collationShiftsLabelsAndDecoderInputs() {
-        Job job{.spec = {.padding = "longest", .batch = 2},
+        finetune::Job job{.spec = {.padding = "longest", .batch = 2},
                 .architecture = {.family = ModelFamily::Gpt2, .vocabulary = 99, .decoderStartToken = 7},
                 .examples = {rowsOfLengths({3, 2}), rowsOfLengths({1, 2})}};
         const HostBatch causal = collate(job, {0, 1}, 5);

@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 add_executable(fuzz_readers fuzz_readers.cpp)
-target_link_libraries(fuzz_readers PRIVATE stepscope_library PkgConfig::ZSTD)
+target_link_libraries(fuzz_readers PRIVATE stepscope_library stepscope_analysis PkgConfig::ZSTD)
 if(STEPSCOPE_FUZZ)
   target_compile_definitions(fuzz_readers PRIVATE STEPSCOPE_LIBFUZZER)
   target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)

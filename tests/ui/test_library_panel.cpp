@@ -132,7 +132,7 @@ private slots:
         app.restart();
         QVERIFY(app.shows("Settings table") && Theme::current().dark);
         QCOMPARE(app.window().workspace().runs().runs.size(), 7U);
-        QCOMPARE(app.window().workspace().runs().qt(runs.front().name()), "run-5");
+        QCOMPARE(app.window().workspace().runs().runs.front().name(), "run-5");
     }
 
     void droppedFilesOpenAndBadOnesAreNamed() {

@@ -1,3 +1,4 @@
+#include "core/jobs/estimate.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/chart_views.h"
 #include "ui/charts/timeline_view.h"
