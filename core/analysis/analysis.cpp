@@ -20,11 +20,11 @@ std::string_view whileIdle(IdleCause cause) {
 }
 
 /// By cause: from the kernels where there are some, else from the dips in the samples.
-EnumArray<IdleCause, double> idleByCause(const Analysis& analysis) {
+IdleSeconds idleByCause(const Analysis& analysis) {
     if (analysis.summary.gpu && analysis.summary.gpu->idlePerStep) {
         return *analysis.summary.gpu->idlePerStep;
     }
-    EnumArray<IdleCause, double> idle;
+    IdleSeconds idle;
     for (const GpuGap& gap : analysis.run.gpuGaps) {
         idle[gap.cause] += analysis.run.steps.empty() ? 0 : toSeconds(gap.duration);
     }
@@ -35,7 +35,7 @@ EnumArray<IdleCause, double> idleByCause(const Analysis& analysis) {
 std::string describeIdleGpu(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
     const double busy = summary.gpu ? summary.gpu->busyShare : summary.sampledGpuShare.value_or(1);
-    const EnumArray<IdleCause, double> idle = idleByCause(analysis);
+    const IdleSeconds idle = idleByCause(analysis);
     if (busy > 0.85 || idle.sum() <= 0) {
         return "";
     }

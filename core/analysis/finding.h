@@ -2,7 +2,6 @@
 
 #include "core/analysis/summary.h"
 #include "core/run/fix.h"
-#include "core/run/spans.h"
 
 namespace stepscope {
 

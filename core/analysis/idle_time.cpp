@@ -33,7 +33,7 @@ public:
           window_(meanExposedPhases(captured).value_or(PhaseSeconds())),
           work_(meanDevicePhases(captured).value_or(PhaseSeconds())),
           windowIdle_(meanIdleTimes(captured).value_or(IdleSeconds())),
-          hostWork_(hostWorkBetweenPhases(run, steps)) {
+          hostWork_(hostWorkBetweenPhases(run, steps)), syncs_(meanSyncs(captured)) {
         const auto devices = std::ranges::count(run.gpuActivity, steps.front().rank, &GpuActivity::rank);
         for (const Phase phase : allOf<Phase>()) {
             // What a side stream does beside other phases' kernels adds nothing to this one.
@@ -42,18 +42,15 @@ public:
         }
         passWork_ =
             meanGpuSeconds(captured, &StepGpu::busy).value_or(0) - (work_.sum() - timeInPasses(work_));
-        syncs_ = meanOver(captured, [](const Step& step) {
-                     return step.gpu.value_or(StepGpu()).syncs;
-                 }).value_or(0);
     }
 
     [[nodiscard]] IdleSeconds byCause() const {
         IdleSeconds idle;
         idle[IdleCause::Data] = inEveryStep(Phase::Data);
         idle[IdleCause::Copy] = inEveryStep(Phase::Transfer);
-        idle[IdleCause::Eval] = nowAndThen(Phase::Eval, 0);
-        idle[IdleCause::Checkpoint] = nowAndThen(Phase::Checkpoint, 1);
-        idle[IdleCause::Compile] = nowAndThen(Phase::Compile, 1);
+        idle[IdleCause::Eval] = inOccasionalSteps(Phase::Eval, 0);
+        idle[IdleCause::Checkpoint] = inOccasionalSteps(Phase::Checkpoint, 1);
+        idle[IdleCause::Compile] = inOccasionalSteps(Phase::Compile, 1);
         addTimeBetweenPhases(idle);
         addTimeInPasses(idle);
         return idle;
@@ -63,19 +60,20 @@ private:
     [[nodiscard]] double inEveryStep(Phase phase) const { return excessOver(headline_[phase], work_[phase]); }
 
     /// `unseenShare` stands in where no captured step had the phase.
-    [[nodiscard]] double nowAndThen(Phase phase, double unseenShare) const {
+    [[nodiscard]] double inOccasionalSteps(Phase phase, double unseenShare) const {
         return headline_[phase] * (window_[phase] > 0 ? 1 - work_[phase] / window_[phase] : unseenShare);
     }
 
     void addTimeBetweenPhases(IdleSeconds& idle) const {
         const double time = inEveryStep(Phase::Other);
-        // Where reads come every few launches, the launches between them are theirs too.
+        // If the host syncs every few launches, the launches in between count as a cost of the syncs.
         constexpr double fewLaunches = 100e-6;
         const double ownWork = time < syncs_ * fewLaunches ? 0 : hostWork_;
-        // What the host's own code does not account for is the round trip of its reads. Samples are noisy.
-        const bool isMostlyReads = syncs_ > 0 && ownWork < 0.7 * time;
-        idle[IdleCause::Sync] = isMostlyReads ? time - ownWork : 0;
-        // A collection that interrupts a pass can be hidden by that pass's earlier kernels.
+        // Time that stack samples do not explain is the latency of syncs. The margin allows for noisy
+        // samples.
+        const bool isMostlySyncs = syncs_ > 0 && ownWork < 0.7 * time;
+        idle[IdleCause::Sync] = isMostlySyncs ? time - ownWork : 0;
+        // A garbage collection that interrupts a pass can be hidden by that pass's earlier kernels.
         const double collection = std::min(
             headline_[Phase::Gc], excessOver(timeInPasses(headline_) + headline_[Phase::Gc], passWork_));
         idle[IdleCause::Other] = time - idle[IdleCause::Sync] + collection;
@@ -101,8 +99,8 @@ private:
     PhaseSeconds work_;
     IdleSeconds windowIdle_;
     double hostWork_;
+    double syncs_;
     double passWork_ = 0;
-    double syncs_ = 0;
 };
 
 } // namespace

@@ -20,11 +20,12 @@ std::vector<Series> utilisationByDevice(const Run& run, Span stretch) {
     const SpanSet profiled = profiledStretches(firstRankSteps(run));
     std::vector<Nanos> lastTimes(run.devices.size(), stretch.start);
     for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
-        const Nanos since = std::exchange(lastTimes[static_cast<std::size_t>(sample->device)], sample->time);
+        const auto device = static_cast<std::size_t>(sample->device);
+        const Nanos since = std::exchange(lastTimes[device], sample->time);
         if (sample->utilisationPercent && lengthWithin(profiled, {since, sample->time}) == 0) {
-            series[static_cast<std::size_t>(sample->device)].seconds.push_back(toSeconds(sample->time));
-            series[static_cast<std::size_t>(sample->device)].levels.push_back(*sample->utilisationPercent /
-                                                                              100);
+            Series& own = series[device];
+            own.seconds.push_back(toSeconds(sample->time));
+            own.levels.push_back(*sample->utilisationPercent / 100);
         }
     }
     return series;
@@ -38,7 +39,7 @@ std::vector<double> differences(const std::vector<double>& values) {
     return gaps;
 }
 
-/// A dip begins below 60% of the usual peak and ends above 75% of it, so that jitter makes no teeth.
+/// A dip begins below 60% of the usual peak and ends above 75% of it, so that jitter is not a dip.
 Sawtooth sawtoothOf(const Series& series, Span active) {
     Sawtooth sawtooth{.active = active,
                       .mean = meanOf(series.levels),

@@ -20,14 +20,27 @@ std::vector<const Sample*> samplesIn(const std::vector<Sample>& samples, Span st
     return inside;
 }
 
+/// One field of a GPU's samples within the stretch, without those that lack it.
+template <typename Number>
+std::vector<double> sampledValues(const Run& run, int device, Span stretch,
+                                  std::optional<Number> GpuSample::*field) {
+    std::vector<double> values;
+    for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
+        if (const auto& value = sample->*field; value && sample->device == device) {
+            values.push_back(static_cast<double>(*value));
+        }
+    }
+    return values;
+}
+
 /// Seconds from a rank's first GPU work to its last. Ranks start and stop their profilers at different times.
 double capturedSpan(const Run& run, int rank);
 
-/// The busy share of a rank's headline steps; empty for an imported trace. The captured span will not do, as
-/// that takes in the profiler's own cost and steps that lost records.
+/// The busy share of a rank's headline steps; empty for an imported trace. It does not use the captured span,
+/// which includes the profiler's overhead and steps that lost records.
 std::optional<double> recordedBusyShare(const Run& run, std::span<const Step> steps);
 
-/// Whether the GPU trained. Where none is known to have, and the run is not on a CPU, all count.
+/// Whether the GPU trained. If a CUDA run does not say which GPUs it used, all of them count.
 bool isTrainingGpu(const Run& run, int device);
 
 /// "GPU 3", or "TPU 0".

@@ -26,6 +26,11 @@ bool sameWord(const std::string& one, const std::string& other) {
     return contains(letters(one), letters(other)) || contains(letters(other), letters(one));
 }
 
+std::optional<Value> observedValue(const Run& run, std::string_view key) {
+    const auto found = run.settings.find(key);
+    return found != run.settings.end() ? found->second.observed : std::nullopt;
+}
+
 bool sameValue(const Value& one, const Value& other, double tolerance) {
     const auto first = toNumber(one);
     const auto later = toNumber(other);
@@ -64,8 +69,7 @@ std::string settingNoun(std::string_view key) {
 }
 
 std::string observedText(const Run& run, std::string_view key) {
-    const auto found = run.settings.find(key);
-    const std::optional<Value> value = found != run.settings.end() ? found->second.observed : std::nullopt;
+    const auto value = observedValue(run, key);
     return value ? toText(*value) : "";
 }
 
@@ -94,13 +98,8 @@ bool isMismatch(std::string_view key, const Setting& setting) {
 }
 
 bool observedDiffer(std::string_view key, const Run& first, const Run& other) {
-    const auto one = first.settings.find(key);
-    const auto two = other.settings.find(key);
-    if (one == first.settings.end() || two == other.settings.end()) {
-        return false;
-    }
-    const std::optional<Value>& before = one->second.observed;
-    const std::optional<Value>& after = two->second.observed;
+    const auto before = observedValue(first, key);
+    const auto after = observedValue(other, key);
     if (!before || !after) {
         return false;
     }

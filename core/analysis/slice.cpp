@@ -1,7 +1,5 @@
 #include "core/analysis/slice.h"
 
-#include "core/run/spans.h"
-
 #include <algorithm>
 #include <cmath>
 

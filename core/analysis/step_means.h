@@ -58,6 +58,10 @@ inline std::optional<double> meanGpuSeconds(const StepList& steps, Nanos StepGpu
     });
 }
 
+inline double meanSyncs(const StepList& steps) {
+    return meanOver(steps, [](const Step& step) { return step.gpu.value_or(StepGpu()).syncs; }).value_or(0);
+}
+
 inline std::optional<IdleSeconds> meanIdleTimes(const StepList& steps) {
     return meanTimesOver<IdleCause>(steps,
                                     [](const Step& step) { return step.gpu ? &step.gpu->idle : nullptr; });
@@ -78,7 +82,7 @@ inline bool isStackSampled(const Step& step) {
     return step.index > 0 && step.role != StepRole::Profiled;
 }
 
-/// The steps during which the GPU's work was captured: the clean ones, else the best that is left.
+/// The steps during which the GPU's work was captured: the clean ones, else profiled, else warm-up.
 inline StepList capturedSteps(std::span<const Step> steps) {
     StepList captured;
     for (const StepRole role : {StepRole::Clean, StepRole::Profiled, StepRole::Warmup}) {

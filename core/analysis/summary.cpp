@@ -90,14 +90,14 @@ void addThroughput(Summary& summary, const Run& run, const std::vector<StepList>
     }
 }
 
-/// Times are still nanoseconds, and the figures a step still sums over the steady steps.
+/// Raw sums for addKernels to divide: times are nanoseconds, and per-step fields total the steady steps.
 struct KernelSums {
     std::vector<KernelRow> rows; ///< One for each of the run's kernels.
     std::size_t steadySteps = 0;
     std::set<int> ranks;
 };
 
-/// Totals are in order of step within a rank, and cover everything captured. Figures a step leave out work
+/// Totals are in order of step within a rank, and cover everything captured. Per-step figures leave out work
 /// that no captured step launched.
 KernelSums sumKernels(const Run& run, bool operators) {
     KernelSums sums{std::vector<KernelRow>(run.kernels.size())};
@@ -151,7 +151,7 @@ std::optional<GpuFigures> gpuFigures(const Run& run, const std::vector<KernelRow
     if (run.gpuActivity.empty()) {
         return std::nullopt;
     }
-    GpuFigures gpu{.devices = static_cast<int>(run.gpuActivity.size())};
+    GpuFigures gpu;
     for (const KernelRow& row : kernels) {
         gpu.kernelCount += isCopy(row.kernel.category) ? 0 : row.count;
         gpu.kernelTime += isCopy(row.kernel.category) ? 0 : row.time;

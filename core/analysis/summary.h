@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/run/run.h"
-#include "core/run/spans.h"
 
 // A run's figures. Times are seconds; docs/figures.md defines each.
 namespace stepscope {
@@ -27,7 +26,6 @@ struct GpuFigures {
     double busy = 0;
     double span = 0;
     double busyShare = 0; ///< Of a recording's headline steps; of a trace's captured time.
-    int devices = 0;
     std::optional<double> busyPerStep;
     std::optional<double> exposedCommunicationPerStep;
     std::optional<IdleSeconds> idlePerStep;

@@ -24,7 +24,7 @@ struct BarData {
     std::vector<LegendEntry> legend;
 };
 
-/// For media that draw nothing.
+/// For the terminal and Markdown, which cannot draw bars.
 TextTable asTable(const BarData& bars);
 
 BarData categoryBars(const RunSet& set);

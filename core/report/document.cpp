@@ -27,24 +27,23 @@ Paragraph aside(std::string text) {
     return {{{std::move(text), Phrase::Style::Muted}}};
 }
 
-void append(Blocks& blocks, Blocks more) {
-    std::erase_if(more, [](const Block& block) {
+Blocks withoutEmptyTables(Blocks blocks) {
+    std::erase_if(blocks, [](const Block& block) {
         const auto* table = std::get_if<TextTable>(&block);
         return table != nullptr && table->rows.empty();
     });
-    std::ranges::move(more, std::back_inserter(blocks));
+    return blocks;
 }
 
 /// Under each run's name, where there are several.
 Blocks forEachRun(const RunSet& set, const std::function<Blocks(std::size_t)>& blocksOf) {
     Blocks all;
     for (std::size_t run = 0; run < set.runs.size(); ++run) {
-        Blocks own;
-        append(own, blocksOf(run));
+        Blocks own = withoutEmptyTables(blocksOf(run));
         if (!own.empty() && set.runs.size() > 1) {
             all.emplace_back(Paragraph{runLabel(set.runs[run]), Paragraph::Role::Subheading});
         }
-        append(all, std::move(own));
+        std::ranges::move(own, std::back_inserter(all));
     }
     return all;
 }
@@ -179,15 +178,15 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
 std::vector<Block> expectedSpeedBlocks(const ExpectedSpeed& speed) {
     Blocks blocks{plain(speed.verdict)};
     std::ranges::transform(speed.arithmetic, std::back_inserter(blocks), aside);
-    append(blocks, {aside("Basis of the range: " + speed.basis), alternativesTable(speed)});
-    return blocks;
+    blocks.insert(blocks.end(), {aside("Basis of the range: " + speed.basis), alternativesTable(speed)});
+    return withoutEmptyTables(std::move(blocks));
 }
 
 Document buildDocument(const RunSet& set, std::span<const Topic> outline, const FixJudge& judge) {
     Document document;
     for (const Topic topic : outline) {
         Section section = sectionOn(topic, set, judge);
-        append(section.blocks, std::exchange(section.blocks, {}));
+        section.blocks = withoutEmptyTables(std::move(section.blocks));
         if (!section.blocks.empty()) {
             document.push_back(std::move(section));
         }

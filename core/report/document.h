@@ -13,7 +13,7 @@ struct Phrase {
 
     std::string text;
     Style style = Style::Plain;
-    int colour = 0; ///< A dot's, which text leaves out.
+    int colour = 0; ///< The run's colour, for a RunDot. Text output has no dots.
 };
 
 struct Paragraph {

@@ -2,6 +2,7 @@
 
 #include "core/base/resources.h"
 #include "core/base/secrets.h"
+#include "core/base/text.h"
 #include "core/report/document.h"
 
 #include <fmt/format.h>
@@ -18,9 +19,8 @@ constexpr std::string_view pathSeparators = "/\\";
 bool startsLikePath(std::string_view word) {
     const bool drive = word.size() > 2 && word[1] == ':' && pathSeparators.find(word[2]) != std::string::npos;
     const bool relative = word.starts_with("./") || word.starts_with("../") || word.starts_with('~');
-    const bool address = word.find("://") != std::string::npos && !word.starts_with("http");
-    const bool nested = std::ranges::count(word, '/') > 1 && word.find("://") == std::string::npos &&
-                        word.find('.') != std::string::npos;
+    const bool address = contains(word, "://") && !word.starts_with("http");
+    const bool nested = std::ranges::count(word, '/') > 1 && !contains(word, "://") && contains(word, ".");
     return (word.size() > 1 && word.starts_with('/')) || drive || relative || address || nested ||
            word.find(":/") < word.find("://");
 }
@@ -64,7 +64,7 @@ std::size_t pathLength(std::string_view text) {
 /// Keeps `code spans` where they pair up, and lets nothing else act as Markdown or HTML.
 std::string markdownText(std::string_view raw) {
     const std::string text = withoutPrivateParts(raw);
-    const bool spans = std::ranges::count(text, '`') % 2 == 0 && text.find("``") == std::string::npos;
+    const bool spans = std::ranges::count(text, '`') % 2 == 0 && !contains(text, "``");
     constexpr std::string_view special = "\\`*_[]<>#~&@$";
     std::string result;
     bool inCode = false;

@@ -88,8 +88,4 @@ std::string describeSpeed(const Summary& summary) {
                        rate(summary.tokensPerSecond, " tokens/s"), summary.steps.basis);
 }
 
-std::string formatDurationRange(Range seconds) {
-    return formatDuration(seconds.low) + " to " + formatDuration(seconds.high);
-}
-
 } // namespace stepscope

@@ -23,6 +23,8 @@ std::string describeSetup(const Run& run);
 std::string describeSpeed(const Summary& summary);
 
 /// "175 ms to 210 ms".
-std::string formatDurationRange(Range seconds);
+inline std::string formatDurationRange(Range seconds) {
+    return formatTimeRange(seconds);
+}
 
 } // namespace stepscope

@@ -74,26 +74,18 @@ public:
     }
 
     [[nodiscard]] SeriesData memory() const {
-        SeriesData data = byStep("Memory", Unit::Bytes, [](const Step& step) {
-            return step.memoryBytes ? static_cast<double>(*step.memoryBytes) : missingSample;
-        });
+        SeriesData data = byStep("Memory", Unit::Bytes, &Step::memoryBytes);
         if (data.whyEmpty.empty()) {
             return data;
         }
-        return byGpuSample("Memory", Unit::Bytes, [](const GpuSample& sample) {
-            return sample.memoryBytes ? static_cast<double>(*sample.memoryBytes) : missingSample;
-        });
+        return byGpuSample("Memory", Unit::Bytes, &GpuSample::memoryBytes);
     }
 
     [[nodiscard]] SeriesData power() const {
-        return byGpuSample("GPU power", Unit::Watts,
-                           [](const GpuSample& sample) { return sample.powerWatts.value_or(missingSample); });
+        return byGpuSample("GPU power", Unit::Watts, &GpuSample::powerWatts);
     }
 
-    [[nodiscard]] SeriesData loss() const {
-        return byStep("Loss", Unit::Plain,
-                      [](const Step& step) { return step.loss.value_or(missingSample); });
-    }
+    [[nodiscard]] SeriesData loss() const { return byStep("Loss", Unit::Plain, &Step::loss); }
 
 private:
     [[nodiscard]] Ink colour() const { return {shown_.colour}; }
@@ -237,14 +229,15 @@ private:
         }
     }
 
+    template <typename Number>
     [[nodiscard]] SeriesData byStep(const std::string& title, Unit unit,
-                                    double (*valueOf)(const Step&)) const {
+                                    std::optional<Number> Step::*field) const {
         SeriesData data = frame(title, unit, AxisKind::Steps, runStart());
         Line line{{{}, colour()}, {}, {}};
         for (std::size_t index = 0; index < steps_.size(); ++index) {
-            if (const double value = valueOf(steps_[index]); !std::isnan(value)) {
+            if (const auto& value = steps_[index].*field; value && !std::isnan(*value)) {
                 line.x.push_back((data.stepEdges[index] + data.stepEdges[index + 1]) / 2);
-                line.y.push_back(value);
+                line.y.push_back(static_cast<double>(*value));
             }
         }
         if (line.x.empty()) {
@@ -255,9 +248,10 @@ private:
         return data;
     }
 
+    template <typename Number>
     [[nodiscard]] SeriesData byGpuSample(const std::string& title, Unit unit,
-                                         double (*valueOf)(const GpuSample&)) const {
-        // Memory shares a row with runs that have it by step.
+                                         std::optional<Number> GpuSample::*field) const {
+        // Memory uses the step axis, because it shares a row with runs that recorded it for each step.
         SeriesData data =
             frame(title, unit, unit == Unit::Bytes ? AxisKind::Steps : AxisKind::Time, runStart());
         const bool anyUsed = std::ranges::any_of(
@@ -266,9 +260,9 @@ private:
         for (const GpuSample& sample : run_.gpuSamples) {
             const auto device = static_cast<std::size_t>(sample.device);
             const bool used = !anyUsed || (device < run_.devices.size() && run_.devices[device].used);
-            if (const double value = valueOf(sample); used && !std::isnan(value)) {
+            if (const auto& value = sample.*field; used && value && !std::isnan(*value)) {
                 lines[sample.device].x.push_back(data.axis.toX(sample.time));
-                lines[sample.device].y.push_back(value);
+                lines[sample.device].y.push_back(static_cast<double>(*value));
             }
         }
         if (lines.empty()) {

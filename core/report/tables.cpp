@@ -35,6 +35,16 @@ void addRunRow(TextTable& table, const std::string& label, const Analyses& runs,
     }
 }
 
+std::string measuredCell(std::optional<double> value, std::string (*format)(double) = formatDuration) {
+    return value ? format(*value) : notMeasured;
+}
+
+template <typename Predicate>
+bool anyWithKernels(const Analyses& runs, const Predicate& holds) {
+    return std::ranges::any_of(
+        runs, [&](const Analysis* run) { return !run->summary.kernels.empty() && holds(run->summary); });
+}
+
 std::string settingCell(const Run& run, const std::string& key) {
     const auto found = run.settings.find(key);
     if (found == run.settings.end()) {
@@ -153,10 +163,8 @@ TextTable idleTable(const Analyses& runs) {
 
 TextTable settingsTable(const Analyses& runs, bool onlyChanged) {
     TextTable table = tableOfRuns("Setting", runs, false);
-    std::vector<const Run*> plainRuns;
-    for (const Analysis* analysis : runs) {
-        plainRuns.push_back(&analysis->run);
-    }
+    std::vector<const Run*> plainRuns(runs.size());
+    std::ranges::transform(runs, plainRuns.begin(), [](const Analysis* analysis) { return &analysis->run; });
     for (const std::string& key : orderedSettingKeys(plainRuns)) {
         const auto differs = [&](const Run* run) { return observedDiffer(key, *plainRuns.front(), *run); };
         if (!onlyChanged || std::ranges::any_of(plainRuns, differs)) {
@@ -172,32 +180,31 @@ TextTable environmentTable(const Analyses& runs) {
     const auto addFact = [&](const std::string& label, const FactName& key) {
         addRunRow(table, label, runs, [&](const Analysis& analysis) { return analysis.run.factText(key); });
     };
+    const auto addNumber = [&](const std::string& label, const FactName& key, std::string (*format)(double)) {
+        addRunRow(table, label, runs, [&](const Analysis& analysis) {
+            const auto number = analysis.run.factNumber(key);
+            return number ? format(*number) : "";
+        });
+    };
     addRunRow(table, "Kind", runs, [](const Analysis& of) { return std::string(labelOf(of.run.info.kind)); });
     addRunRow(table, "Status", runs,
               [](const Analysis& of) { return std::string(labelOf(of.run.info.status)); });
     addRunRow(table, "Devices", runs, devicesCell);
     addFact("Processor", FactKey::CpuName);
-    addRunRow(table, "Usable cores", runs, [](const Analysis& of) {
-        const auto cores = of.run.factNumber(FactKey::UsableCores);
-        return cores ? formatNumber(*cores) : "";
-    });
-    addRunRow(table, "Host memory", runs, [](const Analysis& of) {
-        const auto bytes = of.run.factNumber(FactKey::MemoryBytes);
-        return bytes ? formatBytes(*bytes) : "";
-    });
+    addNumber("Usable cores", FactKey::UsableCores, formatNumber);
+    addNumber("Host memory", FactKey::MemoryBytes, formatBytes);
     addFact("Framework", FactKey::Framework);
 
     constexpr std::string_view versionPrefix = "version.";
-    std::set<std::string> versions;
+    std::set<std::string> libraries;
     for (const Analysis* analysis : runs) {
         for (const auto& [key, value] : analysis->run.facts) {
             if (key.starts_with(versionPrefix)) {
-                versions.insert(key);
+                libraries.insert(key.substr(versionPrefix.size()));
             }
         }
     }
-    for (const std::string& key : versions) {
-        const std::string library = key.substr(versionPrefix.size());
+    for (const std::string& library : libraries) {
         addFact(library, {FactKey::Version, library});
     }
     return table;
@@ -228,14 +235,11 @@ TextTable topKernelTable(const Analyses& runs, std::size_t limit) {
 
 TextTable rankTable(const Summary& summary) {
     TextTable table{{"Rank", "Step", "Data wait", "GPU busy", "Exposed communication"}, {}, true};
-    const auto timeCell = [](std::optional<double> time) {
-        return time ? formatDuration(*time) : notMeasured;
-    };
     for (const RankFigures& rank : summary.ranks) {
         if (summary.ranks.size() > 1) {
-            table.rows.push_back({std::to_string(rank.rank), timeCell(rank.mean),
-                                  timeCell(rank.exposedPhases[Phase::Data]), timeCell(rank.gpuBusy),
-                                  timeCell(rank.exposedCommunication)});
+            table.rows.push_back({std::to_string(rank.rank), formatDuration(rank.mean),
+                                  formatDuration(rank.exposedPhases[Phase::Data]), measuredCell(rank.gpuBusy),
+                                  measuredCell(rank.exposedCommunication)});
         }
     }
     return table;
@@ -243,13 +247,11 @@ TextTable rankTable(const Summary& summary) {
 
 TextTable deviceTable(const Summary& summary) {
     TextTable table{{"Device", "Busy, from kernels", "Busy, from NVML"}, {}, true};
-    const auto shareCell = [](std::optional<double> share) {
-        return share ? formatPercent(*share) : notMeasured;
-    };
     for (const DeviceFigures& device : summary.devices) {
         if (summary.devices.size() > 1) {
             table.rows.push_back({device.label + (device.used ? "" : " (unused)"),
-                                  shareCell(device.busyShare), shareCell(device.sampledShare)});
+                                  measuredCell(device.busyShare, formatPercent),
+                                  measuredCell(device.sampledShare, formatPercent)});
         }
     }
     return table;
@@ -271,19 +273,14 @@ TextTable alternativesTable(const ExpectedSpeed& speed) {
     TextTable table{{"The same step on", "Floor", "Realistic"}, {}, true};
     for (const SpeedAlternative& other : speed.alternatives) {
         table.rows.push_back({other.device + " in " + other.precision, formatDuration(other.floor),
-                              formatDurationRange(other.expected)});
+                              formatTimeRange(other.expected)});
     }
     return table;
 }
 
 std::string kernelNoun(const Analyses& runs) {
-    bool operators = false;
-    bool kernels = false;
-    for (const Analysis* analysis : runs) {
-        if (!analysis->summary.kernels.empty()) {
-            (analysis->summary.kernelsAreOperators ? operators : kernels) = true;
-        }
-    }
+    const bool operators = anyWithKernels(runs, [](const Summary& of) { return of.kernelsAreOperators; });
+    const bool kernels = anyWithKernels(runs, [](const Summary& of) { return !of.kernelsAreOperators; });
     if (!operators) {
         return "Kernel";
     }
@@ -291,13 +288,8 @@ std::string kernelNoun(const Analyses& runs) {
 }
 
 std::string kernelPeriod(const Analyses& runs) {
-    bool byStep = false;
-    bool byWindow = false;
-    for (const Analysis* analysis : runs) {
-        if (!analysis->summary.kernels.empty()) {
-            (analysis->summary.capturedSteps > 0 ? byStep : byWindow) = true;
-        }
-    }
+    const bool byStep = anyWithKernels(runs, [](const Summary& of) { return of.capturedSteps > 0; });
+    const bool byWindow = anyWithKernels(runs, [](const Summary& of) { return of.capturedSteps == 0; });
     if (!byWindow) {
         return "a step";
     }

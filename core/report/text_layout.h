@@ -16,7 +16,7 @@ using TextRow = std::vector<std::string>;
 std::string tabulated(const std::vector<TextRow>& rows, std::string_view alignment,
                       const std::string& indent = "  ");
 
-/// Without control characters, since names come from strangers' files.
+/// Without control characters, since names may come from untrusted files.
 void printText(const std::string& text, std::FILE* stream = stdout);
 
 } // namespace stepscope

@@ -1,111 +1,70 @@
 #pragma once
 
-#include "core/base/enum_names.h"
-
 #include <string>
+#include <string_view>
 
 namespace stepscope {
 
 /// The facts that the C++ side writes or reads. docs/formats.md says what each means.
-enum class FactKey {
-    AcceleratorsVisible,
-    AfterSteps,
-    AllocatorIdleSecondsPerStep,
-    Check,
-    Collector,
-    CompileLimitHit,
-    ComputeCapability,
-    CoreWaitShare,
-    CpuFastPrecisions,
-    CpuName,
-    DecoderLength,
-    EmptyCacheCalls,
-    EvalLoss,
-    FinetuneSpec,
-    Framework,
-    FrozenLayers,
-    GradientReductionsPerStep,
-    GraphReplays,
-    HostCommunicationSecondsPerStep,
-    LocalRanks,
-    LongestSequenceMean,
-    Lora,
-    MatmulFlops,
-    MemoryBytes,
-    ModelConfig,
-    OthersUtilisationPercent,
-    OutOfMemory,
-    PlannedSteps,
-    RecompileReasons,
-    RecomputedActivationBytes,
-    RecomputedActivationStep,
-    ReportedEvalSeconds,
-    ReportedInputTokensPerSecond,
-    ReportedSamplesPerSecond,
-    ReportedStepSeconds,
-    ReportedSteps,
-    StepLimit,
-    StepsInferredFrom,
-    UnreadFlags,
-    UsableCores,
-    Version,
-    VisibleGpus,
-    WindowFlopsPerStep,
-    WorkerRestartSeconds,
-    WorkerRestarts
-};
+struct FactKey {
+    /// A type of its own, so that a misspelt string cannot stand in for a key.
+    struct Id {
+        std::string_view text;
+    };
 
-template <>
-inline constexpr auto enumNames<FactKey> = std::to_array<EnumName>({{"accelerators_visible"},
-                                                                    {"after_steps"},
-                                                                    {"allocator_idle_s_per_step"},
-                                                                    {"check"},
-                                                                    {"collector"},
-                                                                    {"compile_limit_hit"},
-                                                                    {"compute_capability"},
-                                                                    {"core_wait_share"},
-                                                                    {"cpu_fast_precisions"},
-                                                                    {"cpu_name"},
-                                                                    {"decoder_length"},
-                                                                    {"empty_cache_calls"},
-                                                                    {"eval_loss"},
-                                                                    {"finetune_spec"},
-                                                                    {"framework"},
-                                                                    {"frozen_layers"},
-                                                                    {"gradient_reductions_per_step"},
-                                                                    {"graph_replays"},
-                                                                    {"host_communication_s_per_step"},
-                                                                    {"local_ranks"},
-                                                                    {"longest_sequence_mean"},
-                                                                    {"lora"},
-                                                                    {"matmul_flops"},
-                                                                    {"memory_bytes"},
-                                                                    {"model_config"},
-                                                                    {"others_utilisation_percent"},
-                                                                    {"out_of_memory"},
-                                                                    {"planned_steps"},
-                                                                    {"recompile_reasons"},
-                                                                    {"recomputed_activation_bytes"},
-                                                                    {"recomputed_activation_step"},
-                                                                    {"reported_eval_s"},
-                                                                    {"reported_input_tokens_per_s"},
-                                                                    {"reported_samples_per_s"},
-                                                                    {"reported_step_s"},
-                                                                    {"reported_steps"},
-                                                                    {"step_limit"},
-                                                                    {"steps_inferred_from"},
-                                                                    {"unread_flags"},
-                                                                    {"usable_cores"},
-                                                                    {"version"},
-                                                                    {"visible_gpus"},
-                                                                    {"window_flops_per_step"},
-                                                                    {"worker_restart_s"},
-                                                                    {"worker_restarts"}});
+    // NOLINTBEGIN(readability-identifier-naming): named like the enumerators of SettingKey.
+    static constexpr Id AcceleratorsVisible{"accelerators_visible"};
+    static constexpr Id AfterSteps{"after_steps"};
+    static constexpr Id AllocatorIdleSecondsPerStep{"allocator_idle_s_per_step"};
+    static constexpr Id Check{"check"};
+    static constexpr Id Collector{"collector"};
+    static constexpr Id CompileLimitHit{"compile_limit_hit"};
+    static constexpr Id ComputeCapability{"compute_capability"};
+    static constexpr Id CoreWaitShare{"core_wait_share"};
+    static constexpr Id CpuFastPrecisions{"cpu_fast_precisions"};
+    static constexpr Id CpuName{"cpu_name"};
+    static constexpr Id DecoderLength{"decoder_length"};
+    static constexpr Id EmptyCacheCalls{"empty_cache_calls"};
+    static constexpr Id EvalLoss{"eval_loss"};
+    static constexpr Id FinetuneSpec{"finetune_spec"};
+    static constexpr Id Framework{"framework"};
+    static constexpr Id FrozenLayers{"frozen_layers"};
+    static constexpr Id GradientReductionsPerStep{"gradient_reductions_per_step"};
+    static constexpr Id GraphReplays{"graph_replays"};
+    static constexpr Id HostCommunicationSecondsPerStep{"host_communication_s_per_step"};
+    static constexpr Id LocalRanks{"local_ranks"};
+    static constexpr Id LongestSequenceMean{"longest_sequence_mean"};
+    static constexpr Id Lora{"lora"};
+    static constexpr Id MatmulFlops{"matmul_flops"};
+    static constexpr Id MemoryBytes{"memory_bytes"};
+    static constexpr Id ModelConfig{"model_config"};
+    static constexpr Id OthersUtilisationPercent{"others_utilisation_percent"};
+    static constexpr Id OutOfMemory{"out_of_memory"};
+    static constexpr Id PlannedSteps{"planned_steps"};
+    static constexpr Id RecompileReasons{"recompile_reasons"};
+    static constexpr Id RecomputedActivationBytes{"recomputed_activation_bytes"};
+    static constexpr Id RecomputedActivationStep{"recomputed_activation_step"};
+    static constexpr Id ReportedEvalSeconds{"reported_eval_s"};
+    static constexpr Id ReportedInputTokensPerSecond{"reported_input_tokens_per_s"};
+    static constexpr Id ReportedSamplesPerSecond{"reported_samples_per_s"};
+    static constexpr Id ReportedStepSeconds{"reported_step_s"};
+    static constexpr Id ReportedSteps{"reported_steps"};
+    static constexpr Id StepLimit{"step_limit"};
+    static constexpr Id StepsInferredFrom{"steps_inferred_from"};
+    static constexpr Id UnreadFlags{"unread_flags"};
+    static constexpr Id UsableCores{"usable_cores"};
+    static constexpr Id Version{"version"};
+    static constexpr Id VisibleGpus{"visible_gpus"};
+    static constexpr Id WindowFlopsPerStep{"window_flops_per_step"};
+    static constexpr Id WorkerRestartSeconds{"worker_restart_s"};
+    static constexpr Id WorkerRestarts{"worker_restarts"};
+    // NOLINTEND(readability-identifier-naming)
+};
 
 /// A fact's stored key. Some have a subject, as "version.torch" does.
 struct FactName {
-    FactName(FactKey key, std::string_view subject = {}) // NOLINT(google-explicit-constructor)
-        : text(std::string(keyOf(key)).append(subject.empty() ? "" : ".").append(subject)) {}
+    FactName(FactKey::Id key, std::string_view subject = {}) // NOLINT(google-explicit-constructor)
+        : text(std::string(key.text).append(subject.empty() ? "" : ".").append(subject)) {}
 
     std::string text;
 };

@@ -80,7 +80,7 @@ struct StepGpu {
     bool operator==(const StepGpu&) const = default;
 };
 
-/// What a step has whose start and end are the GPU's: it lasts from when the GPU finished the step before to
+/// For a step that is timed on the GPU's clock: it lasts from when the GPU finished the previous step to
 /// when it finished this one, however far ahead the host was.
 struct DeviceTiming {
     Span hostSpan;      ///< When the host worked on the step.
@@ -204,7 +204,7 @@ struct Run {
     RunInfo info;
     std::vector<Device> devices;
     std::vector<Step> steps; ///< By rank, then index.
-    /// Both keep the keys of later versions and other producers, so they are keyed by text.
+    /// Settings and facts are keyed by text, so that keys from later versions and other producers survive.
     std::map<std::string, Setting, std::less<>> settings;
     std::map<std::string, Value, std::less<>> facts;
     std::vector<GpuSample> gpuSamples;
@@ -238,9 +238,7 @@ struct Run {
     void addNote(std::string code, std::string text, std::int64_t count = 1);
     void observeIfUnknown(SettingKey key, Value value);
     void setFact(const FactName& name, Value value) { facts[name.text] = std::move(value); }
-    void setFactIfUnknown(const FactName& name, Value value) {
-        facts.try_emplace(name.text, std::move(value));
-    }
+    void setFactIfUnknown(const FactName& name, Value value) { facts.insert({name.text, std::move(value)}); }
 
     bool operator==(const Run&) const = default;
 };

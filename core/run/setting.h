@@ -40,20 +40,20 @@ enum class SettingKey {
     SaveEvery
 };
 
-/// When an observed value is what was requested.
+/// How to decide whether an observed value matches the requested one.
 enum class Match {
     Exact,
     Device,     ///< "cuda" is any GPU.
     Precision,  ///< tf32 is a kind of fp32.
     Word,       ///< Trainer's "adamw_torch" is the class AdamW.
     UpperLimit, ///< Batches padded to their longest row stay under the requested length.
-    Always      ///< The two name different things.
+    Always      ///< Never a mismatch: the request is a hub id or a path, and a class is observed.
 };
 
 struct SettingInfo {
     EnumName name;
     Match match = Match::Exact;
-    std::optional<Phase> phase;  ///< The one that it acts on, unless that is the passes.
+    std::optional<Phase> phase;  ///< The phase that it affects; empty for the forward and backward passes.
     std::string_view flag;       ///< The option of `stepscope finetune` that takes the same values.
     bool isAlwaysListed = false; ///< JSON has its key even where it was not observed.
 };

@@ -15,13 +15,13 @@ std::span<const Step> stepsOfRank(const Run& run, int rank);
 std::span<Step> stepsOfRank(Run& run, int rank);
 std::span<const Step> firstRankSteps(const Run& run);
 
-/// The clean steps; without any, the best that is left.
+/// The clean steps. Without any, the steps of the least disturbed role that the run has.
 StepList headlineSteps(std::span<const Step> steps);
 
 /// Where a profiler ran, started or stopped beside a recording. Empty for a trace, which has no other steps.
 SpanSet profiledStretches(std::span<const Step> steps);
 
-/// The run's s/it and its number of steps. For a log that times no single step, those that it reports.
+/// The run's s/it and its number of steps. A log without per-step times gives its reported figures.
 std::optional<double> meanStepSeconds(const Run& run);
 std::int64_t stepCountOf(const Run& run);
 

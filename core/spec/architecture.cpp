@@ -1,9 +1,9 @@
 #include "core/spec/architecture.h"
 
 #include "core/base/small_json.h"
+#include "core/base/text.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <initializer_list>
 #include <utility>
@@ -26,13 +26,13 @@ public:
     [[noreturn]] void fail(const std::string& cause) const { throw Error(source_ + ": " + cause + "."); }
 
     [[nodiscard]] std::int64_t count(Keys keys, std::int64_t fallback) const {
-        constexpr double largest = 1e8;
+        constexpr double maxCount = 1e8;
         const auto* key = std::ranges::find_if(keys, [&](const char* name) { return has(name); });
         if (key == keys.end()) {
             return fallback;
         }
         const double value = number(*key, 0);
-        if (value < 1 || value > largest || value != std::floor(value)) {
+        if (value < 1 || value > maxCount || value != std::floor(value)) {
             fail(std::string(*key) + " must be a whole number from 1 to 100,000,000");
         }
         return static_cast<std::int64_t>(value);
@@ -72,8 +72,7 @@ std::string modelTypeOf(const ConfigReader& config) {
     if (config.has("model_type")) {
         return config.text("model_type", "");
     }
-    std::string name = firstClassName(config);
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string name = lowercase(firstClassName(config));
     for (const char* type : {"distilbert", "bert", "gpt2", "t5", "llama", "mistral", "qwen2", "qwen3"}) {
         for (const char* role : {"for", "model", "lmhead", "with"}) {
             if (name.starts_with(std::string(type) + role)) {

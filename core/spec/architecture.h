@@ -41,7 +41,7 @@ struct Rotary {
     double originalLength = 0;
 };
 
-/// A config.json in one vocabulary. Missing keys have transformers' defaults.
+/// A config.json, with the same field names for every model family. Missing keys have transformers' defaults.
 struct Architecture {
     ModelFamily family = ModelFamily::Bert;
     std::string modelType; ///< As transformers names it, such as "qwen3".
@@ -82,7 +82,7 @@ struct Architecture {
     std::string missingFromWorker; ///< What the LibTorch worker lacks to train this model, if anything.
 };
 
-/// The config is sound, but of none of the families.
+/// The config is valid, but its model type belongs to none of the known families.
 class UnknownModelType : public Error {
 public:
     using Error::Error;

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/suggestion.h"
+#include "core/base/text.h"
 
 #include <algorithm>
 #include <array>
@@ -43,14 +44,10 @@ void parseFlagValue(const std::string& flag, const std::string& text, Type& valu
 }
 
 void validateChoice(const FinetuneOption& option, const std::string& value) {
-    if (option.choices.empty() || std::ranges::find(option.choices, value) != option.choices.end()) {
-        return;
+    if (!option.choices.empty() && std::ranges::find(option.choices, value) == option.choices.end()) {
+        throw UsageError(option.flag + " cannot be '" + value +
+                         "'. The choices are: " + joined(option.choices, ", ") + ".");
     }
-    std::string choices;
-    for (const std::string& choice : option.choices) {
-        choices += (choices.empty() ? "" : ", ") + choice;
-    }
-    throw UsageError(option.flag + " cannot be '" + value + "'. The choices are: " + choices + ".");
 }
 
 void validateRange(const FinetuneOption& option, std::int64_t value) {
@@ -99,6 +96,11 @@ void validateCombinations(const FinetuneSpec& spec) {
     require(spec.machineRank < spec.machines, "--machine-rank must be below --machines.");
 }
 
+FinetuneOption integerOption(const char* flag, const char* help, std::int64_t FinetuneSpec::*member,
+                             std::int64_t minimum, std::int64_t maximum) {
+    return {.flag = flag, .help = help, .member = member, .minimum = minimum, .maximum = maximum};
+}
+
 } // namespace
 
 const std::vector<FinetuneOption>& finetuneOptions() {
@@ -118,85 +120,56 @@ const std::vector<FinetuneOption>& finetuneOptions() {
         {"--encoding",
          "The data file's text encoding, such as cp1252 (default: UTF-8, or as its byte-order mark says)",
          &Spec::encoding},
-        {"--batch",
-         "Samples in a micro-batch, or max for the largest that fits",
-         &Spec::batch,
-         {},
-         1,
-         million},
-        {"--seq-len", "Tokens that a sample is cut to", &Spec::sequenceLength, {}, 2, 10 * million},
-        {"--target-len",
-         "Tokens that an encoder-decoder model's target is cut to (default: --seq-len)",
-         &Spec::targetLength,
-         {},
-         0,
-         10 * million},
-        {"--steps", "Optimizer updates", &Spec::steps, {}, 1, 1000 * million},
+        integerOption("--batch", "Samples in a micro-batch, or max for the largest that fits", &Spec::batch,
+                      1, million),
+        integerOption("--seq-len", "Tokens that a sample is cut to", &Spec::sequenceLength, 2, 10 * million),
+        integerOption("--target-len",
+                      "Tokens that an encoder-decoder model's target is cut to (default: --seq-len)",
+                      &Spec::targetLength, 0, 10 * million),
+        integerOption("--steps", "Optimizer updates", &Spec::steps, 1, 1000 * million),
         {"--precision", "What matrix multiplies run in", &Spec::precision, {"fp32", "tf32", "fp16", "bf16"}},
         {"--device", "auto, cpu, cuda or cuda:N", &Spec::device},
         {"--padding",
          "Pad to --seq-len, to a batch's longest text, or batch texts of like length",
          &Spec::padding,
          {"max", "longest", "bucket"}},
-        {"--grad-accum", "Micro-batches in a step", &Spec::gradAccum, {}, 1, million},
+        integerOption("--grad-accum", "Micro-batches in a step", &Spec::gradAccum, 1, million),
         {"--grad-checkpointing", "Recompute each layer in the backward pass", &Spec::gradCheckpointing},
-        {"--freeze-layers",
-         "Freeze the embeddings and the first N layers",
-         &Spec::frozenLayers,
-         {},
-         0,
-         million},
-        {"--lora-rank",
-         "Train only adapters of this rank on queries and values, and a classifier's head",
-         &Spec::loraRank,
-         {},
-         0,
-         4096},
+        integerOption("--freeze-layers", "Freeze the embeddings and the first N layers", &Spec::frozenLayers,
+                      0, million),
+        integerOption("--lora-rank",
+                      "Train only adapters of this rank on queries and values, and a classifier's head",
+                      &Spec::loraRank, 0, 4096),
         {"--optimizer", "What updates the weights", &Spec::optimizer, {"adamw", "sgd"}},
         {"--learning-rate", "The constant learning rate", &Spec::learningRate},
         {"--attention",
          "Default: fused where the model and device have a kernel for it",
          &Spec::attention,
          {"fused", "plain"}},
-        {"--loader-workers",
-         "Workers that prepare batches in the background",
-         &Spec::loaderWorkers,
-         {},
-         0,
-         256},
-        {"--prefetch", "Batches that each loader worker keeps ready", &Spec::prefetch, {}, 1, 1024},
+        integerOption("--loader-workers", "Workers that prepare batches in the background",
+                      &Spec::loaderWorkers, 0, 256),
+        integerOption("--prefetch", "Batches that each loader worker keeps ready", &Spec::prefetch, 1, 1024),
         {"--pin-memory", "Copy batches from page-locked memory, as a GPU run always does", &Spec::pinMemory},
-        {"--eval-every",
-         "Evaluate on held-out samples every N steps",
-         &Spec::evalEvery,
-         {},
-         0,
-         1000 * million},
-        {"--eval-batches", "Batches in one evaluation", &Spec::evalBatches, {}, 1, 100'000},
-        {"--save-every",
-         "Write a temporary checkpoint every N steps",
-         &Spec::saveEvery,
-         {},
-         0,
-         1000 * million},
+        integerOption("--eval-every", "Evaluate on held-out samples every N steps", &Spec::evalEvery, 0,
+                      1000 * million),
+        integerOption("--eval-batches", "Batches in one evaluation", &Spec::evalBatches, 1, 100'000),
+        integerOption("--save-every", "Write a temporary checkpoint every N steps", &Spec::saveEvery, 0,
+                      1000 * million),
         {"--save-to", "A new folder for the tuned model, which transformers can load", &Spec::saveTo},
         {"--memory-limit", "Gigabytes that training may take (default: what is available)",
          &Spec::memoryLimitGb},
-        {"--threads", "CPU threads (default: one a usable core)", &Spec::threads, {}, 0, 4096},
-        {"--seed", "Seeds new weights, dropout and the data's order", &Spec::seed, {}, 0, 4'294'967'295},
+        integerOption("--threads", "CPU threads (default: one a usable core)", &Spec::threads, 0, 4096),
+        integerOption("--seed", "Seeds new weights, dropout and the data's order", &Spec::seed, 0,
+                      4'294'967'295),
         {"--engine",
          "The C++ worker, Hugging Face's Trainer or a plain Python loop",
          &Spec::engine,
          {"libtorch", "trainer", "loop"}},
         {"--compile", "Use torch.compile (Python engines)", &Spec::compile},
-        {"--processes",
-         "Data-parallel processes on this machine, a GPU each (Python engines)",
-         &Spec::processes,
-         {},
-         1,
-         1024},
-        {"--machines", "Machines that each run this command", &Spec::machines, {}, 1, 4096},
-        {"--machine-rank", "Which of them this is, from 0", &Spec::machineRank, {}, 0, 4095},
+        integerOption("--processes", "Data-parallel processes on this machine, a GPU each (Python engines)",
+                      &Spec::processes, 1, 1024),
+        integerOption("--machines", "Machines that each run this command", &Spec::machines, 1, 4096),
+        integerOption("--machine-rank", "Which of them this is, from 0", &Spec::machineRank, 0, 4095),
         {"--rendezvous", "HOST:PORT of machine 0", &Spec::rendezvous},
         {"--kernels",
          "Profile the last steps (window), and keep every GPU kernel for ten minutes (cupti) or the whole "

@@ -40,7 +40,7 @@ double workPerStep(const Analysis& analysis, Basis basis) {
                      .value_or(1);
 }
 
-/// The first rank's steps give the spread; the work of all ranks gives the level.
+/// The variance comes from the first rank's steps, whose work is scaled up to that of all ranks.
 CostEstimate costOf(const Analysis& analysis, Basis basis) {
     const double perStep = workPerStep(analysis, basis);
     std::vector<double> seconds = analysis.summary.steps.headline;
@@ -172,11 +172,11 @@ std::vector<KernelMatch> matchKernels(const std::vector<const Analysis*>& runs) 
         matches.push_back(std::move(match));
     }
     std::ranges::stable_sort(matches, std::greater<>(), [](const KernelMatch& match) {
-        double longest = 0;
+        double maxTime = 0;
         for (const KernelRow* row : match.rows) {
-            longest = std::max(longest, row != nullptr ? row->timePerStep : 0);
+            maxTime = std::max(maxTime, row != nullptr ? row->timePerStep : 0);
         }
-        return longest;
+        return maxTime;
     });
     return matches;
 }

@@ -21,7 +21,7 @@ std::string afterName(const Analysis& analysis, std::string sentence) {
     return "In " + analysis.run.info.name + ", " + sentence;
 }
 
-/// Empty unless the runs asked for different things and did the same.
+/// Empty unless the runs requested different settings but ran with the same ones.
 std::string whyAlike(const Analysis& baseline, const Analysis& run) {
     std::vector<std::string> alike;
     for (const auto& [key, setting] : run.run.settings) {
@@ -78,15 +78,15 @@ std::string describeKernels(const Comparison& comparison, const Analysis& baseli
     if (std::abs(delta.sum()) < 0.05 * baseline.summary.categoryTimePerStep.sum()) {
         return run.summary.kernelsAreOperators ? "" : "kernel time is unchanged";
     }
-    const KernelCategory most = std::ranges::max(allOf<KernelCategory>(), {}, [&](KernelCategory category) {
-        return delta[category] * comparison.gap;
-    });
-    if (delta[most] / comparison.gap < 0.25) {
+    const KernelCategory largest =
+        std::ranges::max(allOf<KernelCategory>(), {},
+                         [&](KernelCategory category) { return delta[category] * comparison.gap; });
+    if (delta[largest] / comparison.gap < 0.25) {
         return "";
     }
-    return fmt::format("{} time went from {} a step to {}", lowercase(labelOf(most)),
-                       formatDuration(baseline.summary.categoryTimePerStep[most]),
-                       formatDuration(run.summary.categoryTimePerStep[most]));
+    return fmt::format("{} time went from {} a step to {}", lowercase(labelOf(largest)),
+                       formatDuration(baseline.summary.categoryTimePerStep[largest]),
+                       formatDuration(run.summary.categoryTimePerStep[largest]));
 }
 
 std::string describeChanges(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
@@ -107,11 +107,11 @@ std::string describeRest(const Comparison& comparison, const Analysis& baseline,
         fmt::format("{} a step ({:.0f}% of the gap) is unexplained",
                     formatDuration(std::abs(comparison.unexplained)), 100 * std::min(share, 1.0));
     if (share > 0.5 && comparison.exposedPhaseDelta) {
-        const Phase most = std::ranges::max(allOf<Phase>(), {}, [&](Phase phase) {
+        const Phase largest = std::ranges::max(allOf<Phase>(), {}, [&](Phase phase) {
             return (*comparison.exposedPhaseDelta)[phase] * comparison.gap;
         });
-        sentence += fmt::format("; the {} phase changed most, by {}", lowercase(labelOf(most)),
-                                formatDurationChange((*comparison.exposedPhaseDelta)[most]));
+        sentence += fmt::format("; the {} phase changed most, by {}", lowercase(labelOf(largest)),
+                                formatDurationChange((*comparison.exposedPhaseDelta)[largest]));
     }
     sentence += ".";
     const Analysis& slower = comparison.gap > 0 ? run : baseline;

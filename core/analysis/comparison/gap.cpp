@@ -1,7 +1,6 @@
 #include "core/analysis/comparison/gap.h"
 
 #include "core/analysis/settings.h"
-#include "core/base/text.h"
 #include "core/base/units.h"
 
 #include <fmt/format.h>
@@ -28,8 +27,8 @@ Range eitherWay(double factor) {
     return {-std::log(factor), std::log(factor)};
 }
 
-/// On its own clock, a host that drives a GPU waits for it wherever it next needs a value. And a CUDA graph's
-/// replay has no phases.
+/// Phases on the host's clock are inexact on a GPU, because the host waits in whichever phase next needs a
+/// value. A CUDA graph's replay has no phases at all.
 bool hasExactPhases(const Analysis& analysis) {
     return analysis.run.deviceKind() == DeviceKind::Cpu ||
            (analysis.summary.onDeviceClock && !analysis.run.factOn(FactKey::GraphReplays));
@@ -138,14 +137,15 @@ private:
         return before > 0 && after > 0 ? std::log(after * scale_ / before) : logRatioOf(Key::PaddedLength);
     }
 
-    /// Freezing and recomputing change the backward pass and leave the forward one, which shows their size.
-    [[nodiscard]] double logBackwardShare(double most) const {
+    /// Freezing and checkpointing change only the backward pass, so its ratio to the forward pass measures
+    /// their effect.
+    [[nodiscard]] double logBackwardShare(double maxLog) const {
         const auto share = [](const Analysis& analysis) {
             const PhaseSeconds times = analysis.summary.devicePhases.value_or(
                 analysis.summary.exposedPhases.value_or(PhaseSeconds()));
             return times[Phase::Forward] > 0 ? 1 + times[Phase::Backward] / times[Phase::Forward] : 3;
         };
-        return std::clamp(std::log(share(run_) / share(baseline_)), upTo(most).low, upTo(most).high);
+        return std::clamp(std::log(share(run_) / share(baseline_)), upTo(maxLog).low, upTo(maxLog).high);
     }
 
     /// A precision acts on matrix work and, less, on the memory traffic of the rest.
@@ -160,8 +160,8 @@ private:
             return eitherWay(3);
         }
         const Run& slow = isSlow(run_.run) ? run_.run : baseline_.run;
-        const double most = std::log(slow.deviceKind() == DeviceKind::Cpu ? 100 : 8);
-        return upTo(&slow == &run_.run ? most : -most);
+        const double maxLog = std::log(slow.deviceKind() == DeviceKind::Cpu ? 100 : 8);
+        return upTo(&slow == &run_.run ? maxLog : -maxLog);
     }
 
     [[nodiscard]] double direction(Key key) const { return run_.run.observedOn(key) ? 1 : -1; }
@@ -200,8 +200,8 @@ private:
             return {0, {amortised.low - 0.1, amortised.high + 0.1}};
         }
         case Key::Threads: {
-            const double most = run_.run.deviceKind() == DeviceKind::Cpu ? 1.5 * std::abs(ratio) : 0;
-            return {0, {-most, most}};
+            const double maxLog = run_.run.deviceKind() == DeviceKind::Cpu ? 1.5 * std::abs(ratio) : 0;
+            return {0, {-maxLog, maxLog}};
         }
         case Key::AnomalyDetection:
         case Key::LaunchBlocking: return {0, upTo(direction(key) * std::log(6))};
@@ -259,7 +259,8 @@ private:
     bool optimizerIsApart_ = false;
 };
 
-/// A host that no longer waits for data waits for the GPU instead, so only the GPU's idle time was won.
+/// A host that no longer waits for data may wait for the GPU instead, so the gain is at most the time for
+/// which the GPU was idle.
 void limitToGpuIdleTime(Comparison& comparison, const Analysis& baseline, const Analysis& run) {
     if (!baseline.summary.gpu || !run.summary.gpu || (hasExactPhases(baseline) && hasExactPhases(run))) {
         return;

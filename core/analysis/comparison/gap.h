@@ -8,7 +8,7 @@ namespace stepscope {
 /// baseline's amount of work.
 void splitGap(Comparison& comparison, const Analysis& baseline, const Analysis& run, double scale);
 
-/// The comparison's explanation, from all else in it.
+/// The comparison's explanation, built from its other fields.
 std::string explainGap(const Comparison& comparison, const Analysis& baseline, const Analysis& run);
 
 bool phasesScaledAlike(const Analysis& baseline, const Analysis& run);

@@ -18,22 +18,12 @@ std::optional<double> loadBeforeTraining(const Run& run, int device) {
     constexpr Nanos startUp = 1'000'000'000;
     const std::span<const Step> steps = firstRankSteps(run);
     const Span before{0, steps.empty() ? 0 : std::min(startUp, steps.front().start)};
-    std::vector<double> levels;
-    for (const GpuSample* sample : samplesIn(run.gpuSamples, before)) {
-        if (sample->device == device && sample->utilisationPercent) {
-            levels.push_back(*sample->utilisationPercent / 100);
-        }
-    }
-    return levels.size() > 1 ? std::optional(std::ranges::min(levels)) : std::nullopt;
+    const auto percents = sampledValues(run, device, before, &GpuSample::utilisationPercent);
+    return percents.size() > 1 ? std::optional(std::ranges::min(percents) / 100) : std::nullopt;
 }
 
 Neighbours neighboursOn(const Run& run, int device, Span stretch) {
-    std::vector<double> counts;
-    for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
-        if (sample->otherProcesses && sample->device == device) {
-            counts.push_back(static_cast<double>(*sample->otherProcesses));
-        }
-    }
+    const auto counts = sampledValues(run, device, stretch, &GpuSample::otherProcesses);
     const std::string& uuid = run.devices[static_cast<std::size_t>(device)].uuid;
     if (const auto percent = run.factNumber({FactKey::OthersUtilisationPercent, uuid})) {
         const double count = sustainedPeak(counts).value_or(0);
@@ -55,7 +45,8 @@ RuleResult sharedGpu(const Evidence& evidence, Span stretch) {
         }
     }
     const double load = busiest.load.value_or(0);
-    // Contexts take turns, so a neighbour delays only this run's kernels, and leaves it its own turn.
+    // The GPU time-slices between contexts, so this run keeps one slice in count + 1, and only its kernels
+    // are delayed.
     const double taken = busiest.isLoadDuringSteps ? load : load * busiest.count / (busiest.count + 1);
     const double lost = std::min(taken, evidence.deviceLeverage());
     if (lost < hintShare) {
@@ -76,14 +67,14 @@ RuleResult sharedGpu(const Evidence& evidence, Span stretch) {
             {.advice =
                  "Find them with nvidia-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES."},
         .savingPerStep = predictSaving(
-            evidence, Cost::SharedGpu,
+            evidence, costs::sharedGpu,
             {busiest.isLoadDuringSteps ? lost * evidence.mean : 0, lost * evidence.mean}, evidence.mean),
         .focus = {Focus::View::Utilisation}};
 }
 
-/// A run that sleeps, as on slow storage, loses little to others. The time that its training thread waited
-/// for a core tells; a pool's other threads and the loader's workers wait too, unseen.
-double mostLostToWaiting(const Evidence& evidence, bool hasPool) {
+/// An upper bound on the share lost to other processes, since a run that sleeps, as on slow storage, loses
+/// little. Only the training thread's wait for a core is measured, so pool threads and workers are added.
+double maxShareLostToWaiting(const Evidence& evidence, bool hasPool) {
     const bool hasWorkers = evidence.run.observedNumber(SettingKey::LoaderWorkers) > 0;
     return evidence.run.factNumber(FactKey::CoreWaitShare).value_or(1) * (hasPool ? 2 : 1) +
            (hasWorkers ? evidence.shareOf(evidence.phases[Phase::Data]) : 0);
@@ -110,7 +101,7 @@ RuleResult sharedCores(const Evidence& evidence, Span stretch) {
         std::min(cores, (evidence.onCpu ? run.observedNumber(SettingKey::Threads).value_or(cores) : 1) *
                             run.factNumber(FactKey::LocalRanks).value_or(1));
     const double lost = std::clamp(1 - std::max(cores - taken, meanOf(own)) / wanted, 0.0,
-                                   std::min(0.95, mostLostToWaiting(evidence, wanted > 1)));
+                                   std::min(0.95, maxShareLostToWaiting(evidence, wanted > 1)));
     if (lost < warningShare || meanOf(own) + taken < 0.8 * cores) {
         return NothingFound();
     }
@@ -125,7 +116,7 @@ RuleResult sharedCores(const Evidence& evidence, Span stretch) {
         .fix = {.advice =
                     "Find them with top and stop them, or give each job cores of its own with taskset and "
                     "OMP_NUM_THREADS."},
-        .savingPerStep = predictSaving(evidence, wanted > 1 ? Cost::SharedThreadPool : Cost::SharedCore,
+        .savingPerStep = predictSaving(evidence, wanted > 1 ? costs::sharedThreadPool : costs::sharedCore,
                                        {lost * affected, lost * affected}, affected),
         .focus = {Focus::View::Utilisation}};
 }

@@ -3,13 +3,8 @@
 namespace stepscope::findings {
 
 RuleResult checkpointStall(const Evidence& evidence) {
-    RuleResult outcome =
-        recurringStall(evidence, SettingKey::SaveEvery, IdleCause::Checkpoint, "Saving checkpoints");
-    if (auto* finding = std::get_if<Finding>(&outcome)) {
-
-        finding->caution = "A crash then loses more work.";
-    }
-    return outcome;
+    return recurringStall(evidence, SettingKey::SaveEvery, IdleCause::Checkpoint, "Saving checkpoints",
+                          "A crash then loses more work.");
 }
 
 } // namespace stepscope::findings

@@ -24,40 +24,39 @@ Finding dataParallel(const Evidence& evidence, double devices) {
             copying > 0 ? formatDuration(copying) : "an unmeasured time",
             evidence.gpuIdle() ? formatDuration(idle) : "an unmeasured time"),
         .fix = {.advice = fmt::format(
-                    "Start a process for each GPU with torchrun --nproc_per_node {:.0f}. Trainer then "
-                    "uses DistributedDataParallel "
-                    "by itself; a plain loop must wrap the model in it.",
+                    "Start a process for each GPU with torchrun --nproc_per_node {:.0f}. Trainer then uses "
+                    "DistributedDataParallel by itself; a plain loop must wrap the model in it.",
                     devices)},
-        .savingPerStep = predictSaving(evidence, Cost::DataParallel, cost),
+        .savingPerStep = predictSaving(evidence, costs::dataParallel, cost),
         .focus = {Focus::View::Utilisation}};
 }
 
-/// The least over the ranks, since what the others spend beyond that is waiting for a straggler.
+/// The minimum over the ranks, since what the others spend beyond that is waiting for a straggler.
 std::optional<double> exposedCollectives(const Evidence& evidence) {
     if (evidence.onCpu) {
         return evidence.run.factNumber(FactKey::HostCommunicationSecondsPerStep);
     }
-    std::optional<double> least;
+    std::optional<double> minimum;
     for (const RankFigures& rank : evidence.summary.ranks) {
         if (rank.exposedCommunication) {
-            least = std::min(least.value_or(*rank.exposedCommunication), *rank.exposedCommunication);
+            minimum = std::min(minimum.value_or(*rank.exposedCommunication), *rank.exposedCommunication);
         }
     }
-    return least ? std::optional(*least + evidence.gpuIdleFor(IdleCause::Communication).value_or(0))
-                 : std::nullopt;
+    return minimum ? std::optional(*minimum + evidence.gpuIdleFor(IdleCause::Communication).value_or(0))
+                   : std::nullopt;
 }
 
-/// A backward pass computes for about twice as long as the forward pass. On a CPU, reducing also takes the
-/// cores for copying, which no collective's own time shows.
+/// A backward pass computes for about twice as long as the forward pass. On a CPU, DDP's all-reduce also
+/// uses the cores for copying, which the collectives' own time does not show.
 std::optional<double> backwardExcess(const Evidence& evidence) {
     const double passes = evidence.run.observedOn(SettingKey::GradCheckpointing) ? 3 : 2;
-    std::optional<double> least;
+    std::optional<double> minimum;
     for (const RankFigures& rank : evidence.summary.ranks) {
         const double excess =
             std::max(0.0, rank.phases[Phase::Backward] - passes * rank.phases[Phase::Forward]);
-        least = std::min(least.value_or(excess), excess);
+        minimum = std::min(minimum.value_or(excess), excess);
     }
-    return least;
+    return minimum;
 }
 
 } // namespace
@@ -103,7 +102,7 @@ RuleResult communicationBound(const Evidence& evidence) {
                                     twiceTheBatchFits(evidence).value_or(true) ? "a larger batch or " : "")},
         .caution = everyMicroBatch ? "" : "A larger batch changes results.",
         .savingPerStep = predictSaving(
-            evidence, everyMicroBatch ? Cost::RepeatedReductions : Cost::Collectives, avoidable),
+            evidence, everyMicroBatch ? costs::repeatedReductions : costs::collectives, avoidable),
         .focus = {Focus::View::Kernels}};
 }
 

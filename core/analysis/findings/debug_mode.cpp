@@ -20,8 +20,8 @@ RuleResult debugMode(const Evidence& evidence) {
     const std::string& source = run.setting(key).source;
     const double passes = evidence.phases[Phase::Forward] + evidence.phases[Phase::Backward];
     const double bound = evidence.gpuIdle().value_or(passes);
-    const Range saving = anomalies ? predictSaving(evidence, Cost::AnomalyDetection, passes)
-                                   : predictSaving(evidence, Cost::BlockingLaunches, bound);
+    const Range saving = anomalies ? predictSaving(evidence, costs::anomalyDetection, passes)
+                                   : predictSaving(evidence, costs::blockingLaunches, bound);
     return Finding{
         .severity = Severity::Warning,
         .summary = anomalies ? "Anomaly detection is on, which records a stack for every operator and checks "

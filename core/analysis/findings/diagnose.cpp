@@ -14,7 +14,7 @@ struct Rule {
     std::vector<std::string_view> symptoms; ///< The findings that this one explains when it is a warning.
 };
 
-/// A cause stands before its symptoms.
+/// A cause must be listed before its symptoms, because demoteSymptoms goes through them once, in order.
 const std::vector<Rule>& rules() {
     static const std::vector<Rule> all{
         {"setting_not_applied", settingNotApplied},
@@ -48,18 +48,15 @@ double middleOf(const Range& range) {
 }
 
 void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
-    const std::vector<SettingKey> unapplied = unappliedSettings(run);
+    const auto isUnapplied = [&](const Change& change) { return wasNotApplied(run, change.key); };
     for (Finding& cause : findings) {
         const bool isSetting = cause.id == "setting_not_applied";
         const auto& symptoms = std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
         for (Finding& symptom : findings) {
             // A setting that did not apply explains the findings whose fix is to apply it.
             const bool explains =
-                isSetting
-                    ? &symptom != &cause &&
-                          std::ranges::any_of(unapplied,
-                                              [&](SettingKey key) { return symptom.fix.changesSetting(key); })
-                    : std::ranges::count(symptoms, symptom.id) > 0;
+                isSetting ? &symptom != &cause && std::ranges::any_of(symptom.fix.changes, isUnapplied)
+                          : std::ranges::count(symptoms, symptom.id) > 0;
             // A cause too small for a symptom does not explain it.
             const bool largeEnough =
                 isSetting || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);

@@ -1,8 +1,10 @@
 #include "core/analysis/findings/fix_wording.h"
-#include "core/analysis/findings/rule.h"
 
 namespace stepscope::findings {
 namespace {
+
+constexpr const char* evaluationCaution =
+    "Early stopping and the choice of the best checkpoint then have fewer points to go by.";
 
 /// Trainer's logs give each evaluation's time, and the runtime includes them.
 RuleResult reportedEvaluation(const Evidence& evidence, double total) {
@@ -16,22 +18,17 @@ RuleResult reportedEvaluation(const Evidence& evidence, double total) {
                    .evidence = fmt::format("The log's eval_runtime values add up to {}, which is {} a step.",
                                            formatDuration(total), formatDuration(time)),
                    .fix = {.advice = howToEvaluateLess(evidence)},
-                   .savingPerStep = predictSaving(evidence, Cost::ReportedEvaluation, time)};
+                   .caution = evaluationCaution,
+                   .savingPerStep = predictSaving(evidence, costs::reportedEvaluation, time)};
 }
 
 } // namespace
 
 RuleResult evalStall(const Evidence& evidence) {
     const auto reported = evidence.run.factNumber(FactKey::ReportedEvalSeconds);
-    RuleResult outcome = reported && evidence.mean > 0
-                             ? reportedEvaluation(evidence, *reported)
-                             : recurringStall(evidence, SettingKey::EvalEvery, IdleCause::Eval, "Evaluation");
-    if (auto* finding = std::get_if<Finding>(&outcome)) {
-
-        finding->caution =
-            "Early stopping and the choice of the best checkpoint then have fewer points to go by.";
-    }
-    return outcome;
+    return reported && evidence.mean > 0 ? reportedEvaluation(evidence, *reported)
+                                         : recurringStall(evidence, SettingKey::EvalEvery, IdleCause::Eval,
+                                                          "Evaluation", evaluationCaution);
 }
 
 } // namespace stepscope::findings

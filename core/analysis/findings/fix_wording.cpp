@@ -17,13 +17,11 @@ std::string precisionWording(const Evidence& evidence, const Change& change) {
              .builtIn = runWith(change),
              .otherwise = "Remove autocast, and keep the model in float32."});
     }
-    if (evidence.framework == Framework::Accelerate) {
-        return fmt::format("Use Accelerator(mixed_precision=\"{}\").", name);
-    }
     const bool isBf16 = precision == Precision::Bf16;
     return evidence.pick(
         {.trainer = fmt::format("Set TrainingArguments({}=True).", name),
          .lightning = fmt::format("Use Trainer(precision=\"{}-mixed\").", isBf16 ? "bf16" : "16"),
+         .accelerate = fmt::format("Use Accelerator(mixed_precision=\"{}\").", name),
          .builtIn = runWith(change),
          .otherwise = fmt::format("Run the forward pass inside torch.autocast(\"{}\", dtype=torch.{}){}.",
                                   evidence.onCpu ? "cpu" : "cuda", isBf16 ? "bfloat16" : "float16",
@@ -39,13 +37,11 @@ std::string deviceWording(const Evidence& evidence, const Change& change) {
              .otherwise = "Move the model and each batch with .to(\"cuda\"), and check that "
                           "torch.cuda.is_available() is true."});
     }
-    if (evidence.framework == Framework::Accelerate) {
-        return "Force the CPU with Accelerator(cpu=True).";
-    }
     return evidence.pick(
         {.trainer = fmt::format("Force the CPU with TrainingArguments({}=True).",
                                 evidence.hasVersion("transformers", 4, 32) ? "use_cpu" : "no_cuda"),
          .lightning = "Force the CPU with Trainer(accelerator=\"cpu\").",
+         .accelerate = "Force the CPU with Accelerator(cpu=True).",
          .otherwise =
              "Remove the later call that moves the model, or hide the GPUs with CUDA_VISIBLE_DEVICES=\"\"."});
 }

@@ -22,13 +22,13 @@ double largestInput(const Step& step) {
 
 /// How many times the measured step's activations the longest batch may take.
 double growthToLongestBatch(const Run& run) {
-    // A recording whose lengths vary need not have met the longest.
+    // Where lengths vary, the longest batch of the data set may not have been recorded.
     constexpr double unseenLengths = 1.25;
     const double measuredStep = run.factNumber(FactKey::RecomputedActivationStep).value_or(0);
     double measured = 0;
-    double longest = 0;
+    double maxInput = 0;
     for (const Step& step : run.steps) {
-        longest = std::max(longest, largestInput(step));
+        maxInput = std::max(maxInput, largestInput(step));
         if (step.rank == run.steps.front().rank && step.index == measuredStep) {
             measured = largestInput(step);
         }
@@ -37,12 +37,12 @@ double growthToLongestBatch(const Run& run) {
         return 1;
     }
     const auto shorter =
-        std::ranges::count_if(run.steps, [&](const Step& step) { return largestInput(step) < longest; });
-    const bool varies = measured < longest || 4 * shorter > std::ssize(run.steps);
+        std::ranges::count_if(run.steps, [&](const Step& step) { return largestInput(step) < maxInput; });
+    const bool varies = measured < maxInput || 4 * shorter > std::ssize(run.steps);
     // Unfused attention keeps its scores, which grow with the square of the length.
     const bool fused = run.deviceKind() == DeviceKind::Cuda &&
                        containsAny(run.observedText(SettingKey::Attention), {"sdpa", "flash", "fused"});
-    return std::pow(longest / measured * (varies ? unseenLengths : 1), fused ? 1 : 2);
+    return std::pow(maxInput / measured * (varies ? unseenLengths : 1), fused ? 1 : 2);
 }
 
 } // namespace
@@ -60,8 +60,7 @@ RuleResult gradCheckpointing(const Evidence& evidence) {
     const double measured = run.factNumber(FactKey::RecomputedActivationBytes).value_or(0);
     if (measured <= 0) {
         return NotMeasured{"The memory that checkpointing saves was not measured, so it may be needed.",
-                           "Record the "
-                           "script with stepscope record, and without torch.compile."};
+                           "Record the script with stepscope record, and without torch.compile."};
     }
     const double needed = measured * growthToLongestBatch(run);
     const bool fits = needed <= room->spare();
@@ -95,7 +94,7 @@ RuleResult gradCheckpointing(const Evidence& evidence) {
         .fix = fits ? Fix{{{SettingKey::GradCheckpointing, false}}, Risk::Memory}
                     : Fix{.risk = Risk::Memory, .advice = keep},
         .caution = "A batch much longer than any recorded needs more memory.",
-        .savingPerStep = predictSaving(evidence, Cost::Recomputation, repeat),
+        .savingPerStep = predictSaving(evidence, costs::recomputation, repeat),
         .focus = {.view = Focus::View::Settings,
                   .setting = std::string(keyOf(SettingKey::GradCheckpointing))}};
 }

@@ -14,9 +14,7 @@ RuleResult hostSync(const Evidence& evidence) {
     if (evidence.shareOf(*idle) < hintShare) {
         return NothingFound();
     }
-    const double syncs = meanOver(capturedSteps(evidence.run.steps), [](const Step& step) {
-                             return step.gpu.value_or(StepGpu()).syncs;
-                         }).value_or(0);
+    const double syncs = meanSyncs(capturedSteps(evidence.run.steps));
     const PhaseSeconds work = evidence.summary.devicePhases.value_or(evidence.phases);
     const bool inModel =
         evidence.summary.onDeviceClock && evidence.phases[Phase::Forward] - work[Phase::Forward] > *idle / 2;
@@ -34,11 +32,10 @@ RuleResult hostSync(const Evidence& evidence) {
         .fix = {.advice =
                     inModel
                         ? "Keep values on the GPU inside the model and its hooks, and do the host's work on "
-                          "them "
-                          "only when logging."
+                          "them only when logging."
                         : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
                           "sums on the GPU, and copy batches from pinned memory with non_blocking=True."},
-        .savingPerStep = predictSaving(evidence, Cost::IdleAfterSync, *idle),
+        .savingPerStep = predictSaving(evidence, costs::idleAfterSync, *idle),
         .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};
 }
 

@@ -43,13 +43,13 @@ double costToTheStep(const Evidence& evidence, double time) {
     return std::min(evidence.exposed(time * workShare, IdleCause::Other), idle.value_or(time) + afterSyncs);
 }
 
-/// Whether it is more than one pause and a framework's own books, which take a few milliseconds a step.
+/// Whether the time recurs, and exceeds the few milliseconds a step of a framework's own bookkeeping.
 bool isSteady(const Evidence& evidence, double time, double cost) {
     const auto between = [](const Step* step) {
         return toSeconds(step->exposed()[Phase::Other] + step->exposed()[Phase::Gc]);
     };
-    const double longest = between(std::ranges::max(evidence.steps, {}, between));
-    const double usual = std::min(cost, time - longest / static_cast<double>(evidence.steps.size()));
+    const double maxPause = between(std::ranges::max(evidence.steps, {}, between));
+    const double usual = std::min(cost, time - maxPause / static_cast<double>(evidence.steps.size()));
     const bool hasTrainer =
         evidence.framework == Framework::Trainer || evidence.framework == Framework::Lightning;
     const auto hit =
@@ -90,7 +90,7 @@ RuleResult housekeeping(const Evidence& evidence) {
             collection > 0.1 * time ? ", " + formatDuration(collection) + " of it in garbage collection" : "",
             evidence.whereIn({Phase::Other, Phase::Gc})),
         .fix = {.advice = housekeepingFix(evidence, mostlyCollection)},
-        .savingPerStep = predictSaving(evidence, Cost::Housekeeping, cost),
+        .savingPerStep = predictSaving(evidence, costs::housekeeping, cost),
         .focus = evidence.focusOn(mostlyCollection ? Phase::Gc : Phase::Other)};
 }
 

@@ -9,7 +9,7 @@ namespace stepscope::findings {
 namespace {
 
 /// NVML lists every GPU of the machine, whatever CUDA_VISIBLE_DEVICES says.
-std::vector<int> gpusInSight(const Run& run) {
+std::vector<int> visibleGpus(const Run& run) {
     const std::string chosen = lowercase(run.factText(FactKey::VisibleGpus));
     std::vector<int> gpus;
     int position = 0;
@@ -35,22 +35,17 @@ std::optional<double> freeMemoryOf(const Run& run, int gpu) {
                     : std::nullopt;
 }
 
-/// A GPU that another job keeps busy, or that lacks the memory for another rank, is not there for the taking.
+/// A GPU that another job keeps busy, or that lacks the memory for another rank, is not available.
 bool isTaken(const Evidence& evidence, int gpu) {
     const Run& run = evidence.run;
-    std::vector<double> percents;
-    for (const GpuSample* sample : samplesIn(run.gpuSamples, activeStretch(run))) {
-        if (sample->device == gpu && sample->utilisationPercent) {
-            percents.push_back(*sample->utilisationPercent);
-        }
-    }
+    const auto percents = sampledValues(run, gpu, activeStretch(run), &GpuSample::utilisationPercent);
     const auto needed =
         static_cast<double>(evidence.onGpu ? evidence.summary.peakMemoryBytes.value_or(0) : 0);
     return !run.devices[static_cast<std::size_t>(gpu)].used &&
            (sustainedMean(percents) > 10 || freeMemoryOf(run, gpu).value_or(needed) < needed);
 }
 
-/// Resident memory holds the libraries and the data too, so it can only raise a doubt.
+/// Resident memory includes libraries and data, so by itself it cannot prove that the model would not fit.
 void allowForGpuMemory(Finding& finding, const Evidence& evidence, double freeMemory) {
     const double state = float32StateBytes(evidence.run);
     auto resident = evidence.summary.peakMemoryBytes.value_or(0);
@@ -84,7 +79,7 @@ Finding trainsOnCpu(const Evidence& evidence, std::int64_t free) {
                         "optimizer take {} a step.",
                         formatDuration(compute)),
         .fix = {{{SettingKey::Device, std::string(keyOf(DeviceKind::Cuda))}}, Risk::Numerics},
-        .savingPerStep = predictSaving(evidence, Cost::ComputeOnCpu, compute),
+        .savingPerStep = predictSaving(evidence, costs::computeOnCpu, compute),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::Device))}};
 }
 
@@ -95,7 +90,7 @@ RuleResult idleAccelerator(const Evidence& evidence) {
     const auto listedDevices = static_cast<double>(evidence.summary.devices.size());
     const std::int64_t visible =
         std::llround(run.factNumber(FactKey::AcceleratorsVisible).value_or(listedDevices));
-    std::vector<int> gpus = gpusInSight(run);
+    std::vector<int> gpus = visibleGpus(run);
     // Where it is not known which GPUs are hidden, the taken ones are the likeliest.
     const std::int64_t hidden = std::max<std::int64_t>(0, std::ssize(gpus) - visible);
     const auto taken =
@@ -107,12 +102,12 @@ RuleResult idleAccelerator(const Evidence& evidence) {
     }
     if (evidence.onCpu) {
         Finding finding = trainsOnCpu(evidence, free);
-        std::optional<double> mostFree;
+        std::optional<double> maxFree;
         for (const int gpu : gpus) {
-            mostFree = std::max(mostFree, freeMemoryOf(run, gpu));
+            maxFree = std::max(maxFree, freeMemoryOf(run, gpu));
         }
-        if (mostFree) {
-            allowForGpuMemory(finding, evidence, *mostFree);
+        if (maxFree) {
+            allowForGpuMemory(finding, evidence, *maxFree);
         }
         return finding;
     }
@@ -131,10 +126,11 @@ RuleResult idleAccelerator(const Evidence& evidence) {
     const bool knownIdle = run.info.kind == RunKind::Record || !run.gpuSamples.empty();
     const double compute = evidence.computeTime() * evidence.deviceLeverage();
     const auto room = memoryRoom(evidence);
-    const bool bucketsFit =
+    // DDP keeps a float32 copy of the gradients in its buckets.
+    const bool ddpBucketsFit =
         !room || ranks > 1 ||
         4 * run.observedNumber(SettingKey::TrainableParameters).value_or(0) <= room->spare();
-    const double most = 1 - static_cast<double>(used) / static_cast<double>(free);
+    const double unusedShare = 1 - static_cast<double>(used) / static_cast<double>(free);
     return Finding{
         .severity = knownIdle && run.info.kind != RunKind::Finetune ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("Only {} of {} {} in use.", used,
@@ -145,10 +141,10 @@ RuleResult idleAccelerator(const Evidence& evidence) {
         .fix = {{{SettingKey::WorldSize, free}}, Risk::Numerics},
         .caution =
             std::string("More devices make a larger global batch unless each one's batch shrinks.") +
-            (bucketsFit ? ""
-                        : " Memory is too full for the copy of the gradients that DistributedDataParallel "
-                          "keeps: shrink the batch, or set gradient_as_bucket_view=True."),
-        .savingPerStep = predictSaving(evidence, Cost::UnusedDevices, most * compute),
+            (ddpBucketsFit ? ""
+                           : " Memory is too full for the copy of the gradients that DistributedDataParallel "
+                             "keeps: shrink the batch, or set gradient_as_bucket_view=True."),
+        .savingPerStep = predictSaving(evidence, costs::unusedDevices, unusedShare * compute),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::WorldSize))}};
 }
 

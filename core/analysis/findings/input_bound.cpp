@@ -65,10 +65,10 @@ Finding slowUploads(const Evidence& evidence, double upload) {
                  {.trainer =
                       "Keep TrainingArguments(dataloader_pin_memory=True), and send fewer bytes: a smaller "
                       "type, converted on the GPU.",
-                  .otherwise = "Copy the next batch during this step: from pinned memory, with "
-                               "non_blocking=True, on a "
-                               "stream of its own. Or send fewer bytes, and convert them on the GPU."})},
-        .savingPerStep = predictSaving(evidence, Cost::Upload, upload),
+                  .otherwise =
+                      "Copy the next batch during this step: from pinned memory, with non_blocking=True, on "
+                      "a stream of its own. Or send fewer bytes, and convert them on the GPU."})},
+        .savingPerStep = predictSaving(evidence, costs::upload, upload),
         .focus = evidence.focusOn(Phase::Transfer)};
 }
 
@@ -108,7 +108,7 @@ RuleResult inputBound(const Evidence& evidence) {
                     .evidence = details + evidence.whereIn({phase}),
                     .fix = loaderFix(evidence),
                     .caution = "Workers draw their own random numbers, so random augmentation will differ.",
-                    .savingPerStep = predictSaving(evidence, Cost::DataWait, cost),
+                    .savingPerStep = predictSaving(evidence, costs::dataWait, cost),
                     .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
     blameRestarts(evidence, wait, finding);
     return finding;

@@ -32,11 +32,11 @@ Finding hostCodeInPasses(const Evidence& evidence, double idle) {
         .fix =
             {.advice =
                  "Move that work into the loader's workers or onto the GPU, or do it once before training."},
-        .savingPerStep = predictSaving(evidence, Cost::HostCode, idle),
+        .savingPerStep = predictSaving(evidence, costs::hostCode, idle),
         .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Utilisation})};
 }
 
-/// The step keeps its samples where less accumulation can make up for the larger batch.
+/// Doubles the batch, and halves an even accumulation so that a step has as many samples as before.
 Fix launchFix(const Evidence& evidence, bool hasRoom) {
     if (!hasRoom) {
         return {.advice = "Twice the batch would not fit in memory, so " + howToLaunchLess(evidence) + "."};
@@ -95,7 +95,7 @@ RuleResult launchBound(const Evidence& evidence) {
                                 formatDuration(*idle), formatDuration(evidence.mean)),
         .fix = launchFix(evidence, hasRoom),
         .caution = hasRoom ? "A larger batch changes results." : "",
-        .savingPerStep = predictSaving(evidence, Cost::Launches, *idle),
+        .savingPerStep = predictSaving(evidence, costs::launches, *idle),
         .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Kernels})};
 }
 

@@ -48,13 +48,8 @@ std::optional<MemoryRoom> memoryRoom(const Evidence& evidence) {
 }
 
 std::optional<double> sampledMemory(const Run& run, int device) {
-    std::vector<double> used;
-    for (const GpuSample& sample : run.gpuSamples) {
-        if (sample.device == device && sample.memoryBytes) {
-            used.push_back(static_cast<double>(*sample.memoryBytes));
-        }
-    }
-    return sustainedPeak(used);
+    constexpr Span always{std::numeric_limits<Nanos>::min(), std::numeric_limits<Nanos>::max()};
+    return sustainedPeak(sampledValues(run, device, always, &GpuSample::memoryBytes));
 }
 
 std::optional<double> sampledHostMemory(const Run& run) {
@@ -81,13 +76,13 @@ std::optional<bool> twiceTheBatchFits(const Evidence& evidence) {
     if (!room) {
         return std::nullopt;
     }
-    // Only activations double. What else the peak holds lies between sharded 16-bit weights and gradients,
-    // and mixed-precision Adam with its temporaries.
+    // Only activations double. The rest of the peak is at least sharded 16-bit weights and gradients (4 bytes
+    // a parameter), and at most mixed-precision Adam with its temporaries (24 bytes).
     const Run& run = evidence.run;
     const double shards = std::max(1.0, run.observedNumber(SettingKey::WorldSize).value_or(1) *
                                             run.observedNumber(SettingKey::DevicesUsed).value_or(1));
-    const double leastState = 4 * run.observedNumber(SettingKey::TrainableParameters).value_or(0) / shards;
-    if (std::max(0.0, room->peak - leastState) <= room->spare()) {
+    const double minState = 4 * run.observedNumber(SettingKey::TrainableParameters).value_or(0) / shards;
+    if (std::max(0.0, room->peak - minState) <= room->spare()) {
         return true;
     }
     const auto parameters = run.observedNumber(SettingKey::Parameters);

@@ -24,7 +24,7 @@ std::optional<double> sampledHostMemory(const Run& run);
 /// The least that weights, gradients and the optimizer's state take in float32; 0 where unknown.
 double float32StateBytes(const Run& run);
 
-/// Empty where it cannot be told.
+/// Empty where the measurements do not settle it.
 std::optional<bool> twiceTheBatchFits(const Evidence& evidence);
 
 } // namespace stepscope::findings

@@ -54,20 +54,18 @@ Fix gpuMemoryFix(const Evidence& evidence) {
 }
 
 Finding allocatorChurn(const Evidence& evidence, double idle) {
-    return {
-        .severity = severityOfShare(evidence.shareOf(idle)),
-        .summary =
-            fmt::format("The GPU waits for {:.0f}% of each step while memory is freed and allocated again.",
-                        100 * evidence.shareOf(idle)),
-        .evidence = fmt::format("It idles for {} of a {} step during the driver's Malloc and Free calls, "
-                                "which a steady step does not need.",
-                                formatDuration(idle), formatDuration(evidence.mean)),
-        .fix = {.advice =
-                    "Remove torch.cuda.empty_cache() from the loop, and keep the caching allocator on. If "
-                    "memory is nearly full, use a "
-                    "smaller batch or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
-        .savingPerStep = predictSaving(evidence, Cost::AllocatorChurn, idle),
-        .focus = {Focus::View::Utilisation}};
+    return {.severity = severityOfShare(evidence.shareOf(idle)),
+            .summary = fmt::format(
+                "The GPU waits for {:.0f}% of each step while memory is freed and allocated again.",
+                100 * evidence.shareOf(idle)),
+            .evidence = fmt::format("It idles for {} of a {} step during the driver's Malloc and Free calls, "
+                                    "which a steady step does not need.",
+                                    formatDuration(idle), formatDuration(evidence.mean)),
+            .fix = {.advice = "Remove torch.cuda.empty_cache() from the loop, and keep the caching allocator "
+                              "on. If memory is nearly full, use a smaller batch or set "
+                              "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
+            .savingPerStep = predictSaving(evidence, costs::allocatorChurn, idle),
+            .focus = {Focus::View::Utilisation}};
 }
 
 } // namespace
@@ -105,7 +103,7 @@ RuleResult memoryPressure(const Evidence& evidence) {
                    ? gpuMemoryFix(evidence)
                    : Fix{.advice =
                              "Use fewer loader workers or a smaller batch, or map the data set from disk."},
-        .savingPerStep = predictSaving(evidence, Cost::FullMemory, excess),
+        .savingPerStep = predictSaving(evidence, costs::fullMemory, excess),
         .focus = {Focus::View::Utilisation}};
 }
 

@@ -1,5 +1,4 @@
 #include "core/analysis/findings/fix_wording.h"
-#include "core/analysis/findings/rule.h"
 
 #include <algorithm>
 #include <cmath>
@@ -44,7 +43,7 @@ RuleResult paddingWaste(const Evidence& evidence) {
         .fix = {{{SettingKey::Padding, std::string(regroups ? "bucket" : "longest")}},
                 regroups ? Risk::DataOrder : Risk::None},
         .caution = regroups ? "Grouping by length changes the order of the data." : "",
-        .savingPerStep = predictSaving(evidence, Cost::Padding, padding),
+        .savingPerStep = predictSaving(evidence, costs::padding, padding),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::PaddedLength))}};
 }
 

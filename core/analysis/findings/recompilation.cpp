@@ -102,7 +102,7 @@ RuleResult recompilation(const Evidence& evidence) {
         .caution = byShape || run.deviceKind() == DeviceKind::Xla
                        ? "Padding costs compute of its own, so compare the result with this run."
                        : "",
-        .savingPerStep = predictSaving(evidence, Cost::Recompiling, {recurs ? lost : 0, lost}),
+        .savingPerStep = predictSaving(evidence, costs::recompiling, {recurs ? lost : 0, lost}),
         .focus = evidence.focusOn(Phase::Compile)};
 }
 

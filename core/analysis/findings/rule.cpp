@@ -26,6 +26,16 @@ double hostTimeBehind(const PhaseSeconds& phases, IdleCause cause) {
     }
 }
 
+/// Judged by the names of the function and of what it calls.
+bool makesBatches(const SourceSample& site) {
+    const std::string names = lowercase(site.function + " " + site.callee);
+    return containsAny(names,
+                       {"batch", "dataset", "load", "read_", "imread", "fetch", "token", "collate", "augment",
+                        "preprocess", "__getitem__", "pil.", "torchvision.", "torchaudio."}) &&
+           !containsAny(names, {"log_", "logg", "metric", "eval", "save", "upload", "callback", "_end",
+                                "train", "decode", "lightning.", "accelerate."});
+}
+
 Span around(Span span) {
     return {span.start - span.length(), span.end + span.length()};
 }
@@ -55,7 +65,7 @@ std::optional<double> Evidence::gpuIdleFor(IdleCause cause) const {
     if (!summary.gpu || !summary.gpu->idlePerStep) {
         return std::nullopt;
     }
-    const EnumArray<IdleCause, double>& idle = *summary.gpu->idlePerStep;
+    const IdleSeconds& idle = *summary.gpu->idlePerStep;
     const auto isInflated = [](IdleCause other) {
         return other == IdleCause::Launch || other == IdleCause::Sync || other == IdleCause::Other;
     };
@@ -71,13 +81,13 @@ double Evidence::exposed(double hostTime, IdleCause cause) const {
     const auto idle = onCpu ? std::nullopt : gpuIdle();
     const double bounded = std::min(hostTime, idle.value_or(hostTime));
     if (summary.onDeviceClock) {
-        // The GPU's clock has left out what is hidden. Samples are too coarse to bound a wait for data
-        // further.
+        // Times on the GPU's clock already leave out hidden host work. NVML's samples are too coarse to
+        // shorten a wait for data, so only kernels may do that.
         return cause == IdleCause::Data ? std::min(hostTime, gpuIdleFor(cause).value_or(hostTime)) : bounded;
     }
     const double inWindow =
         hostTimeBehind(meanHostPhases(capturedSteps(run.steps)).value_or(PhaseSeconds()), cause);
-    // The window shows how much of such a wait the GPU's backlog hides, if it held a like wait.
+    // If the profiled steps had a similar wait, they show how much of it the GPU's queued work hides.
     if (summary.gpu && summary.gpu->idlePerStep && inWindow > hostTime / 2) {
         return std::min(bounded, hostTime * (*summary.gpu->idlePerStep)[cause] / inWindow);
     }
@@ -157,10 +167,11 @@ std::optional<Focus> Evidence::focusOn(IdleCause cause) const {
 }
 
 std::string Evidence::pick(const Advice& advice) const {
-    const std::string& chosen = framework == Framework::Trainer     ? advice.trainer
-                                : framework == Framework::Lightning ? advice.lightning
-                                : framework == Framework::BuiltIn   ? advice.builtIn
-                                                                    : advice.otherwise;
+    const std::string& chosen = framework == Framework::Trainer      ? advice.trainer
+                                : framework == Framework::Lightning  ? advice.lightning
+                                : framework == Framework::Accelerate ? advice.accelerate
+                                : framework == Framework::BuiltIn    ? advice.builtIn
+                                                                     : advice.otherwise;
     return chosen.empty() ? advice.otherwise : chosen;
 }
 
@@ -178,15 +189,6 @@ std::string describeSample(const SourceSample& site) {
     return (site.function.empty() || site.function.starts_with('<') ? place
                                                                     : site.function + "() at " + place) +
            (site.callee.empty() ? "" : " (" + site.callee + ")");
-}
-
-bool makesBatches(const SourceSample& site) {
-    const std::string names = lowercase(site.function + " " + site.callee);
-    return containsAny(names,
-                       {"batch", "dataset", "load", "read_", "imread", "fetch", "token", "collate", "augment",
-                        "preprocess", "__getitem__", "pil.", "torchvision.", "torchaudio."}) &&
-           !containsAny(names, {"log_", "logg", "metric", "eval", "save", "upload", "callback", "_end",
-                                "train", "decode", "lightning.", "accelerate."});
 }
 
 Severity severityOfShare(double share) {
@@ -212,8 +214,9 @@ std::vector<Change> halvedBatch(const Run& run) {
 }
 
 RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCause cause,
-                          const std::string& activity) {
+                          const std::string& activity, const std::string& caution) {
     const Phase phase = infoOf(interval).phase.value_or(Phase::Other);
+    const std::span<const Step> all = firstRankSteps(evidence.run);
     // A trace's host phases include the wait for work that was queued before them.
     const bool includesWaits = !evidence.summary.onDeviceClock && evidence.summary.gpu && !evidence.watched();
     const double ownWork = evidence.summary.devicePhases.value_or(PhaseSeconds())[phase];
@@ -222,11 +225,10 @@ RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCau
                                       : evidence.phases[phase];
     const auto hasStall = [phase](const Step& step) { return step.host[phase] + step.exposed()[phase] > 0; };
     if (evidence.shareOf(time) < hintShare) {
-        return evidence.watched() || std::ranges::any_of(firstRankSteps(evidence.run), hasStall)
-                   ? RuleResult(NothingFound())
-                   : needsRecording(lowercase(activity));
+        return evidence.watched() || std::ranges::any_of(all, hasStall) ? RuleResult(NothingFound())
+                                                                        : needsRecording(lowercase(activity));
     }
-    const auto stalls = std::ranges::count_if(firstRankSteps(evidence.run), hasStall);
+    const auto stalls = std::ranges::count_if(all, hasStall);
     const auto steadyStalls =
         std::ranges::count_if(evidence.steps, [&](const Step* step) { return hasStall(*step); });
     const double each = time * static_cast<double>(evidence.steps.size()) / static_cast<double>(steadyStalls);
@@ -234,18 +236,18 @@ RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCau
     const bool recurs = stalls > 1;
     const auto planned =
         static_cast<std::int64_t>(evidence.run.factNumber(FactKey::PlannedSteps).value_or(1e9));
-    const std::int64_t rarer = std::min(10 * std::ssize(firstRankSteps(evidence.run)) / stalls, planned);
+    const std::int64_t rarer = std::min(10 * std::ssize(all) / stalls, planned);
     return Finding{
         .severity = recurs ? severityOfShare(evidence.shareOf(time)) : Severity::Hint,
         .summary = recurs
                        ? fmt::format("{} takes {:.0f}% of the run.", activity, 100 * evidence.shareOf(time))
                        : fmt::format("{} happened once and took {}.", activity, formatDuration(each)),
-        .evidence =
-            fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}",
-                        formatCount(stalls), formatCount(std::ssize(firstRankSteps(evidence.run)), "step"),
-                        formatDuration(each), formatDuration(time), evidence.whereIn({phase})),
+        .evidence = fmt::format("It happened in {} of {} and took {} each time, which is {} a step.{}",
+                                formatCount(stalls), formatCount(std::ssize(all), "step"),
+                                formatDuration(each), formatDuration(time), evidence.whereIn({phase})),
         .fix = {{{interval, rarer}}},
-        .savingPerStep = predictSaving(evidence, Cost::Stall, {recurs ? time : 0, time}),
+        .caution = caution,
+        .savingPerStep = predictSaving(evidence, costs::stall, {recurs ? time : 0, time}),
         .focus = evidence.focusOn(cause).value_or(evidence.focusOn(phase))};
 }
 

@@ -45,14 +45,14 @@ struct Evidence {
     /// The share of a gain in GPU work that reaches the step; less than 1 where the GPU waits anyway.
     [[nodiscard]] double deviceLeverage() const;
 
-    /// Lines that wait for a GPU gather samples, but the work that they wait for is not theirs.
+    /// A line that waits for the GPU collects stack samples, although other lines launched the work.
     enum class Waits { LeftOut, Included };
     /// The first rank's sites in the phases, the longest first, with their time a step.
     [[nodiscard]] std::vector<std::pair<const SourceSample*, double>>
     samplesInPhases(std::initializer_list<Phase> wanted, Waits waits = Waits::LeftOut) const;
-    /// Time between the phases that goes to making batches, in a loop that has no DataLoader do it.
+    /// Time between the phases that goes to making batches, in a loop that does not use a DataLoader.
     [[nodiscard]] double manualDataLoading() const;
-    /// " Most of it is in load() at train.py:12.", or nothing.
+    /// " 80% of its stack samples are in load() at train.py:12.", or nothing.
     [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted,
                                       Waits waits = Waits::LeftOut) const;
     /// Around the step in which the phase took longest.
@@ -63,20 +63,18 @@ struct Evidence {
     struct Advice {
         std::string trainer;
         std::string lightning;
+        std::string accelerate;
         std::string builtIn;
         std::string otherwise;
     };
-    /// The advice for the run's framework, or the last where that is empty.
+    /// The advice for the run's framework, or `otherwise` where that is empty.
     [[nodiscard]] std::string pick(const Advice& advice) const;
     /// True where the version is unknown, since new releases are the likelier.
     [[nodiscard]] bool hasVersion(const std::string& library, int major, int minor) const;
 };
 
-/// "load() at train.py:12, in time.sleep".
+/// "load() at train.py:12 (time.sleep)".
 std::string describeSample(const SourceSample& site);
-
-/// Judged by the names of the function and of what it calls.
-bool makesBatches(const SourceSample& site);
 
 Severity severityOfShare(double share);
 
@@ -93,7 +91,7 @@ NotMeasured needsKernels();
 
 using RuleResult = std::variant<NothingFound, NotMeasured, Finding>;
 
-// One a file. The caller sets the finding's id.
+// Each rule has its own file. The caller sets the finding's id.
 RuleResult settingNotApplied(const Evidence& evidence);
 RuleResult idleAccelerator(const Evidence& evidence);
 RuleResult slowPrecision(const Evidence& evidence);
@@ -115,15 +113,15 @@ RuleResult hostSync(const Evidence& evidence);
 RuleResult throttling(const Evidence& evidence);
 RuleResult memoryPressure(const Evidence& evidence);
 
-/// For the two stalls: a finding whose fix lengthens `interval`, where that setting's phase takes a
-/// noticeable share.
+/// Shared by the evaluation and checkpoint rules. Reports the phase that `interval` controls if it takes a
+/// noticeable share of the run, with a fix that lengthens the interval.
 RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCause cause,
-                          const std::string& activity);
+                          const std::string& activity, const std::string& caution);
 
 /// Half the batch with twice the accumulation; nothing for an odd or unknown batch.
 std::vector<Change> halvedBatch(const Run& run);
 
-/// The settings that a mismatch or an unread flag left as they were.
-std::vector<SettingKey> unappliedSettings(const Run& run);
+/// Whether a mismatch or an unread flag kept the precision, device or loader workers from being applied.
+bool wasNotApplied(const Run& run, SettingKey key);
 
 } // namespace stepscope::findings

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-// A single odd sample is no verdict, so these leave out the highest. They are empty without a second one.
+// These drop the highest sample, so that one outlier cannot cause a finding. They need two samples.
 namespace stepscope::findings {
 
 inline std::vector<double> withoutHighest(std::vector<double> samples) {

@@ -1,12 +1,11 @@
 #include "core/analysis/findings/rule.h"
 #include "core/analysis/settings.h"
 
-#include <algorithm>
-
 namespace stepscope::findings {
 namespace {
 
-/// Launchers and notebook kernels pass these to every script.
+/// Each flag with its values, without --local-rank and -f, which launchers and notebook kernels pass to
+/// every script.
 std::vector<std::string> unreadFlags(const Run& run) {
     const std::string text = run.factText(FactKey::UnreadFlags);
     std::vector<std::string> flags;
@@ -76,19 +75,17 @@ void addRemedy(Fix& fix, const std::string& key, const Setting& setting) {
 
 } // namespace
 
-std::vector<SettingKey> unappliedSettings(const Run& run) {
-    const std::string unread = lowercase(run.factText(FactKey::UnreadFlags));
-    const std::map<SettingKey, bool> isNamed{
-        {SettingKey::Precision, containsAny(unread, {"fp16", "bf16", "precision", "-amp"})},
-        {SettingKey::Device, containsAny(unread, {"device=", "-device ", "-cuda", "-gpu"})},
-        {SettingKey::LoaderWorkers, contains(unread, "workers")}};
-    std::vector<SettingKey> keys;
-    for (const auto& [key, named] : isNamed) {
-        if (named || isMismatch(keyOf(key), run.setting(key))) {
-            keys.push_back(key);
-        }
+bool wasNotApplied(const Run& run, SettingKey key) {
+    const auto isIgnored = [&](std::initializer_list<std::string_view> flagParts) {
+        return containsAny(lowercase(run.factText(FactKey::UnreadFlags)), flagParts) ||
+               isMismatch(keyOf(key), run.setting(key));
+    };
+    switch (key) {
+    case SettingKey::Precision: return isIgnored({"fp16", "bf16", "precision", "-amp"});
+    case SettingKey::Device: return isIgnored({"device=", "-device ", "-cuda", "-gpu"});
+    case SettingKey::LoaderWorkers: return isIgnored({"workers"});
+    default: return false;
     }
-    return keys;
 }
 
 RuleResult settingNotApplied(const Evidence& evidence) {
@@ -113,7 +110,7 @@ RuleResult settingNotApplied(const Evidence& evidence) {
     for (const std::string& key : orderedSettingKeys({&run})) {
         const Setting& setting = run.settings.at(key);
         if (isMismatch(key, setting)) {
-            // An unread flag is the whole story of the setting that it names.
+            // The clause on unread flags already explains a mismatch that one of them caused.
             if (setting.source.empty() || !contains(run.factText(FactKey::UnreadFlags), setting.source)) {
                 clauses.push_back(describeMismatch(evidence, key, setting));
                 addRemedy(fix, key, setting);

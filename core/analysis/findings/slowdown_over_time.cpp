@@ -7,7 +7,7 @@ namespace {
 constexpr std::array ownPhases{Phase::Data,      Phase::Transfer, Phase::Forward, Phase::Backward,
                                Phase::Optimizer, Phase::Gc,       Phase::Other};
 
-/// Medians, so that a stall makes no trend.
+/// Medians, so that one stall does not look like a trend.
 struct Quarter {
     double time = 0;
     double input = 1;
@@ -67,7 +67,8 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
     if (total < 1.15 || !keepsRising) {
         return NothingFound();
     }
-    // The first quarter's median already holds an eighth of the run's growth, a sixth of that up to the last.
+    // With linear growth, the first quarter's median lies 1/8 into the run and the last one's 7/8, so the run
+    // began faster than the first median by a sixth of the growth between them.
     const double fresh = 1 - std::min(0.5, (total - 1) / 6);
     const double excess = first.time * ((1 + growth(quarters[1]) + growth(quarters[2]) + total) / 4 - fresh);
     const Phase grown = std::ranges::max(
@@ -83,9 +84,8 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
                                 formatDuration(quarters[3].phases[grown]), evidence.whereIn({grown})),
         .fix = {.advice =
                     "Look for something that grows each step: a list of losses or outputs that is processed "
-                    "again, a tensor "
-                    "kept without .detach(), or a hook that is registered in the loop."},
-        .savingPerStep = predictSaving(evidence, Cost::Slowdown, excess),
+                    "again, a tensor kept without .detach(), or a hook that is registered in the loop."},
+        .savingPerStep = predictSaving(evidence, costs::slowdown, excess),
         .focus = {Focus::View::Steps, Span{steps.front()->start, steps.back()->end()}}};
 }
 

@@ -14,7 +14,7 @@ struct Straggler {
 
 /// The rank with the largest value, against the median of the rest.
 template <typename ValueOf>
-Straggler furthestAhead(const std::vector<RankFigures>& ranks, const ValueOf& valueOf) {
+Straggler largestOutlier(const std::vector<RankFigures>& ranks, const ValueOf& valueOf) {
     const RankFigures& worst = *std::ranges::max_element(ranks, {}, valueOf);
     std::vector<double> others;
     for (const RankFigures& rank : ranks) {
@@ -25,15 +25,15 @@ Straggler furthestAhead(const std::vector<RankFigures>& ranks, const ValueOf& va
     return {&worst, valueOf(worst), medianOf(std::move(others))};
 }
 
-/// The gradient reduction makes all steps equally long, so only time before it tells ranks apart. On a GPU
-/// the host's time in the passes is waiting, and tells nothing.
+/// DDP's all-reduce makes every rank's step equally long, so only time before it tells ranks apart. On a
+/// GPU, the host's time in the passes is mostly waiting, so it is ignored.
 std::pair<Straggler, Phase> slowestOnHost(const Evidence& evidence) {
     std::pair<Straggler, Phase> worst{{}, Phase::Other};
     for (const Phase phase : {Phase::Data, Phase::Gc, Phase::Other, Phase::Optimizer, Phase::Forward}) {
-        const Straggler found = furthestAhead(
+        const Straggler found = largestOutlier(
             evidence.summary.ranks, [phase](const RankFigures& rank) { return rank.exposedPhases[phase]; });
         const bool counts = evidence.onCpu || phase == Phase::Data || phase == Phase::Gc;
-        // Ranks also wait in the forward pass, for its buffers, as long as the straggler took elsewhere.
+        // DDP broadcasts buffers in the forward pass, so the other ranks may wait there for the straggler.
         const double margin = phase == Phase::Forward || phase == Phase::Other ? 1.5 : 1;
         if (counts && found.lead() > margin * worst.first.lead()) {
             worst = {found, phase};
@@ -49,8 +49,8 @@ double inputRatio(const Run& run, int rank) {
                         [](const Step& step) { return step.paddedTokens ? step.paddedTokens : step.samples; })
             .value_or(0);
     };
-    const double least = inputOf(std::ranges::min(ranksOf(run), {}, inputOf));
-    return least > 0 ? inputOf(rank) / least : 1;
+    const double minInput = inputOf(std::ranges::min(ranksOf(run), {}, inputOf));
+    return minInput > 0 ? inputOf(rank) / minInput : 1;
 }
 
 std::string whereOnRank(const Run& run, int rank, Phase phase) {
@@ -76,7 +76,7 @@ RuleResult stragglerRank(const Evidence& evidence) {
     if (std::ranges::all_of(ranks,
                             [](const RankFigures& rank) { return rank.exposedCommunication.has_value(); })) {
         // The last rank to arrive at a collective waits least in it.
-        const Straggler last = furthestAhead(
+        const Straggler last = largestOutlier(
             ranks, [](const RankFigures& rank) { return -rank.exposedCommunication.value_or(0); });
         details = fmt::format("Its GPU spends {} a step in collectives with no compute beside them, and the "
                               "others {}, waiting for it. ",
@@ -121,9 +121,8 @@ RuleResult stragglerRank(const Evidence& evidence) {
                                straggler.rank->rank, 100 * evidence.shareOf(wait)),
         .evidence = details + whereOnRank(evidence.run, straggler.rank->rank, phase),
         .fix = {.advice = "Even out the ranks: move work that only this one does out of the step, give all "
-                          "ranks batches of like "
-                          "length, and check its cores, disk and GPU."},
-        .savingPerStep = predictSaving(evidence, Cost::Straggler, kept * wait),
+                          "ranks batches of like length, and check its cores, disk and GPU."},
+        .savingPerStep = predictSaving(evidence, costs::straggler, kept * wait),
         .focus = {Focus::View::Utilisation}};
 }
 

@@ -20,7 +20,7 @@ RuleResult threadOversubscription(const Evidence& evidence) {
     const double fitting = std::max(1.0, std::floor(cores / ranks));
     const double threaded = evidence.onCpu ? evidence.computeTime() + evidence.phases[Phase::Optimizer]
                                            : evidence.exposed(evidence.phases[Phase::Data], IdleCause::Data);
-    const double most = std::min(0.95, 1 - 0.5 * cores / total);
+    const double maxLostShare = std::min(0.95, 1 - 0.5 * cores / total);
 
     return Finding{
         .severity = total >= 1.5 * cores && evidence.onCpu ? Severity::Warning : Severity::Hint,
@@ -31,7 +31,7 @@ RuleResult threadOversubscription(const Evidence& evidence) {
                                 *threads, ranks > 1 ? fmt::format(" in each of {:.0f} processes", ranks) : "",
                                 toText(cores)),
         .fix = {{{SettingKey::Threads, static_cast<std::int64_t>(fitting)}}},
-        .savingPerStep = predictSaving(evidence, Cost::Oversubscription, most * threaded),
+        .savingPerStep = predictSaving(evidence, costs::oversubscription, maxLostShare * threaded),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::Threads))}};
 }
 

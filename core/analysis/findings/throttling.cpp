@@ -1,7 +1,6 @@
 #include "core/analysis/findings/rule.h"
 #include "core/analysis/findings/sample_levels.h"
 #include "core/analysis/sampled_load.h"
-#include "core/base/statistics.h"
 
 namespace stepscope::findings {
 namespace {
@@ -45,7 +44,7 @@ std::vector<ClockHistory> clockHistories(const Run& run) {
             continue;
         }
         history.all.push_back(static_cast<double>(*sample.smClockMhz));
-        // An idle GPU lowers its clocks by choice.
+        // An idle GPU lowers its clocks to save power, which is not throttling.
         if (sample.time >= stretch.start && sample.time <= stretch.end &&
             sample.utilisationPercent.value_or(100) >= 30) {
             history.underLoad.push_back(static_cast<double>(*sample.smClockMhz));
@@ -99,7 +98,7 @@ RuleResult throttling(const Evidence& evidence) {
                      ? "Check the card's cooling and power supply, or move to another machine."
                      : "Compare the power limit with its maximum in nvidia-smi -q -d POWER. At the maximum, "
                        "this is normal."},
-        .savingPerStep = predictSaving(evidence, Cost::Throttling, {fault ? lost : 0, lost}),
+        .savingPerStep = predictSaving(evidence, costs::throttling, {fault ? lost : 0, lost}),
         .focus = {Focus::View::Utilisation}};
 }
 

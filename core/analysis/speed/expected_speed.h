@@ -28,7 +28,7 @@ struct ExpectedSpeed {
     std::optional<double> flopsUtilisation;
     std::optional<double> memoryBytes;
     std::optional<bool> fits;
-    std::vector<std::string> arithmetic; ///< The working, a line a step.
+    std::vector<std::string> arithmetic; ///< The calculation, one line for each stage.
     std::vector<SpeedAlternative> alternatives;
     std::string verdict; ///< A sentence or two.
 };
@@ -39,6 +39,9 @@ struct SpeedJudgement {
 };
 
 SpeedJudgement judgeSpeed(const Run& run, const Summary& summary);
+
+/// "2.51 s to 5.02 s".
+std::string formatTimeRange(Range seconds, double times = 1);
 
 /// The devices that estimateSpeed knows.
 std::vector<std::string> knownDeviceNames();

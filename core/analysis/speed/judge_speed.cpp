@@ -127,19 +127,19 @@ DeviceRates ratesOfRun(const Run& run) {
 std::string runVerdict(const ExpectedSpeed& speed, const DeviceRates& device, double mean,
                        std::optional<double> plannedSteps) {
     constexpr double nearLimit = 0.6;
-    const double share = speed.floor / mean;
+    const double mfu = speed.floor / mean;
     const std::string limit =
         device.measured ? "measured " + speed.precision + " speed" : speed.precision + " peak";
     const std::string reached = fmt::format("{} a step is {} of the {}'s {}", formatDuration(mean),
-                                            formatPercent(share), speed.device, limit);
-    if (share > 1) {
+                                            formatPercent(mfu), speed.device, limit);
+    if (mfu > 1) {
         return reached + ", which is impossible, so an assumption is wrong: " +
                (device.measured ? "other work slowed the measurement, or " : "") +
                "the batches are shorter or smaller than counted, less of the model trains, or the precision "
                "or device is another.";
     }
     // Further below the limit, something other than arithmetic may set the pace, and the findings say what.
-    if (share >= nearLimit) {
+    if (mfu >= nearLimit) {
         return fmt::format("{}: this is about its {} limit, so nothing is broken.{}", reached,
                            speed.precision, fasterPrecisionAdvice(speed, {mean, mean}, plannedSteps));
     }

@@ -8,30 +8,30 @@
 namespace stepscope {
 namespace {
 
-/// The share of peak that eager training of a very wide model sustains, and the width at which that halves:
+/// The MFU that eager training of a very wide model sustains, and the width at which that halves:
 /// a layer's other work grows with its width, and its matrix multiplies with the square.
-struct SustainedShare {
-    Range share;
+struct SustainedMfu {
+    Range mfu;
     double halvingWidth;
 };
 
-SustainedShare sustainedShareOf(const DeviceRates& device, const std::string& precision) {
+SustainedMfu sustainedMfuOf(const DeviceRates& device, const std::string& precision) {
     if (device.kind == DeviceKind::Cpu) {
         return {{0.5, 1.0}, 80};
     }
-    if (precision == "fp32") {
+    if (precision == keyOf(Precision::Fp32)) {
         return {{0.55, 0.92}, 100};
     }
-    return {{0.35, 0.7}, precision == "tf32" ? 400.0 : 700.0};
+    return {{0.35, 0.7}, precision == keyOf(Precision::Tf32) ? 400.0 : 700.0};
 }
 
-Range realisticShare(const StepWork& work, const DeviceRates& device, const std::string& precision) {
-    const auto [share, halvingWidth] = sustainedShareOf(device, precision);
+Range realisticMfu(const StepWork& work, const DeviceRates& device, const std::string& precision) {
+    const auto [mfu, halvingWidth] = sustainedMfuOf(device, precision);
     if (work.width <= 0) {
-        return {share.low / 3, share.high};
+        return {mfu.low / 3, mfu.high};
     }
     const double narrowing = work.width / (work.width + halvingWidth);
-    return {share.low * narrowing, share.high * narrowing};
+    return {mfu.low * narrowing, mfu.high * narrowing};
 }
 
 /// AdamW reads four float32 values for each parameter and writes three, and clipping reads one more.
@@ -50,21 +50,21 @@ Range dispatchSeconds(const StepWork& work, const DeviceRates& device) {
 
 SpeedAlternative speedAt(const StepWork& work, const DeviceRates& device, const std::string& precision) {
     const double floor = work.flops / device.flops.at(precision);
-    const Range share = realisticShare(work, device, precision);
+    const Range mfu = realisticMfu(work, device, precision);
     const double update = optimizerSeconds(work, device);
     const Range dispatch = dispatchSeconds(work, device);
     return {device.name,
             precision,
             floor,
-            {std::max(floor / share.high + update, dispatch.low),
-             std::max(floor / share.low + 2 * update, dispatch.high)}};
+            {std::max(floor / mfu.high + update, dispatch.low),
+             std::max(floor / mfu.low + 2 * update, dispatch.high)}};
 }
 
 std::string rangeBasis(const StepWork& work, const DeviceRates& device, const SpeedAlternative& speed) {
-    const Range share = realisticShare(work, device, speed.precision);
+    const Range mfu = realisticMfu(work, device, speed.precision);
     std::string basis =
         fmt::format("A rule of thumb: eager PyTorch sustains {:.0f}% to {:.0f}% of this peak in {}",
-                    100 * share.low, 100 * share.high, speed.precision);
+                    100 * mfu.low, 100 * mfu.high, speed.precision);
     basis += work.width > 0 ? fmt::format(" at width {:.0f}", work.width) : ", depending on the model";
     if (const double update = optimizerSeconds(work, device); update > 0) {
         basis += ", and the optimizer's memory traffic adds " + formatTimeRange({update, 2 * update});

@@ -29,8 +29,6 @@ std::string fasterPrecisionAdvice(const ExpectedSpeed& speed, Range now, std::op
 
 /// "410 TFLOP".
 std::string formatFlops(double flops);
-/// "2.51 s to 5.02 s".
-std::string formatTimeRange(Range seconds, double times = 1);
 
 /// For a fine-tune that has not run. Throws Error.
 ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const Architecture& model, const DeviceRates& device);

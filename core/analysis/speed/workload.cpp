@@ -1,6 +1,7 @@
 #include "core/analysis/speed/workload.h"
 
 #include "core/base/text.h"
+#include "core/run/platform.h"
 
 #include <algorithm>
 #include <optional>
@@ -23,11 +24,11 @@ public:
         if (isBert()) {
             norm(embedded, width_);
         }
-        bool flowing = stack(0, model_.layers, work_.length, embedded, std::nullopt);
+        bool needsGrad = stack(0, model_.layers, work_.length, embedded, std::nullopt);
         if (model_.family == ModelFamily::T5) {
-            flowing = stack(model_.layers, model_.decoderLayers, work_.targetLength, embedded, flowing);
+            needsGrad = stack(model_.layers, model_.decoderLayers, work_.targetLength, embedded, needsGrad);
         }
-        head(flowing);
+        head(needsGrad);
         return count_;
     }
 
@@ -48,41 +49,41 @@ private:
         return left || right;
     }
 
-    bool norm(bool flowing, double size) {
+    bool norm(bool needsGrad, double size) {
         const bool hasBias = isBert() || model_.family == ModelFamily::Gpt2;
-        return weights(hasBias ? 2 * size : size) || flowing;
+        return weights(hasBias ? 2 * size : size) || needsGrad;
     }
 
-    bool linear(bool flowing, double rows, double inputs, double outputs, bool bias) {
+    bool linear(bool needsGrad, double rows, double inputs, double outputs, bool bias) {
         const bool trains = weights((inputs + (bias ? 1 : 0)) * outputs);
-        return multiply(inHead_ ? count_.headFlops : count_.layerFlops, 2 * rows * inputs * outputs, flowing,
-                        trains);
+        return multiply(inHead_ ? count_.headFlops : count_.layerFlops, 2 * rows * inputs * outputs,
+                        needsGrad, trains);
     }
 
-    bool adapter(bool flowing, double rows, double inputs, double outputs) {
+    bool adapter(bool needsGrad, double rows, double inputs, double outputs) {
         if (!adapting_) {
             return false;
         }
         const auto rank = static_cast<double>(work_.adapterRank);
         count_.parameters += rank * (inputs + outputs);
         count_.trainableParameters += rank * (inputs + outputs);
-        multiply(count_.layerFlops, 2 * rows * inputs * rank, flowing, true);
+        multiply(count_.layerFlops, 2 * rows * inputs * rank, needsGrad, true);
         return multiply(count_.layerFlops, 2 * rows * rank * outputs, true, true);
     }
 
-    bool attention(bool flowing, double length, bool sourceFlowing, double sourceLength) {
+    bool attention(bool needsGrad, double length, bool sourceNeedsGrad, double sourceLength) {
         const auto inner = static_cast<double>(model_.heads * model_.headWidth);
         const auto shared = static_cast<double>(model_.keyValueHeads * model_.headWidth);
         const double rows = work_.samples * length;
         const double sourceRows = work_.samples * sourceLength;
-        bool query = linear(flowing, rows, width_, inner, model_.queryKeyValueBias);
-        bool key = linear(sourceFlowing, sourceRows, width_, shared, model_.queryKeyValueBias);
-        bool value = linear(sourceFlowing, sourceRows, width_, shared, model_.queryKeyValueBias);
+        bool query = linear(needsGrad, rows, width_, inner, model_.queryKeyValueBias);
+        bool key = linear(sourceNeedsGrad, sourceRows, width_, shared, model_.queryKeyValueBias);
+        bool value = linear(sourceNeedsGrad, sourceRows, width_, shared, model_.queryKeyValueBias);
         if (model_.family == ModelFamily::Gpt2) {
-            query = key = value = adapter(flowing, rows, width_, 3 * width_) || query;
+            query = key = value = adapter(needsGrad, rows, width_, 3 * width_) || query;
         } else {
-            query = adapter(flowing, rows, width_, inner) || query;
-            value = adapter(sourceFlowing, sourceRows, width_, shared) || value;
+            query = adapter(needsGrad, rows, width_, inner) || query;
+            value = adapter(sourceNeedsGrad, sourceRows, width_, shared) || value;
         }
         if (model_.queryKeyNorm) {
             weights(2 * static_cast<double>(model_.headWidth));
@@ -90,32 +91,32 @@ private:
         const double product = 2 * rows * sourceLength * inner;
         const bool scores = multiply(count_.attentionFlops, product, query, key);
         const bool mixed = multiply(count_.attentionFlops, product, scores, value);
-        return linear(mixed, rows, inner, width_, model_.attentionOutputBias) || flowing;
+        return linear(mixed, rows, inner, width_, model_.attentionOutputBias) || needsGrad;
     }
 
-    bool feedForward(bool flowing, double length) {
+    bool feedForward(bool needsGrad, double length) {
         const double rows = work_.samples * length;
         const auto inner = static_cast<double>(model_.feedForward);
         if (model_.gatedFeedForward) {
-            linear(flowing, rows, width_, inner, model_.feedForwardBias);
+            linear(needsGrad, rows, width_, inner, model_.feedForwardBias);
         }
-        return linear(linear(flowing, rows, width_, inner, model_.feedForwardBias), rows, inner, width_,
+        return linear(linear(needsGrad, rows, width_, inner, model_.feedForwardBias), rows, inner, width_,
                       model_.feedForwardBias);
     }
 
     /// `encoded` is set for a decoder that attends to an encoder.
-    bool layer(bool flowing, double length, std::optional<bool> encoded) {
-        const bool normed = norm(flowing, width_);
+    bool layer(bool needsGrad, double length, std::optional<bool> encoded) {
+        const bool normed = norm(needsGrad, width_);
         // BERT's norms follow their blocks.
-        const bool input = isBert() ? flowing : normed;
-        flowing = attention(input, length, input, length);
+        const bool input = isBert() ? needsGrad : normed;
+        needsGrad = attention(input, length, input, length);
         if (encoded) {
-            flowing = attention(norm(flowing, width_), length, *encoded, work_.length);
+            needsGrad = attention(norm(needsGrad, width_), length, *encoded, work_.length);
         }
-        return feedForward(norm(flowing, width_), length);
+        return feedForward(norm(needsGrad, width_), length);
     }
 
-    bool stack(std::int64_t depth, std::int64_t layers, double length, bool flowing,
+    bool stack(std::int64_t depth, std::int64_t layers, double length, bool needsGrad,
                std::optional<bool> encoded) {
         for (std::int64_t index = 0; index < layers; ++index) {
             const bool frozen = depth + index < work_.frozenLayers;
@@ -125,14 +126,14 @@ private:
                 weights(static_cast<double>(model_.relativeBuckets * model_.heads));
             }
             const double before = count_.forwardFlops();
-            flowing = layer(flowing, length, encoded);
-            count_.recomputedFlops += work_.checkpointing && flowing ? count_.forwardFlops() - before : 0;
+            needsGrad = layer(needsGrad, length, encoded);
+            count_.recomputedFlops += work_.checkpointing && needsGrad ? count_.forwardFlops() - before : 0;
         }
         trainable_ = !work_.adapters;
-        return isBert() ? flowing : norm(flowing, width_);
+        return isBert() ? needsGrad : norm(needsGrad, width_);
     }
 
-    void head(bool flowing) {
+    void head(bool needsGrad) {
         const double tokens =
             work_.samples * (model_.family == ModelFamily::T5 ? work_.targetLength : work_.length);
         const auto labels = static_cast<double>(model_.labels);
@@ -140,19 +141,19 @@ private:
         inHead_ = true;
         if (work_.head == ModelHead::Sequence && isBert()) {
             trainable_ = trainable_ || model_.family == ModelFamily::DistilBert;
-            flowing = linear(flowing, work_.samples, width_, width_, true);
+            needsGrad = linear(needsGrad, work_.samples, width_, width_, true);
             trainable_ = true;
-            linear(flowing, work_.samples, width_, labels, true);
+            linear(needsGrad, work_.samples, width_, labels, true);
         } else if (work_.head == ModelHead::Sequence || work_.head == ModelHead::Token) {
             trainable_ = true;
-            linear(flowing, tokens, width_, labels, isBert());
+            linear(needsGrad, tokens, width_, labels, isBert());
         } else if (work_.head == ModelHead::Vocabulary) {
             if (isBert()) {
-                flowing = norm(linear(flowing, tokens, width_, width_, true), width_);
+                needsGrad = norm(linear(needsGrad, tokens, width_, width_, true), width_);
                 weights(vocabulary);
             }
             const bool trains = model_.tiedOutput ? embeddingsTrain_ : weights(vocabulary * width_);
-            multiply(count_.headFlops, 2 * tokens * width_ * vocabulary, flowing, trains);
+            multiply(count_.headFlops, 2 * tokens * width_ * vocabulary, needsGrad, trains);
         }
     }
 
@@ -218,7 +219,7 @@ WorkCount countWork(const Workload& work) {
 MemoryNeed estimateMemory(const Workload& work, const FinetuneSpec& spec, bool plainAttention) {
     const Architecture& model = work.model;
     const WorkCount count = countWork(work);
-    const double valueBytes = spec.precision == "fp16" || spec.precision == "bf16" ? 2 : 4;
+    const double valueBytes = isHalf(fromKey<Precision>(spec.precision).value_or(Precision::Fp32)) ? 2 : 4;
     const double batch = work.samples / work.microBatches;
 
     double kept = 0;
