@@ -22,9 +22,4 @@ std::string describeSetup(const Run& run);
 /// "0.175 s/it, 183 samples/s (24 of 30 steps, without ...)".
 std::string describeSpeed(const Summary& summary);
 
-/// "175 ms to 210 ms".
-inline std::string formatDurationRange(Range seconds) {
-    return formatTimeRange(seconds);
-}
-
 } // namespace stepscope

@@ -1,5 +1,6 @@
 #include "ui/pages/estimate_page.h"
 
+#include "core/analysis/speed/expected_speed.h"
 #include "core/base/units.h"
 #include "core/jobs/estimate.h"
 #include "core/report/metrics.h"
@@ -92,7 +93,7 @@ void EstimatePage::showEstimate() {
         return;
     }
     const ExpectedSpeed& speed = *speed_;
-    tiles_[0]->setMetric("Realistic step", formatDurationRange(speed.expected), qt(speed.basis));
+    tiles_[0]->setMetric("Realistic step", formatTimeRange(speed.expected), qt(speed.basis));
     tiles_[1]->setMetric("Floor", formatDuration(speed.floor),
                          "A step at the device's peak. No run can be faster.");
     tiles_[2]->setMetric(speed.fits == false ? "Memory: does not fit" : "Memory",
