@@ -31,6 +31,9 @@ foreach(layer IN LISTS layers)
   endif()
 endforeach()
 
+# In a larger unit GCC stops inlining the JSON scanner, and a trace takes a fifth longer to read.
+set_source_files_properties(import/chrome_events.cpp import/chrome_trace.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS
   "${PROJECT_SOURCE_DIR}/resources/*.sql" "${PROJECT_SOURCE_DIR}/resources/*.json")
 stepscope_embed_resources(stepscope_base ${resources}

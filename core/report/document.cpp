@@ -148,7 +148,7 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
     case Topic::LeadingFindings: return {"", leadingFindingBlocks(set)};
     case Topic::Speed: return {"", speedBlocks(set)};
     case Topic::Ranking: return {"", runs.size() > 2 ? Blocks{rankingBars(set)} : Blocks()};
-    case Topic::Metrics: return {"", {metricTable(runs)}};
+    case Topic::Metrics: return {"Figures", {metricTable(runs)}};
     case Topic::Series: return {"", {chartRows(set, {})}};
     case Topic::Categories: return {"", {categoryBars(set)}};
     case Topic::Phases: return {"Phases", {phaseTable(runs)}};

@@ -191,7 +191,7 @@ TextTable environmentTable(const Analyses& runs) {
               [](const Analysis& of) { return std::string(labelOf(of.run.info.status)); });
     addRunRow(table, "Devices", runs, devicesCell);
     addFact("Processor", FactKey::CpuName);
-    addNumber("Usable cores", FactKey::UsableCores, formatNumber);
+    addNumber("Usable cores", FactKey::UsableCores, [](double cores) { return toText(cores); });
     addNumber("Host memory", FactKey::MemoryBytes, formatBytes);
     addFact("Framework", FactKey::Framework);
 

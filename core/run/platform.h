@@ -23,10 +23,10 @@ constexpr bool isHalf(Precision precision) {
 }
 
 /// BuiltIn is `stepscope finetune`, on any engine.
-enum class Framework { Plain, Trainer, Lightning, Accelerate, BuiltIn };
+enum class Framework { Loop, Trainer, Lightning, Accelerate, BuiltIn };
 
 template <>
 inline constexpr auto enumNames<Framework> =
-    std::to_array<EnumName>({{"plain"}, {"trainer"}, {"lightning"}, {"accelerate"}, {"libtorch"}});
+    std::to_array<EnumName>({{"loop"}, {"trainer"}, {"lightning"}, {"accelerate"}, {"libtorch"}});
 
 } // namespace stepscope

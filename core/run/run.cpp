@@ -62,7 +62,7 @@ std::optional<Precision> Run::precision() const {
 Framework Run::framework() const {
     return info.kind == RunKind::Finetune
                ? Framework::BuiltIn
-               : fromKey<Framework>(factText(FactKey::Framework)).value_or(Framework::Plain);
+               : fromKey<Framework>(factText(FactKey::Framework)).value_or(Framework::Loop);
 }
 
 DeviceKind Run::deviceKind() const {

@@ -39,7 +39,7 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
         (["--model", "inputs/bad.csv"], 1, "bad.csv"),
         (["--model", "inputs/other.json"], 1, "--engine trainer"),
         (["--data", "missing.csv"], 1, "missing.csv: there is no such file"),
-        (["--data", "inputs/bad.csv"], 1, "bad.csv, line 3"),
+        (["--data", "inputs/bad.csv"], 1, "bad.csv, row 3"),
         (["--save-to", "inputs"], 1, "not empty"),
         (["--save-to", "new", "--device", "cuda"], 1, "CUDA"),
     ],

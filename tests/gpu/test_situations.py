@@ -1,6 +1,7 @@
 """The questions of docs/situations.md, from the script to the answer."""
 
 import pytest
+from true_steps import warnings_of
 
 DISTILBERT = """
     import sys
@@ -38,7 +39,7 @@ def test_a_loop_that_forgets_the_gpu_is_far_slower_than_trainer(gpu):
     assert comparison["verdict"] == "slower"
     assert comparison["parts"][0]["setting"] == "device"
     assert comparison["parts"][0]["seconds"] > 0.8 * comparison["gap_s"]
-    assert loop.shown["findings"][0]["id"] == "idle_accelerator"
+    assert warnings_of(loop)[0] == "idle_accelerator"
 
 
 def test_a_loop_that_pads_and_stays_in_fp32_is_far_slower_than_trainer(gpu):

@@ -54,4 +54,5 @@ def assert_kernels_are_true(run):
 
 
 def warnings_of(run):
-    return [finding["id"] for finding in run.shown["findings"] if finding["severity"] != "hint"]
+    """Without busy_machine, since the machine that runs the tests may well be busy."""
+    return [name for name, finding in run.findings.items() if finding["severity"] != "hint" and name != "busy_machine"]

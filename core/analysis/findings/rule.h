@@ -29,7 +29,7 @@ struct Evidence {
     double mean = 0;
     bool onGpu = false;
     bool onCpu = false;
-    Framework framework = Framework::Plain;
+    Framework framework = Framework::Loop;
 
     /// Whether Stepscope itself watched the training process, and so would have seen any setting.
     [[nodiscard]] bool watched() const { return run.info.kind != RunKind::Import; }
