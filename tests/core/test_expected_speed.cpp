@@ -1,7 +1,7 @@
-#include "core/jobs/estimate.h"
 #include "core/analysis/speed/device_table.h"
 #include "core/analysis/speed/expected_speed.h"
 #include "core/base/text.h"
+#include "core/jobs/estimate.h"
 #include "core/spec/presets.h"
 #include "tests/support/files.h"
 

@@ -135,9 +135,10 @@ private slots:
     }
 
     void collationShiftsLabelsAndDecoderInputs() {
-        finetune::Job job{.spec = {.padding = "longest", .batch = 2},
-                .architecture = {.family = ModelFamily::Gpt2, .vocabulary = 99, .decoderStartToken = 7},
-                .examples = {rowsOfLengths({3, 2}), rowsOfLengths({1, 2})}};
+        finetune::Job job{
+            .spec = {.padding = "longest", .batch = 2},
+            .architecture = {.family = ModelFamily::Gpt2, .vocabulary = 99, .decoderStartToken = 7},
+            .examples = {rowsOfLengths({3, 2}), rowsOfLengths({1, 2})}};
         const HostBatch causal = collate(job, {0, 1}, 5);
         QCOMPARE(causal.inputs, (Numbers{11, 12, 13, 11, 12, 0}));
         QCOMPARE(causal.labels, (Numbers{12, 13, -100, 12, -100, -100}));
