@@ -21,7 +21,9 @@ DISTILBERT = """
         transformers.Trainer(model, arguments, train_dataset=rows(64)).train()
     else:
         device, length = ("cpu", 64) if sys.argv[1] == "forgets the GPU" else ("cuda", 512)
-        optimizer = torch.optim.AdamW(model.to(device).parameters(), fused=True)
+        if device == "cuda":
+            model.cuda()
+        optimizer = torch.optim.AdamW(model.parameters(), fused=True)
         for _, batch in zip(range(9), torch.utils.data.DataLoader(rows(length), batch_size=int(sys.argv[3]))):
             model(**{key: value.to(device) for key, value in batch.items()}).loss.backward()
             optimizer.step()
