@@ -4,6 +4,7 @@
 #include "core/report/run_set.h"
 #include "ui/models/background.h"
 #include "ui/models/text.h"
+#include "ui/models/timeline_place.h"
 
 #include <QObject>
 #include <QTimer>
@@ -48,6 +49,8 @@ signals:
     void ticksChanged();
     void runsChanged();
     void problem(const QString& message);
+    /// Any page may emit this. The window turns to the timeline, which goes to the place.
+    void timelineRequested(const TimelinePlace& place);
 
 private:
     using FileTime = std::filesystem::file_time_type;

@@ -61,6 +61,7 @@ MainWindow::MainWindow(const Library& library, const QStringList& references)
     applyStyleSheet();
     followJobs();
     connect(&workspace_, &Workspace::problem, notices_, &NoticeBar::warn);
+    connect(&workspace_, &Workspace::timelineRequested, this, [this] { showPage(Timeline); });
     connect(&workspace_, &Workspace::ticksChanged, this, &MainWindow::refreshPage);
     connect(&workspace_, &Workspace::runsChanged, this, &MainWindow::refreshSelectionBar);
     refreshPage();
