@@ -1,6 +1,7 @@
 #include "core/report/run_set.h"
 
 #include "core/analysis/slice.h"
+#include "core/report/distinct_names.h"
 
 #include <algorithm>
 
@@ -13,7 +14,12 @@ std::shared_ptr<const LoadedRun> loadedRun(std::filesystem::path path, Run run) 
 }
 
 RunSet::RunSet(std::vector<ShownRun> shown) : runs(std::move(shown)) {
+    std::vector<std::string> names(runs.size());
+    std::ranges::transform(runs, names.begin(), &ShownRun::name);
+    const std::vector<std::string> labels = distinctNames(names);
+    auto label = labels.begin();
     for (ShownRun& run : runs) {
+        run.label = *label++;
         if (run.selection) {
             run.ofSelection = std::make_shared<Analysis>(
                 analyse(slice(run.whole(), run.selection->start, run.selection->end)));

@@ -21,6 +21,7 @@ struct ShownRun {
     int colour = 0; ///< Which of the run colours.
     std::optional<Span> selection;
     std::shared_ptr<const Analysis> ofSelection;
+    std::string label; ///< Its name without what the other runs' names share. RunSet sets it.
 
     /// Charts show the whole run, whatever is selected.
     [[nodiscard]] const Run& whole() const { return loaded->analysis.run; }
@@ -35,7 +36,7 @@ struct RunSet {
     std::vector<Comparison> comparisons; ///< One for each run after the first.
 
     RunSet() = default;
-    /// Analyses the selections and compares the runs.
+    /// Labels the runs, analyses the selections and compares the runs.
     explicit RunSet(std::vector<ShownRun> shown);
     /// For text, which needs no utilisation to draw.
     static RunSet of(std::vector<Analysis> analyses);
