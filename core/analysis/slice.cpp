@@ -1,18 +1,30 @@
 #include "core/analysis/slice.h"
 
+#include "core/analysis/range_contents.h"
+#include "core/base/units.h"
+#include "core/run/steps.h"
+
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace stepscope {
 namespace {
+
+constexpr std::string_view shortRangeCode = "short_range";
 
 /// Busy time comes from the coverage, so it is exact only to a bin at each end and to 1 part in 255.
 std::optional<GpuActivity> activityWithin(GpuActivity activity, Span window) {
     if (window.start <= activity.first && window.end >= activity.last) {
         return activity;
     }
-    activity.first = std::max(activity.first, window.start);
-    activity.last = std::min(activity.last, window.end);
+    // The capture covers the idle time before a GPU's first work and after its last.
+    const Coverage& coverage = activity.coverage;
+    activity.first = std::max(std::min(activity.first, coverage.start), window.start);
+    activity.last = std::min(
+        std::max(activity.last, coverage.start + coverage.binWidth * std::ssize(coverage.bins)), window.end);
     double busy = 0;
     Nanos start = activity.coverage.start;
     for (const std::uint8_t level : activity.coverage.bins) {
@@ -32,24 +44,69 @@ std::vector<Item> itemsWhere(const std::vector<Item>& items, const Wanted& wante
     return kept;
 }
 
+/// A drag over one step falls a little short of it as often as not.
+bool isShorterThanStep(const Run& run, Span range) {
+    const std::span<const Step> steps = firstRankSteps(run);
+    bool touches = false;
+    for (auto step = std::ranges::upper_bound(steps, range.start, {}, &Step::end);
+         step != steps.end() && step->start < range.end; ++step) {
+        const Nanos middle = step->start + step->duration / 2;
+        if (step->role != StepRole::Stub && middle >= range.start && middle <= range.end &&
+            range.length() >= step->duration - step->duration / 10) {
+            return false;
+        }
+        touches = true;
+    }
+    return touches;
+}
+
+void addWorkFromTimeline(Run& part, TimelineSource& timeline, Span range) {
+    std::set<int> ranks;
+    for (const TrackInfo& track : timeline.tracks()) {
+        ranks.insert(track.rank);
+    }
+    for (const int rank : ranks) {
+        DeviceWorkInRange work = deviceWorkIn(part, timeline, rank, range);
+        std::ranges::copy(work.kernels, std::back_inserter(part.kernelTotals));
+        for (GpuActivity& activity : part.gpuActivity) {
+            if (activity.rank == rank && work.busy.contains(activity.device)) {
+                activity.busy = work.busy[activity.device];
+            }
+        }
+    }
+}
+
+std::string shortRangeText(const Run& part, int rank, TimelineSource* timeline, Span range) {
+    std::string text =
+        fmt::format("The selected {} hold no whole step.", formatDuration(toSeconds(range.length())));
+    if (const std::string work = timeline != nullptr ? hostWorkIn(*timeline, rank, range).name() : "";
+        !work.empty()) {
+        text += fmt::format(" {} was in {}.",
+                            part.info.ranks > 1 ? fmt::format("Rank {}'s host", rank) : "The host", work);
+    }
+    return text;
+}
+
 } // namespace
 
-Run slice(const Run& run, Nanos from, Nanos to) {
+Run slice(const Run& run, Nanos from, Nanos to, TimelineSource* timeline) {
+    const bool isShort = isShorterThanStep(run, {from, to});
     const auto inside = [&](Nanos time) { return time >= from && time <= to; };
-    Run part{.info = run.info,
-             .devices = run.devices,
-             .steps = itemsWhere(run.steps,
-                                 [&](const Step& step) { return inside(step.start + step.duration / 2); }),
-             .settings = run.settings,
-             .facts = run.facts,
-             .gpuSamples =
-                 itemsWhere(run.gpuSamples, [&](const GpuSample& sample) { return inside(sample.time); }),
-             .cpuSamples =
-                 itemsWhere(run.cpuSamples, [&](const CpuSample& sample) { return inside(sample.time); }),
-             .kernels = run.kernels,
-             .gpuGaps = itemsWhere(run.gpuGaps,
-                                   [&](const GpuGap& gap) { return inside(gap.start + gap.duration / 2); }),
-             .notes = run.notes};
+    Run part{
+        .info = run.info,
+        .devices = run.devices,
+        .steps = itemsWhere(
+            run.steps, [&](const Step& step) { return !isShort && inside(step.start + step.duration / 2); }),
+        .settings = run.settings,
+        .facts = run.facts,
+        .gpuSamples =
+            itemsWhere(run.gpuSamples, [&](const GpuSample& sample) { return inside(sample.time); }),
+        .cpuSamples =
+            itemsWhere(run.cpuSamples, [&](const CpuSample& sample) { return inside(sample.time); }),
+        .kernels = run.kernels,
+        .gpuGaps =
+            itemsWhere(run.gpuGaps, [&](const GpuGap& gap) { return inside(gap.start + gap.duration / 2); }),
+        .notes = run.notes};
     std::map<int, std::pair<std::int32_t, std::int32_t>> kept; // Each rank's first index and count.
     for (Step& step : part.steps) {
         step.index = kept.try_emplace(step.rank, step.index, 0).first->second.second++;
@@ -66,7 +123,19 @@ Run slice(const Run& run, Nanos from, Nanos to) {
             part.gpuActivity.push_back(std::move(*within));
         }
     }
+    if (timeline != nullptr && part.kernelTotals.empty()) {
+        addWorkFromTimeline(part, *timeline, {from, to});
+    }
+    if (part.steps.empty() && !run.steps.empty()) {
+        part.addNote(std::string(shortRangeCode),
+                     shortRangeText(part, run.steps.front().rank, timeline, {from, to}));
+    }
     return part;
+}
+
+std::string describeShortRange(const Run& run) {
+    const auto note = std::ranges::find(run.notes, shortRangeCode, &Note::code);
+    return note == run.notes.end() ? "" : note->text;
 }
 
 } // namespace stepscope

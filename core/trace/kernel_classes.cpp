@@ -115,16 +115,37 @@ std::string kernelPrecision(std::string_view name, Category category) {
     return containsAny(name, {"f32", "fp32", "float", "sgemm", "scudnn"}) ? "fp32" : "";
 }
 
+/// As in "tensor16x8x16", the shape of one instruction. A type such as cudnnTensor4dStruct has none.
+bool namesInstructionShape(std::string_view name) {
+    constexpr std::string_view word = "tensor";
+    for (std::size_t at = name.find(word); at != std::string_view::npos; at = name.find(word, at + 1)) {
+        const std::size_t end = name.find_first_not_of("0123456789", at + word.size());
+        if (end > at + word.size() && end < name.size() && name[end] == 'x') {
+            return true;
+        }
+    }
+    return false;
+}
+
+/// Kernels that prepare or finish a product and multiply nothing, though their types name its kernel.
+bool servesMatrixWork(std::string_view name) {
+    const std::string function = lowercase(shortKernelName(name));
+    return containsAny(function,
+                       {"im2col", "col2im", "offsets", "workspace", "splitkreduce", "split_k_kernel",
+                        "combine", "convert_dq", "dot_do_o", "preprocess", "postprocess", "prepare"}) ||
+           contains(name, "ReduceSplitK");
+}
+
 std::optional<bool> usesTensorCores(std::string_view name, const Kernel& kernel) {
     if (!isMatrixWork(kernel.category)) {
         return std::nullopt;
     }
-    if (containsAny(name, {"ffma", "simt", "sgemm", "scudnn"})) {
+    if (containsAny(name, {"ffma", "simt", "sgemm", "scudnn"}) || servesMatrixWork(kernel.name)) {
         return false;
     }
     if (containsAny(name, {"tensorop", "wmma", "warpgroupsize", "nvjet", "s884", "h884", "s1688", "h1688",
                            "s16816", "h16816", "flash"}) ||
-        digitBeside(name, "tensor", true) || (name.starts_with("cijk_") && digitBeside(name, "_mi", true))) {
+        namesInstructionShape(name) || (name.starts_with("cijk_") && digitBeside(name, "_mi", true))) {
         return true;
     }
     return std::nullopt;
