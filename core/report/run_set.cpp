@@ -1,14 +1,32 @@
 #include "core/report/run_set.h"
 
 #include "core/analysis/slice.h"
+#include "core/base/error.h"
 #include "core/report/distinct_names.h"
+#include "core/store/timeline_reader.h"
 
 #include <algorithm>
 
 namespace stepscope {
+namespace {
+
+/// Calls `use` with the run's timeline, or with null where that cannot be read: the figures do not need it,
+/// and the Timeline page reports the damage.
+template <typename Use>
+auto withTimeline(const std::filesystem::path& path, const Use& use) {
+    try {
+        TimelineReader timeline(path);
+        return use(&timeline);
+    } catch (const Error&) {
+        return use(nullptr);
+    }
+}
+
+} // namespace
 
 std::shared_ptr<const LoadedRun> loadedRun(std::filesystem::path path, Run run) {
-    auto utilisation = utilisationViews(run);
+    auto utilisation =
+        withTimeline(path, [&](TimelineSource* timeline) { return utilisationViews(run, timeline); });
     return std::make_shared<LoadedRun>(
         LoadedRun{std::move(path), analyse(std::move(run)), std::move(utilisation)});
 }
@@ -22,7 +40,9 @@ RunSet::RunSet(std::vector<ShownRun> shown) : runs(std::move(shown)) {
         run.label = *label++;
         if (run.selection) {
             run.ofSelection = std::make_shared<Analysis>(
-                analyse(slice(run.whole(), run.selection->start, run.selection->end)));
+                analyse(withTimeline(run.loaded->path, [&](TimelineSource* timeline) {
+                    return slice(run.whole(), run.selection->start, run.selection->end, timeline);
+                })));
         }
     }
     for (std::size_t index = 1; index < runs.size(); ++index) {
