@@ -5,6 +5,7 @@
 #include "core/base/student_t.h"
 #include "core/library/open_run.h"
 #include "core/run/steps.h"
+#include "core/store/run_file.h"
 
 #include <fmt/core.h>
 #include <set>
@@ -14,18 +15,19 @@ namespace {
 
 /// Whether the library already has a usable run for the slot. An unfinished one is removed, to be run again.
 bool keepsRun(const Library& library, const TrialSlot& slot, const Job& job, std::set<std::size_t>& stopped) {
-    const std::optional<Run> run = savedRun(library, slot);
-    if (!run) {
+    const auto path = library.find(slot.runName);
+    if (!path) {
         return false;
     }
-    if (run->info.status == RunStatus::Running || run->info.source != commandLineOf(job)) {
+    const Run run = openRun(library, *path);
+    if (run.info.status == RunStatus::Running || run.info.source != commandLineOf(job)) {
         throw Error("The run '" + slot.runName +
                     "' is still going on, or has other options. Choose another --name.");
     }
-    if (run->factOn(FactKey::OutOfMemory)) {
+    if (run.factOn(FactKey::OutOfMemory)) {
         stopped.insert(slot.arm);
-    } else if (run->info.status != RunStatus::Complete) {
-        std::filesystem::remove(library.find(slot.runName).value_or(""));
+    } else if (run.info.status != RunStatus::Complete) {
+        std::filesystem::remove(*path);
         return false;
     }
     return true;
@@ -54,6 +56,17 @@ std::vector<TrialSlot> trialSchedule(const Trial& trial) {
         }
     }
     return slots;
+}
+
+std::optional<TrialRunName> splitTrialRunName(const std::string& runName) {
+    const std::size_t equals = runName.find('=');
+    const std::size_t label = equals == std::string::npos ? equals : runName.rfind(' ', equals);
+    const std::size_t digits = runName.find_last_not_of("0123456789") + 1;
+    if (label == std::string::npos || digits == runName.size() ||
+        !runName.substr(0, digits).ends_with(" r")) {
+        return std::nullopt;
+    }
+    return TrialRunName{runName.substr(0, label), runName.substr(label + 1)};
 }
 
 std::optional<Run> savedRun(const Library& library, const TrialSlot& slot) {
@@ -94,12 +107,14 @@ bool runTrial(const Trial& trial, const Library& library, Refusals& refusals, co
 bool isFinished(const Trial& trial, const Library& library) {
     std::set<std::size_t> stopped;
     for (const TrialSlot& slot : trialSchedule(trial)) {
-        const std::optional<Run> run = savedRun(library, slot);
-        if (run && run->factOn(FactKey::OutOfMemory)) {
-            stopped.insert(slot.arm);
-        } else if (!stopped.contains(slot.arm) && (!run || run->info.status != RunStatus::Complete)) {
+        const auto path = library.find(slot.runName);
+        if (stopped.contains(slot.arm) || (path && readRunHeader(*path).info.status == RunStatus::Complete)) {
+            continue;
+        }
+        if (!path || !openRun(library, *path).factOn(FactKey::OutOfMemory)) {
             return false;
         }
+        stopped.insert(slot.arm);
     }
     return true;
 }

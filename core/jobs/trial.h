@@ -26,6 +26,14 @@ struct TrialSlot {
 /// so that a machine's steady drift favours none.
 std::vector<TrialSlot> trialSchedule(const Trial& trial);
 
+struct TrialRunName {
+    std::string trial;
+    std::string slot; ///< "precision=bf16 r2".
+};
+
+/// Empty for a name that trialSchedule did not make.
+std::optional<TrialRunName> splitTrialRunName(const std::string& runName);
+
 /// Empty where the slot has not been run.
 std::optional<Run> savedRun(const Library& library, const TrialSlot& slot);
 
