@@ -56,9 +56,9 @@ FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysi
     const double saving = *before.summary.steps.mean * (1 - 1 / *comparison.speedup);
     result.measuredSaving = saving;
     result.summary =
-        fmt::format("Predicted saving: {} to {} a step. Measured: {}{}.",
+        fmt::format("Predicted saving: {} to {} a step. Measured: {} a step {}.",
                     formatDuration(finding.savingPerStep.low), formatDuration(finding.savingPerStep.high),
-                    saving < 0 ? "a loss of " : "", formatDuration(std::abs(saving)));
+                    formatDuration(std::abs(saving)), saving < 0 ? "slower" : "saved");
     if (const auto loss = checkLoss(before.run, after.run)) {
         result.lossTracks = loss->tracks;
         result.summary +=

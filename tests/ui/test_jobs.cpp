@@ -61,7 +61,7 @@ private slots:
                                 {"--seq-len", "32"},
                                 {"Run name", "tiny " + precision}});
             app.waitForJobs();
-            QVERIFY(!app.shows("New run dialog"));
+            QVERIFY(!app.shows("New run dialog") && !app.shows("Job"));
         }
         app.trigger("Untick all");
         app.restart();
@@ -100,7 +100,7 @@ private slots:
 
         answerQuestion("Keep running");
         QVERIFY(!app.window().close() && app.window().jobs().busy());
-        app.click("Cancel");
+        app.click("Cancel job");
         app.waitForJobs();
         QTRY_VERIFY_WITH_TIMEOUT(app.text("Verdict").contains(": cancelled"), jobPatience);
         QVERIFY(stepsOnShow(app) > earlier);
@@ -136,6 +136,16 @@ private slots:
         QCOMPARE(app.text("Command line"), "stepscope finetune --model distilbert-tiny --lora-rank 4");
     }
 
+    void theLargestBatchCanBeAskedFor() {
+        WindowDriver app;
+        app.restart();
+        app.click("New run");
+        app.enter("--batch", "3");
+        app.click("Find the largest batch that fits");
+        QCOMPARE(app.text("Command line"), "stepscope finetune --model distilbert-tiny --batch max");
+        QVERIFY(!app.find<QWidget>("--batch").isEnabled());
+    }
+
     void aScriptIsRecordedWithItsOutputInViewAndClosingAsksFirst() {
         WindowDriver app;
         writeWholeFile(app.folder() / "my train.py", R"(
@@ -150,7 +160,7 @@ while True:
 )",
                        IfExists::Refuse);
         app.restart();
-        app.goTo(MainWindow::Record);
+        app.trigger("Record a script…");
         app.enter("Training command", "python train.py | tee log");
         app.click("Start recording");
         VERIFY_CONTAINS(app.text("Record problem"), "without a shell");
@@ -161,6 +171,8 @@ while True:
         app.enter("Recording name", "mine");
         app.click("Start recording");
         QTRY_VERIFY_WITH_TIMEOUT(stepsOnShow(app) >= 5, jobPatience);
+        QVERIFY(!app.shows("New run dialog") && !app.shows("Job output"));
+        app.click("Output");
         QVERIFY(app.text("Job output").startsWith("100% hello a <b>"));
         answerQuestion("End it and close");
         app.restart();
@@ -172,7 +184,7 @@ while True:
         SKIP_WITHOUT_WORKER();
         WindowDriver app;
         app.restart();
-        app.goTo(MainWindow::Sweep);
+        app.trigger("Sweep…");
         app.enter("Options to vary", "bacth=2,4");
         VERIFY_CONTAINS(app.text("Sweep problem"), "--batch");
         for (const auto& [field, value] :
@@ -201,11 +213,22 @@ while True:
         app.find<QCheckBox>("--grad-checkpointing").click();
         startFinetune(app, {{"--steps", "12"}, {"--seq-len", "32"}, {"Run name", "slow"}});
         app.waitForJobs();
-        app.follow("Findings", "fix:");
-        QVERIFY(!app.window().jobs().busy());
+        app.window().workspace().setBaseline(app.save(StagedRun{.name = "other"}.capture()));
+        WindowDriver::settle();
+        const RunSet& set = app.window().workspace().runs();
+        const auto& findings = set.runs.at(1).analysis().findings;
+        const auto finding = std::ranges::find(findings, "grad_checkpointing", &Finding::id);
+        QVERIFY(finding != findings.end());
+        app.follow("Findings", QString("fix:1/%1").arg(finding - findings.begin()));
+        VERIFY_CONTAINS(app.text("Fix to try"),
+                        "Checkpointing: on to off; saves " + qt(formatTimeRange(finding->savingPerStep)));
+        QVERIFY(!app.window().jobs().busy() && app.window().workspace().ticked().size() == 2);
+        app.enter("--seq-len", "16");
+        QCOMPARE(app.text("Fix to try"), "Sequence length: 32 to 16; Checkpointing: on to off");
+        app.enter("--seq-len", "32");
         app.click("Start");
         app.waitForJobs();
-        QCOMPARE(app.window().workspace().runs().runs.at(1).name(), "slow-fixed");
+        QCOMPARE(app.window().workspace().runs().runs.at(2).name(), "slow-fixed");
         VERIFY_CONTAINS(app.text("Verdict"), "Tried fix:");
     }
 
@@ -239,4 +262,5 @@ while True:
 };
 
 QTEST_MAIN(JobsTest)
+#include "core/report/metrics.h"
 #include "test_jobs.moc"

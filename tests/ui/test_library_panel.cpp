@@ -2,7 +2,7 @@
 #include "core/store/run_file.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/chart_views.h"
-#include "ui/models/library_model.h"
+#include "ui/pages/library_delegate.h"
 
 #include <QApplication>
 #include <QClipboard>
@@ -57,10 +57,15 @@ private slots:
         WindowDriver app;
         const auto path = app.save(runWaiting("run-10", 20));
         app.showRuns({runWaiting("run-9", 60), runWaiting("other", 40)});
+        app.trigger("Untick all");
         app.enter("Sort runs", "Name");
         QCOMPARE(app.listedRuns(), QStringList({"other", "run-9", "run-10"}));
         app.enter("Sort runs", "s/it");
         QCOMPARE(app.listedRuns(), QStringList({"run-10", "other", "run-9"}));
+
+        app.clickRun("run-9", true);
+        app.clickRun("other", true);
+        QCOMPARE(app.listedRuns(), QStringList({"run-9", "other", "run-10"}));
 
         app.clickRun("run-10", false);
         app.trigger("Notes and tags…");
@@ -82,8 +87,54 @@ private slots:
         QTest::keyClick(editor, Qt::Key_Return);
         QTRY_VERIFY(app.text("Verdict").startsWith("better is 1.25x faster than run-9"));
         QAbstractItemModel& model = *app.find<QAbstractItemView>("library").model();
-        QVERIFY(!model.setData(model.index(0, 0), "run-9"));
+        QVERIFY(!model.setData(model.index(1, 0), "run-9"));
         VERIFY_CONTAINS(app.text("Notice text"), "already has a run called run-9");
+    }
+
+    void aSweepIsGroupedAndNamesKeepWhatDiffers() {
+        const std::string start = "llama-3-8b-instruct-finetune-on-support-tickets-";
+        WindowDriver app;
+        for (const std::string& name : std::vector<std::string>{
+                 "s batch=4 threads=1 r1", "s batch=8 threads=1 r1", start + "bf16-packed-with-lora-rank-16",
+                 start + "fp32-packed-with-lora-rank-16"}) {
+            app.save(runWaiting(name, 10));
+        }
+        app.restart();
+        app.enter("Sort runs", "Name");
+        QCOMPARE(app.listedRuns().mid(2), QStringList{"s"});
+        app.clickRun("s", false);
+        app.clickRun("s batch=8 threads=1 r1", true);
+        const auto& model = dynamic_cast<LibraryModel&>(*app.find<QAbstractItemView>("library").model());
+        const auto label = [&](int row) {
+            return fittedLabel(model.rowAt(row), QFontMetrics(uiFont(13, true)), 190);
+        };
+        QCOMPARE(label(0), "batch=8 r1");
+        VERIFY_CONTAINS(label(1), "bf16");
+        VERIFY_CONTAINS(label(2), "fp32");
+        QCOMPARE(model.rowAt(3).sweepSize, 1);
+        QCOMPARE(label(4), "batch=4 r1");
+        app.clickRun("s", false);
+        QCOMPARE(model.rowCount(), 4);
+        app.enter("Search runs", "batch=4");
+        QCOMPARE(app.listedRuns(), QStringList({"s", "s batch=4 threads=1 r1"}));
+    }
+
+    void backRetracesThePagesAndFindSearchesTheCurrentOne() {
+        WindowDriver app;
+        app.showRuns({runWaiting("one", 60)});
+        const auto& tabs = app.find<QTabBar>("Pages");
+        app.goTo(MainWindow::Kernels);
+        app.goTo(MainWindow::Timeline);
+        QTest::keyClick(&app.window(), Qt::Key_F, Qt::ControlModifier);
+        QVERIFY(app.find<QWidget>("Timeline page")
+                    .isAncestorOf(qobject_cast<QLineEdit*>(QApplication::focusWidget())));
+        QTest::keyClick(&app.window(), Qt::Key_F, Qt::ControlModifier);
+        QVERIFY(app.find<QWidget>("Search runs").hasFocus());
+        app.click("Back");
+        QCOMPARE(tabs.currentIndex(), MainWindow::Kernels);
+        QTest::keyClick(&app.window(), Qt::Key_Left, Qt::AltModifier);
+        QCOMPARE(tabs.currentIndex(), MainWindow::Overview);
+        QVERIFY(!app.find<QWidget>("Back").isEnabled());
     }
 
     void deleteCanBeUndoneUntilTheWindowCloses() {
@@ -144,7 +195,8 @@ private slots:
         exportRuns(app.library(), {outside.string()}, ExportFormat::Chrome, trace);
         writeWholeFile(bad, "not a trace", IfExists::Refuse);
         app.restart();
-        drop(app, {outside, trace, bad});
+        drop(app, {outside});
+        drop(app, {trace, bad});
         QCOMPARE(app.listedRuns(), QStringList({"carried", "trace"}));
         QCOMPARE(app.window().workspace().runs().runs.size(), 2U);
         VERIFY_CONTAINS(app.text("Notice text"), "notes.txt");

@@ -230,7 +230,7 @@ private slots:
     void estimateFollowsTheForm() {
         WindowDriver app;
         app.restart();
-        app.goTo(MainWindow::Estimate);
+        app.trigger("Estimate…");
         const ExpectedSpeed expected = estimateSpeed({.model = "bert", .batch = 32, .steps = 10'000},
                                                      app.text("Device to estimate for").toStdString());
         QCOMPARE(app.text("Floor"), formatValue(expected.floor, Unit::Seconds));

@@ -60,6 +60,12 @@ QStringList splitCommand(const QString& line) {
     return words;
 }
 
+std::vector<std::string> fromWords(const QStringList& words) {
+    std::vector<std::string> result;
+    std::ranges::transform(words, std::back_inserter(result), &QString::toStdString);
+    return result;
+}
+
 QStringList toWords(const std::vector<std::string>& arguments) {
     QStringList words;
     for (const std::string& argument : arguments) {

@@ -11,6 +11,7 @@ namespace stepscope::ui {
 /// open quote, and for pipes, redirections and variables, which only a shell can honour.
 QStringList splitCommand(const QString& line);
 
+std::vector<std::string> fromWords(const QStringList& words);
 QStringList toWords(const std::vector<std::string>& arguments);
 
 } // namespace stepscope::ui

@@ -122,6 +122,13 @@ QVariant LibraryModel::data(const QModelIndex& index, int role) const {
         return {};
     }
     const LibraryEntry& run = entry(index.row());
+    const LibraryRow& row = rowAt(index.row());
+    if (row.isHeading()) {
+        const bool detail = role == DetailRole || role == Qt::AccessibleDescriptionRole;
+        return role == Qt::DisplayRole ? row.label
+               : detail                ? "Sweep · " + qt(formatCount(row.sweepSize, "run"))
+                                       : QVariant();
+    }
     const auto colour = workspace_.colourOf(run.path);
     switch (role) {
     case Qt::DisplayRole:
@@ -129,7 +136,8 @@ QVariant LibraryModel::data(const QModelIndex& index, int role) const {
     case Qt::CheckStateRole: return colour ? Qt::Checked : Qt::Unchecked;
     case Qt::ToolTipRole: return tooltipOf(run);
     case Qt::AccessibleDescriptionRole:
-    case DetailRole: return detailOf(run);
+    case DetailRole:
+        return detailOf(run) + (row.sweep.empty() || row.isIndented ? "" : " · " + qt(row.sweep));
     case TagsRole: return tagsOf(run);
     case ColourRole: return colour ? *colour : QVariant();
     case BaselineRole: return workspace_.ticked().size() > 1 && workspace_.ticked().front() == run.path;
@@ -138,7 +146,7 @@ QVariant LibraryModel::data(const QModelIndex& index, int role) const {
 }
 
 bool LibraryModel::setData(const QModelIndex& index, const QVariant& value, int role) {
-    if (!index.isValid()) {
+    if (!index.isValid() || rowAt(index.row()).isHeading()) {
         return false;
     }
     const LibraryEntry run = entry(index.row());
@@ -160,8 +168,8 @@ bool LibraryModel::setData(const QModelIndex& index, const QVariant& value, int 
 }
 
 Qt::ItemFlags LibraryModel::flags(const QModelIndex& index) const {
-    if (!index.isValid()) {
-        return {};
+    if (!index.isValid() || rowAt(index.row()).isHeading()) {
+        return QAbstractListModel::flags(index);
     }
     return QAbstractListModel::flags(index) | Qt::ItemIsUserCheckable |
            (isEditable(entry(index.row())) ? Qt::ItemIsEditable : Qt::NoItemFlags);
@@ -174,6 +182,13 @@ void LibraryModel::setFilter(const QString& words) {
 
 void LibraryModel::setOrder(LibraryOrder order) {
     order_ = order;
+    arrange();
+}
+
+void LibraryModel::toggleFold(const std::string& sweep) {
+    if (unfolded_.erase(sweep) == 0) {
+        unfolded_.insert(sweep);
+    }
     arrange();
 }
 
@@ -197,12 +212,17 @@ void LibraryModel::refresh() {
 }
 
 void LibraryModel::arrange() {
-    std::vector<LibraryEntry> rows;
-    std::ranges::copy_if(entries_, std::back_inserter(rows),
+    std::vector<LibraryEntry> matching;
+    std::ranges::copy_if(entries_, std::back_inserter(matching),
                          [this](const LibraryEntry& entry) { return matchesAll(entry, filter_); });
-    sortEntries(rows, order_);
+    sortEntries(matching, order_);
+    std::vector<LibraryRow> rows = libraryRows(
+        matching, workspace_.ticked(), [this](const std::string& sweep) { return isUnfolded(sweep); });
+    const auto pathOf = [](const LibraryRow& row) -> const auto& {
+        return row.entry.path;
+    };
     // The same runs keep their rows, so that a refresh disturbs neither the selection nor a rename.
-    if (!rows.empty() && std::ranges::equal(rows, rows_, {}, &LibraryEntry::path, &LibraryEntry::path)) {
+    if (!rows.empty() && std::ranges::equal(rows, rows_, {}, pathOf, pathOf)) {
         rows_ = std::move(rows);
         emit dataChanged(index(0), index(rowCount() - 1));
         return;
@@ -220,9 +240,7 @@ void LibraryModel::followTicks() {
         }
         unlisted = unlisted || std::ranges::count(entries_, path, &LibraryEntry::path) == 0;
     }
-    if (!rows_.empty()) {
-        emit dataChanged(index(0), index(rowCount() - 1));
-    }
+    arrange();
     if (unlisted) {
         refresh();
     }

@@ -1,9 +1,11 @@
 #pragma once
 
-#include "ui/models/workspace.h"
+#include "ui/models/library_rows.h"
 
 #include <QAbstractListModel>
 #include <QFileSystemWatcher>
+
+#include <set>
 
 namespace stepscope::ui {
 
@@ -25,13 +27,19 @@ public:
     bool setData(const QModelIndex& index, const QVariant& value, int role) override;
     [[nodiscard]] Qt::ItemFlags flags(const QModelIndex& index) const override;
 
-    [[nodiscard]] const LibraryEntry& entry(int row) const { return rows_.at(static_cast<std::size_t>(row)); }
+    [[nodiscard]] const LibraryRow& rowAt(int row) const { return rows_.at(static_cast<std::size_t>(row)); }
+    [[nodiscard]] const LibraryEntry& entry(int row) const { return rowAt(row).entry; }
+    /// A search unfolds every sweep.
+    [[nodiscard]] bool isUnfolded(const std::string& sweep) const {
+        return !filter_.isEmpty() || unfolded_.contains(sweep);
+    }
     /// Whether the library is known to hold nothing, whatever the filter.
     [[nodiscard]] bool isEmpty() const { return listed_ && entries_.empty(); }
 
     /// Every word must be in the name, the tags, the notes, the device or the status.
     void setFilter(const QString& words);
     void setOrder(LibraryOrder order);
+    void toggleFold(const std::string& sweep);
     /// Lists the folder again, in the background. It also happens when the folder changes.
     void refresh();
 
@@ -55,7 +63,8 @@ private:
 
     Workspace& workspace_;
     std::vector<LibraryEntry> entries_;
-    std::vector<LibraryEntry> rows_;
+    std::vector<LibraryRow> rows_;
+    std::set<std::string> unfolded_;
     Paths outside_;
     std::vector<Removed> removed_;
     QStringList filter_;

@@ -136,6 +136,18 @@ void Workspace::show(const Paths& paths) {
     emit ticksChanged();
 }
 
+void Workspace::add(const Paths& paths) {
+    Paths all = ticked_;
+    std::ranges::copy_if(paths, std::back_inserter(all),
+                         [this](const auto& path) { return !colourOf(path); });
+    for (std::size_t index = ticked_.size(); index-- > 0 && all.size() > maxRuns;) {
+        if (std::ranges::count(paths, all[index]) == 0) {
+            all.erase(all.begin() + static_cast<std::ptrdiff_t>(index));
+        }
+    }
+    show(all);
+}
+
 void Workspace::setTicked(const std::filesystem::path& path, bool ticked) {
     Paths paths = ticked_;
     if (ticked) {
@@ -174,9 +186,7 @@ void Workspace::open(const QStringList& references) {
             }
         }
         return [this, paths, problems] {
-            if (!paths.empty()) {
-                show(paths);
-            }
+            add(paths);
             if (!problems.isEmpty()) {
                 emit problem(problems.join('\n'));
             }
@@ -191,7 +201,7 @@ void Workspace::openText(const QString& text) {
         const TemporaryFolder folder;
         const auto file = folder.path() / "pasted.log";
         writeWholeFile(file, text.toStdString(), IfExists::Refuse);
-        return [this, path = importRun(library, file).path] { show({path}); };
+        return [this, path = importRun(library, file).path] { add({path}); };
     };
     opener_.start("Reading the pasted text", work, [this](const QString& message) {
         emit problem(message.isEmpty() ? message : "The pasted text" + message.section("pasted.log:", -1));

@@ -32,11 +32,13 @@ public:
     [[nodiscard]] bool busy() const { return loader_.busy() || opener_.busy(); }
 
     void show(const Paths& paths);
+    /// Ticks these too. Where there would be too many, the last ticked ones make room.
+    void add(const Paths& paths);
     void setTicked(const std::filesystem::path& path, bool ticked);
     void setBaseline(const std::filesystem::path& path);
     /// One stretch for each of runs(); an empty one leaves that run whole. None clears the selection.
     void select(const std::vector<Span>& spans);
-    /// Shows run files and names in the library, and imports anything else first.
+    /// Adds run files and names in the library, and imports anything else first.
     void open(const QStringList& references);
     /// Imports text, such as a console log from the clipboard.
     void openText(const QString& text);

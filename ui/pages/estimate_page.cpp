@@ -36,7 +36,7 @@ EstimatePage::EstimatePage()
     }
     result_ = makeFormCard(columnOf({figures, text_}, 12));
     result_->hide();
-    stackCards(this, question, result_, 860);
+    stackCards(this, {question, result_});
 }
 
 void EstimatePage::showEvent(QShowEvent* /*event*/) {

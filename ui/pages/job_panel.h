@@ -8,31 +8,24 @@
 
 namespace stepscope::ui {
 
-/// The running job's name, its progress and the time left.
-class JobProgress : public QWidget {
-public:
-    explicit JobProgress(JobQueue& jobs);
-
-private:
-    void refresh();
-
-    JobQueue& jobs_;
-    QLabel* text_ = makeLabel();
-    QProgressBar* bar_ = new QProgressBar;
-};
-
-/// Under the pages: the job's progress, the queue behind it, and what it prints.
+/// One line under the pages: the job's progress and the queue behind it. It unfolds to show what the job
+/// prints, and goes away when the jobs have ended well.
 class JobPanel : public QFrame {
 public:
     explicit JobPanel(JobQueue& jobs);
+
+    void showOutput();
 
 private:
     void refresh();
     void append(const QString& text);
 
     JobQueue& jobs_;
+    QLabel* text_ = makeLabel("No job has run yet.");
+    QLabel* queue_ = makeLabel({}, "muted");
+    QProgressBar* bar_ = new QProgressBar;
     QPlainTextEdit* output_ = new QPlainTextEdit;
-    QLabel* queue_ = makeParagraph();
+    QPushButton* unfold_ = makeButton("Output", [] {});
     QPushButton* cancel_;
     QPushButton* cancelAll_;
     QPushButton* hide_;

@@ -1,96 +1,21 @@
 #include "ui/pages/library_panel.h"
 
 #include "ui/models/theme.h"
+#include "ui/pages/library_delegate.h"
 
 #include <QDialog>
 #include <QFileDialog>
 #include <QFormLayout>
-#include <QMouseEvent>
-#include <QPainter>
 #include <QPlainTextEdit>
 #include <QSettings>
-#include <QStyledItemDelegate>
 
 namespace stepscope::ui {
+
 namespace {
 
-/// A tick box in the run's colour, its name, and a line of detail.
-class RunDelegate : public QStyledItemDelegate {
-public:
-    using QStyledItemDelegate::QStyledItemDelegate;
-
-    [[nodiscard]] QSize sizeHint(const QStyleOptionViewItem& /*option*/,
-                                 const QModelIndex& /*index*/) const override {
-        return {1, 48};
-    }
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option,
-               const QModelIndex& index) const override {
-        const Theme& theme = Theme::current();
-        painter->save();
-        painter->setRenderHint(QPainter::Antialiasing);
-        if (option.state.testFlag(QStyle::State_Selected)) {
-            painter->fillRect(option.rect, theme.tint(theme.accent, 0.12));
-        }
-        paintTick(*painter, QRectF(option.rect.left() + 12.5, option.rect.top() + 8.5, 15, 15), index);
-        QRect line = option.rect.adjusted(textLeft, 6, -10, -22);
-        const auto write = [&](QRect area, const QString& text, const QFont& font, const QColor& colour,
-                               Qt::Alignment side) {
-            painter->setFont(font);
-            painter->setPen(colour);
-            QRect used;
-            const auto cut = font.bold() ? Qt::ElideMiddle : Qt::ElideRight;
-            painter->drawText(area, (side | Qt::AlignVCenter).toInt() | Qt::TextSingleLine,
-                              painter->fontMetrics().elidedText(text, cut, area.width()), &used);
-            return text.isEmpty() ? 0 : used.width() + 6;
-        };
-        const QString mark = index.data(LibraryModel::BaselineRole).toBool() ? "★" : "";
-        const int marked = write(line, mark, uiFont(11), theme.muted, Qt::AlignRight);
-        write(line.adjusted(0, 0, -marked, 0), index.data().toString(), uiFont(13, true), theme.text,
-              Qt::AlignLeft);
-        line.translate(0, 17);
-        const int tagged =
-            write(line.adjusted(line.width() / 2, 0, 0, 0), index.data(LibraryModel::TagsRole).toString(),
-                  uiFont(11), theme.accent, Qt::AlignRight);
-        write(line.adjusted(0, 0, -tagged, 0), index.data(LibraryModel::DetailRole).toString(), uiFont(11),
-              theme.muted, Qt::AlignLeft);
-        painter->restore();
-    }
-
-    void updateEditorGeometry(QWidget* editor, const QStyleOptionViewItem& option,
-                              const QModelIndex& /*index*/) const override {
-        editor->setGeometry(option.rect.adjusted(textLeft - 4, 2, -4, -18));
-    }
-
-protected:
-    bool editorEvent(QEvent* event, QAbstractItemModel* model, const QStyleOptionViewItem& option,
-                     const QModelIndex& index) override {
-        const auto* click =
-            event->type() == QEvent::MouseButtonRelease ? static_cast<QMouseEvent*>(event) : nullptr;
-        const bool onBox = click != nullptr && click->button() == Qt::LeftButton &&
-                           click->pos().x() < option.rect.left() + textLeft;
-        const bool space =
-            event->type() == QEvent::KeyPress && static_cast<QKeyEvent*>(event)->key() == Qt::Key_Space;
-        const bool ticked = index.data(Qt::CheckStateRole).toInt() == Qt::Checked;
-        return (onBox || space) &&
-               model->setData(index, ticked ? Qt::Unchecked : Qt::Checked, Qt::CheckStateRole);
-    }
-
-private:
-    static constexpr int textLeft = 38;
-
-    static void paintTick(QPainter& painter, const QRectF& box, const QModelIndex& index) {
-        const Theme& theme = Theme::current();
-        const QVariant slot = index.data(LibraryModel::ColourRole);
-        painter.setPen(slot.isValid() ? theme.run(slot.toInt()) : theme.muted);
-        painter.setBrush(slot.isValid() ? theme.run(slot.toInt()) : theme.surface);
-        painter.drawRoundedRect(box, 3, 3);
-        if (slot.isValid()) {
-            painter.setPen(QPen(theme.surface, 2, Qt::SolidLine, Qt::RoundCap, Qt::RoundJoin));
-            painter.drawPolyline(QPolygonF({{3.5, 8}, {6.5, 11}, {11.5, 4.5}}).translated(box.topLeft()));
-        }
-    }
-};
+std::string identityOf(const LibraryRow& row) {
+    return row.isHeading() ? row.entry.info.name : row.entry.path.string();
+}
 
 } // namespace
 
@@ -100,7 +25,7 @@ LibraryPanel::LibraryPanel(Workspace& workspace) : workspace_(workspace), model_
     list_->setObjectName("library");
     list_->setAccessibleName("Runs");
     list_->setModel(&model_);
-    list_->setItemDelegate(new RunDelegate(list_));
+    list_->setItemDelegate(new LibraryDelegate(model_, list_));
     list_->setUniformItemSizes(true);
     list_->setEditTriggers(QListView::NoEditTriggers);
     list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
@@ -121,20 +46,26 @@ LibraryPanel::LibraryPanel(Workspace& workspace) : workspace_(workspace), model_
     addRunActions();
 
     connect(search_, &QLineEdit::textChanged, &model_, &LibraryModel::setFilter);
-    connect(list_, &QListView::doubleClicked, this,
-            [this](const QModelIndex& index) { workspace_.show({model_.entry(index.row()).path}); });
+    connect(list_, &QListView::doubleClicked, this, [this](const QModelIndex& index) {
+        if (!model_.rowAt(index.row()).isHeading()) {
+            workspace_.show({model_.entry(index.row()).path});
+        }
+    });
     connect(list_->selectionModel(), &QItemSelectionModel::currentChanged, this,
             [this](const QModelIndex& index) {
-                current_ = index.isValid() ? model_.entry(index.row()).path : current_;
+                current_ = index.isValid() ? identityOf(model_.rowAt(index.row())) : current_;
                 refreshState();
             });
     connect(&model_, &LibraryModel::dataChanged, this, &LibraryPanel::refreshState);
     connect(&model_, &LibraryModel::modelReset, this, [this] {
+        // A ticked run moves to the top, and the view must not follow it there.
+        list_->setAutoScroll(false);
         for (int row = 0; row < model_.rowCount(); ++row) {
-            if (model_.entry(row).path == current_) {
+            if (identityOf(model_.rowAt(row)) == current_) {
                 list_->setCurrentIndex(model_.index(row));
             }
         }
+        list_->setAutoScroll(true);
         refreshState();
     });
     refreshState();
@@ -197,7 +128,8 @@ void LibraryPanel::focusSearch() {
 void LibraryPanel::refreshState() {
     const QModelIndex current = list_->currentIndex();
     for (const auto& [action, applies] : conditions_) {
-        action->setEnabled(current.isValid() && applies(model_.entry(current.row())));
+        action->setEnabled(current.isValid() && !model_.rowAt(current.row()).isHeading() &&
+                           applies(model_.entry(current.row())));
     }
     undo_->setEnabled(model_.canUndoRemove());
     if (model_.isEmpty()) {

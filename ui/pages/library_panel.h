@@ -32,7 +32,7 @@ private:
     QLabel* hint_ = makeParagraph();
     QAction* undo_ = nullptr;
     std::vector<std::pair<QAction*, bool (*)(const LibraryEntry&)>> conditions_;
-    std::filesystem::path current_;
+    std::string current_;
 };
 
 } // namespace stepscope::ui

@@ -6,22 +6,21 @@
 #include "core/jobs/try_fix.h"
 #include "core/run/steps.h"
 
-#include "ui/pages/estimate_page.h"
 #include "ui/pages/job_panel.h"
 #include "ui/pages/kernels_page.h"
 #include "ui/pages/library_panel.h"
 #include "ui/pages/new_run_dialog.h"
 #include "ui/pages/overview_page.h"
-#include "ui/pages/record_page.h"
 #include "ui/pages/settings_page.h"
-#include "ui/pages/sweep_page.h"
 #include "ui/pages/timeline_page.h"
 #include "ui/pages/welcome_page.h"
 
 #include <QCloseEvent>
 #include <QMessageBox>
 #include <QMimeData>
+#include <QRegularExpression>
 #include <QSettings>
+#include <QToolButton>
 
 namespace stepscope::ui {
 namespace {
@@ -77,36 +76,23 @@ MainWindow::~MainWindow() {
 void MainWindow::addPages() {
     auto* overview = new OverviewPage(workspace_);
     auto* settings = new SettingsPage(workspace_);
-    auto* sweep = new SweepPage(jobs_, workspace_.library());
-    record_ = new RecordPage(jobs_);
+
     for (const auto& [title, page] : {std::pair<const char*, QWidget*>{"Overview", overview},
                                       {"Timeline", new TimelinePage(workspace_)},
                                       {"Kernels", new KernelsPage(workspace_)},
-                                      {"Settings", settings},
-                                      {"Record a script", record_},
-                                      {"Sweep", sweep},
-                                      {"Estimate", new EstimatePage}}) {
+                                      {"Settings", settings}}) {
         nameWidget(page, QString(title) + " page");
         tabs_->addTab(title);
         pages_->addWidget(page);
     }
-    welcome_ = makeWelcomePage([this] { runDemo(); }, [this] { showPage(Record); }, [this] { openFiles(); });
+    welcome_ = makeWelcomePage([this] { runDemo(); }, [this] { newRun().present(NewRunDialog::Record); },
+                               [this] { openFiles(); });
     pages_->addWidget(welcome_);
     overview->onFocusElsewhere = [this, settings](const Focus& focus) {
         showPage(focus.view == Focus::View::Settings ? Settings : Kernels);
         settings->showSetting(focus.setting);
     };
-    overview->onTryFix = [this](const ShownRun& run, const Finding& finding) {
-        if (const auto fix = proposeFix(run.whole(), finding)) {
-            // The run file may be untrusted, so the user reviews its options before anything starts.
-            workspace_.show({run.loaded->path});
-            newRun(fix->spec, qt(workspace_.library().unusedName(run.whole().info.name + "-fixed")));
-        }
-    };
-    sweep->onCompare = [this](const Paths& runs) {
-        workspace_.show(runs);
-        showPage(Overview);
-    };
+    overview->onTryFix = [this](const ShownRun& run, const Finding& finding) { tryFix(run, finding); };
     nameWidget(tabs_, "Pages");
     tabs_->setDrawBase(false);
     tabs_->setExpanding(false);
@@ -128,47 +114,42 @@ void MainWindow::layOut() {
     pdf->setEnabled(false);
     connect(&workspace_, &Workspace::runsChanged, pdf,
             [this, pdf] { pdf->setEnabled(!workspace_.runs().runs.empty()); });
-    QFrame* top =
-        makeFrame(rowOf({tabs_, Stretch{}, pdf, makePrimaryButton("New run", [this] { newRun(); })}), "bar",
-                  {4, 0, 12, 0});
-    QBoxLayout* column = columnOf({top, notices_, selectionBar_, pages_, new ActivityBar}, 0);
+    auto* back = new QToolButton;
+    back->setDefaultAction(&history_.back());
+    back->setAutoRaise(true);
+    nameWidget(back, "Back");
+    QFrame* top = makeFrame(
+        rowOf({back, tabs_, Stretch{}, pdf, makePrimaryButton("New run", [this] { newRun().present(); })}),
+        "bar", {8, 0, 12, 0});
+    jobPanel_ = new JobPanel(jobs_);
+    QBoxLayout* column = columnOf({top, notices_, selectionBar_, pages_, new ActivityBar, jobPanel_}, 0);
     column->setStretchFactor(pages_, 1);
-    jobSplit_->addWidget(makeFrame(column, "", {}));
-    jobSplit_->addWidget(new JobPanel(jobs_));
+
     sideSplit_->addWidget(library_);
-    sideSplit_->addWidget(jobSplit_);
+    sideSplit_->addWidget(makeFrame(column, "", {}));
     setCentralWidget(sideSplit_);
 
     const QSettings settings;
     resize(1280, 800);
     restoreGeometry(settings.value("geometry").toByteArray());
-    jobSplit_->setSizes({600, 130});
+
     sideSplit_->setSizes({250, 1030});
-    jobSplit_->setStretchFactor(0, 1);
+
     sideSplit_->setStretchFactor(1, 1);
-    jobSplit_->restoreState(settings.value("jobSplit").toByteArray());
+
     sideSplit_->restoreState(settings.value("sideSplit").toByteArray());
-    for (QSplitter* split : {jobSplit_, sideSplit_}) {
-        split->setHandleWidth(1);
-        split->setChildrenCollapsible(false);
-    }
+    sideSplit_->setHandleWidth(1);
+    sideSplit_->setChildrenCollapsible(false);
 }
 
 void MainWindow::followJobs() {
-    connect(&jobs_, &JobQueue::runAppeared, this, [this](const std::filesystem::path& runFile) {
-        Paths paths = workspace_.ticked();
-        paths.resize(std::min(paths.size(), Workspace::maxRuns - 1));
-        paths.push_back(runFile);
-        workspace_.show(paths);
-        if (tabs_->currentIndex() >= Record) {
-            showPage(Overview);
-        }
-    });
+    connect(&jobs_, &JobQueue::runAppeared, this,
+            [this](const std::filesystem::path& runFile) { workspace_.add({runFile}); });
     connect(&jobs_, &JobQueue::started, notices_, &QWidget::hide);
     connect(&jobs_, &JobQueue::finished, this, [this](const JobResult& result) {
         workspace_.followChanges();
         library_->model().refresh();
-        if (result.failed() && (newRun_ == nullptr || !newRun_->follows(result.id))) {
+        if (result.failed()) {
             notices_->warn(result.name + " failed. " + result.message);
         }
     });
@@ -186,8 +167,10 @@ void MainWindow::restore(const QStringList& references) {
             paths.push_back(toPath(path));
         }
         workspace_.show(paths);
-        QTimer::singleShot(0, this,
-                           [this, page = settings.value("page").toInt()] { tabs_->setCurrentIndex(page); });
+        QTimer::singleShot(0, this, [this, page = settings.value("page").toInt()] {
+            tabs_->setCurrentIndex(page);
+            history_.clear();
+        });
     }
 }
 
@@ -202,9 +185,6 @@ void MainWindow::remember() const {
     settings.setValue("page", tabs_->currentIndex());
     settings.setValue("geometry", saveGeometry());
     settings.setValue("sideSplit", sideSplit_->saveState());
-    if (jobSplit_->widget(1)->isVisible()) {
-        settings.setValue("jobSplit", jobSplit_->saveState());
-    }
 }
 
 void MainWindow::showPage(Page page) {
@@ -226,17 +206,45 @@ void MainWindow::refreshSelectionBar() {
     }
 }
 
-void MainWindow::newRun(const std::optional<FinetuneSpec>& spec, const QString& name) {
-    if (newRun_ == nullptr) {
-        newRun_ = new NewRunDialog(jobs_, this);
+void MainWindow::focusSearch() {
+    for (QLineEdit* field :
+         pages_->currentWidget()->findChildren<QLineEdit*>(QRegularExpression("Search|Filter"))) {
+        if (field->isVisible() && !field->hasFocus()) {
+            field->setFocus();
+            field->selectAll();
+            return;
+        }
     }
-    newRun_->present(spec, name);
+    library_->focusSearch();
+}
+
+NewRunDialog& MainWindow::newRun() {
+    if (newRun_ == nullptr) {
+        newRun_ = new NewRunDialog(jobs_, workspace_, this);
+        newRun_->onSweepCompared = [this](const QString& remark) {
+            showPage(Overview);
+            notices_->tell(remark);
+            connect(&workspace_, &Workspace::ticksChanged, notices_, &QWidget::hide,
+                    Qt::SingleShotConnection);
+        };
+    }
+    return *newRun_;
+}
+
+void MainWindow::tryFix(const ShownRun& run, const Finding& finding) {
+    auto before = specOfRun(run.whole());
+    if (const auto fixed = proposeFix(run.whole(), finding); fixed && before) {
+        before->saveTo = fixed->spec.saveTo;
+        // The run file may be untrusted, so the user reviews its options before anything starts.
+        newRun().offerFinetune({fixed->spec,
+                                qt(workspace_.library().unusedName(run.whole().info.name + "-fixed")),
+                                FinetuneOffer::Fix{*before, finding.savingPerStep, run.loaded->path}});
+    }
 }
 
 void MainWindow::rerun(const LibraryEntry& entry) {
     if (entry.info.kind == RunKind::Record) {
-        record_->setCommand(qt(entry.info.source));
-        showPage(Record);
+        newRun().offerCommand(qt(entry.info.source));
         return;
     }
     const auto work = [this, entry, library = workspace_.library()](Task&) -> Background::Delivery {
@@ -244,7 +252,7 @@ void MainWindow::rerun(const LibraryEntry& entry) {
         if (!spec) {
             throw Error("This version cannot read the options of " + entry.info.name + ".");
         }
-        return [this, spec] { newRun(spec); };
+        return [this, spec] { newRun().offerFinetune({*spec}); };
     };
     specReader_.start("Reading the run", work, [this](const QString& message) { notices_->warn(message); });
 }
@@ -279,6 +287,12 @@ void MainWindow::closeEvent(QCloseEvent* event) {
         jobs_.cancelAll();
     }
     remember();
+}
+
+void MainWindow::mousePressEvent(QMouseEvent* event) {
+    if (event->button() == Qt::BackButton) {
+        history_.back().trigger();
+    }
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

@@ -2,6 +2,7 @@
 
 #include "ui/models/job_queue.h"
 #include "ui/pages/exporter.h"
+#include "ui/pages/page_history.h"
 
 #include <QMainWindow>
 #include <QSplitter>
@@ -11,12 +12,12 @@
 namespace stepscope::ui {
 
 class LibraryPanel;
+class JobPanel;
 class NewRunDialog;
-class RecordPage;
 
 class MainWindow : public QMainWindow {
 public:
-    enum Page { Overview, Timeline, Kernels, Settings, Record, Sweep, Estimate };
+    enum Page { Overview, Timeline, Kernels, Settings };
 
     /// Opens `references`, or without any the runs that were ticked last time.
     explicit MainWindow(const Library& library, const QStringList& references = {});
@@ -25,11 +26,14 @@ public:
     [[nodiscard]] Workspace& workspace() { return workspace_; }
     [[nodiscard]] JobQueue& jobs() { return jobs_; }
     void showPage(Page page);
+    /// Made on first use, which keeps it out of the start-up time.
+    NewRunDialog& newRun();
 
 protected:
     void closeEvent(QCloseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;
+    void mousePressEvent(QMouseEvent* event) override;
 
 private:
     void addPages();
@@ -41,11 +45,12 @@ private:
     void remember() const;
     void refreshPage();
     void refreshSelectionBar();
+    void focusSearch();
 
     /// An empty list, as from a cancelled dialog, does nothing.
     void openOnOverview(const QStringList& files);
     void openFiles();
-    void newRun(const std::optional<FinetuneSpec>& spec = {}, const QString& name = {});
+    void tryFix(const ShownRun& run, const Finding& finding);
     void rerun(const LibraryEntry& entry);
     void runDemo();
 
@@ -57,9 +62,10 @@ private:
     QTabBar* tabs_ = new QTabBar;
     QStackedWidget* pages_ = new QStackedWidget;
     QSplitter* sideSplit_ = new QSplitter(Qt::Horizontal);
-    QSplitter* jobSplit_ = new QSplitter(Qt::Vertical);
+    PageHistory history_{*tabs_};
+    JobPanel* jobPanel_ = nullptr;
     LibraryPanel* library_ = nullptr;
-    RecordPage* record_ = nullptr;
+
     QWidget* welcome_ = nullptr;
     NewRunDialog* newRun_ = nullptr;
     Background specReader_;

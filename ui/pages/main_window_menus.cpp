@@ -1,7 +1,9 @@
 #include "core/base/resources.h"
 #include "ui/models/theme.h"
+#include "ui/pages/job_panel.h"
 #include "ui/pages/library_panel.h"
 #include "ui/pages/main_window.h"
+#include "ui/pages/new_run_dialog.h"
 #include "ui/pages/welcome_page.h"
 
 #include <QActionGroup>
@@ -16,8 +18,12 @@ namespace stepscope::ui {
 
 void MainWindow::addMenus() {
     QMenu* file = menuBar()->addMenu("&File");
-    file->addAction("New run…", QKeySequence::New, this, [this] { newRun(); });
-    file->addAction("Record a script", Qt::CTRL | Qt::Key_R, this, [this] { showPage(Record); });
+    file->addAction("New run…", QKeySequence::New, this, [this] { newRun().present(); });
+    file->addAction("Record a script…", Qt::CTRL | Qt::Key_R, this,
+                    [this] { newRun().present(NewRunDialog::Record); });
+    file->addAction("Sweep…", this, [this] { newRun().present(NewRunDialog::Sweep); });
+    file->addAction("Estimate…", this, [this] { newRun().present(NewRunDialog::Estimate); });
+    file->addSeparator();
     file->addAction("Open files…", QKeySequence::Open, this, &MainWindow::openFiles);
     file->addAction("Open a folder…", Qt::CTRL | Qt::SHIFT | Qt::Key_O, this, [this] {
         const QString folder = QFileDialog::getExistingDirectory(this, "Open a folder of traces or journals");
@@ -33,7 +39,7 @@ void MainWindow::addMenus() {
     file->addAction("Quit", Qt::CTRL | Qt::Key_Q, this, &QWidget::close);
 
     QMenu* runs = menuBar()->addMenu("&Runs");
-    runs->addAction("Search runs", QKeySequence::Find, this, [this] { library_->focusSearch(); });
+
     runs->addAction("Untick all", Qt::CTRL | Qt::Key_U, this, [this] { workspace_.show({}); });
     runs->addSeparator();
     runs->addActions(library_->runActions());
@@ -61,7 +67,10 @@ void MainWindow::addViewMenu() {
         view->addAction(tabs_->tabText(page), Qt::CTRL | static_cast<Qt::Key>(Qt::Key_1 + page), this,
                         [this, page] { showPage(static_cast<Page>(page)); });
     }
+    view->addAction(&history_.back());
     view->addSeparator();
+    view->addAction("Search", QKeySequence::Find, this, &MainWindow::focusSearch);
+    view->addAction("Job output", this, [this] { jobPanel_->showOutput(); });
     QAction* clear =
         view->addAction("Clear the selected range", Qt::Key_Escape, this, [this] { workspace_.select({}); });
     clear->setEnabled(false);

@@ -1,142 +1,73 @@
 #include "ui/pages/new_run_dialog.h"
 
-#include "core/base/error.h"
-#include "core/base/shell_words.h"
-#include "core/jobs/finetune/spec_file.h"
-#include "core/jobs/finetune_job.h"
+#include "ui/pages/estimate_page.h"
+#include "ui/pages/record_page.h"
+#include "ui/pages/sweep_page.h"
 
-#include "ui/models/command_words.h"
-#include "ui/models/text.h"
-#include "ui/pages/job_panel.h"
-
-#include <QFileDialog>
-#include <QSettings>
+#include <QStackedWidget>
 
 namespace stepscope::ui {
 
-NewRunDialog::NewRunDialog(JobQueue& jobs, QWidget* parent)
-    : QDialog(parent), jobs_(jobs), form_(makeForm()), progress_(makeProgress()) {
+NewRunDialog::NewRunDialog(JobQueue& jobs, Workspace& workspace, QWidget* parent)
+    : QDialog(parent), finetune_(new FinetunePage(jobs)), record_(new RecordPage(jobs)) {
     nameWidget(this, "New run dialog");
     setWindowTitle("New run");
-    setLayout(columnOf({form_, progress_}));
-    layout()->setSizeConstraint(QLayout::SetFixedSize);
-    start_->setDefault(true);
-    showForm(true);
-    connect(&jobs, &JobQueue::finished, this, &NewRunDialog::onFinished);
-    connect(&jobs, &JobQueue::changed, this, [this] { waiting_->setVisible(jobs_.currentId() != job_); });
-    try {
-        editor_->write(
-            specFromText(QSettings().value("lastFinetune", "{}").toString().toStdString(), "The last run"));
-    } catch (const Error&) {
-        // It was saved by a version with other options.
-        editor_->write({});
+    auto* sweep = new SweepPage(jobs, workspace.library());
+    auto* pages = new QStackedWidget;
+    for (const auto& [title, page] : {std::pair<const char*, QWidget*>{"Fine-tune", finetune_},
+                                      {"Record a script", record_},
+                                      {"Sweep", sweep},
+                                      {"Estimate", new EstimatePage}}) {
+        nameWidget(page, QString(title) + " page");
+        tabs_->addTab(title);
+        pages->addWidget(page);
     }
+    nameWidget(tabs_, "Kind of run");
+    tabs_->setDrawBase(false);
+    tabs_->setExpanding(false);
+    connect(tabs_, &QTabBar::currentChanged, pages, &QStackedWidget::setCurrentIndex);
+    setLayout(columnOf({makeFrame(rowOf({tabs_, Stretch{}, makeButton("Close", [this] { reject(); })}), "bar",
+                                  {4, 0, 12, 0}),
+                        pages},
+                       0));
+    resize(800, 640);
+
+    finetune_->onStart = [this, &workspace](const std::optional<std::filesystem::path>& baseline) {
+        if (baseline) {
+            workspace.setBaseline(*baseline);
+        }
+        accept();
+    };
+    finetune_->onRefused = [this] { turnTo(Finetune); };
+    record_->onStart = [this] { accept(); };
+    sweep->onCompare = [this, &workspace](const Paths& runs, const QString& remark) {
+        workspace.show(runs);
+        accept();
+        onSweepCompared(remark);
+    };
 }
 
-QWidget* NewRunDialog::makeForm() {
-    editor_ = new SpecEditor([this] { check(); });
-    name_ = makeField("Run name", "Made from the model and the precision", [this] { check(); });
-    command_ = makeField("Command line", {});
-    command_->setReadOnly(true);
-    problem_->setObjectName("New run problem");
-    start_ = makePrimaryButton("Start", [this] { start(); });
-
-    warnings_->setObjectName("New run warnings");
-    QFrame* frame = makeFrame(
-        columnOf({makeParagraph("Fine-tune a model and profile it. A preset needs no "
-                                "download; without a data file, tokens are generated."),
-                  editor_, labelled("Name", name_), labelled("Command line", command_), warnings_, problem_,
-                  rowOf({makeButton("Load…", [this] { useFile(false); }),
-                         makeButton("Save…", [this] { useFile(true); }), Stretch{},
-                         makeButton("Close", [this] { reject(); }), start_})}),
-        "", {18, 14, 18, 14});
-    frame->setFixedWidth(700);
-    return frame;
+void NewRunDialog::present(std::optional<Page> page) {
+    finetune_->present({});
+    turnTo(page ? *page : tabs_->currentIndex());
 }
 
-QWidget* NewRunDialog::makeProgress() {
-    QFrame* frame =
-        makeFrame(columnOf({waiting_, new JobProgress(jobs_),
-                            rowOf({makeButton("Queue another", [this] { showForm(true); }), Stretch{},
-                                   makeButton("Cancel", [this] { jobs_.cancel(job_); }),
-                                   makePrimaryButton("Watch in the window", [this] { accept(); })})},
-                           14),
-                  "", {18, 16, 18, 14});
-    frame->setFixedWidth(560);
-    return frame;
+void NewRunDialog::offerFinetune(const FinetuneOffer& offer) {
+    turnTo(Finetune);
+    finetune_->present(offer);
 }
 
-void NewRunDialog::present(const std::optional<FinetuneSpec>& spec, const QString& name) {
-    name_->setText(name);
-    if (spec) {
-        editor_->write(*spec);
-    }
-    showForm(true);
-    check();
+void NewRunDialog::offerCommand(const QString& command) {
+    record_->setCommand(command);
+    present(Record);
+}
+
+void NewRunDialog::turnTo(int page) {
+    tabs_->setCurrentIndex(page);
     show();
     raise();
     activateWindow();
-}
-
-void NewRunDialog::showForm(bool form) {
-    form_->setVisible(form);
-    progress_->setVisible(!form);
-    job_ = form ? 0 : job_;
-}
-
-void NewRunDialog::tell(const QString& problem) {
-    setTextOrHide(problem_, shortened(problem, 600));
-}
-
-void NewRunDialog::check() {
-    QStringList warnings;
-    try {
-        const FinetuneSpec asked = editor_->spec();
-        const std::string name = name_->text().trimmed().toStdString();
-        command_->setText(
-            qt(finetuneCommandLine(asked) + (name.empty() ? "" : " " + shellJoin({"--name", name}))));
-        command_->setCursorPosition(0);
-        validate(asked);
-        warnings = toWords(finetuneWarnings(asked));
-        tell({});
-    } catch (const Error& error) {
-        tell(error.what());
-    }
-    setTextOrHide(warnings_, warnings.join('\n'));
-    start_->setEnabled(problem_->text().isEmpty());
-}
-
-void NewRunDialog::useFile(bool save) {
-    const QString path =
-        save ? askSavePath(this, "Save the specification", "finetune", "json")
-             : QFileDialog::getOpenFileName(this, "Load a specification", {}, "JSON files (*.json)");
-    try {
-        if (!path.isEmpty() && save) {
-            saveSpec(editor_->spec(), toPath(path), IfExists::Replace);
-        } else if (!path.isEmpty()) {
-            editor_->write(loadSpec(toPath(path)));
-        }
-    } catch (const Error& error) {
-        tell(error.what());
-    }
-}
-
-void NewRunDialog::start() {
-    QSettings().setValue("lastFinetune", qt(specToText(editor_->spec())));
-    job_ = jobs_.add(finetuneRequest(editor_->spec(), name_->text().trimmed()));
-    showForm(false);
-}
-
-void NewRunDialog::onFinished(const JobResult& result) {
-    if (result.id != job_) {
-        return;
-    }
-    showForm(true);
-    if (result.failed()) {
-        tell(result.message);
-    } else {
-        accept();
-    }
+    findChild<QStackedWidget*>()->currentWidget()->setFocus();
 }
 
 } // namespace stepscope::ui

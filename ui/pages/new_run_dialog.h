@@ -1,45 +1,36 @@
 #pragma once
 
-#include "ui/models/job_queue.h"
-#include "ui/pages/spec_form.h"
+#include "ui/models/workspace.h"
+#include "ui/pages/finetune_page.h"
 
 #include <QDialog>
+#include <QTabBar>
 
 namespace stepscope::ui {
 
-/// Asks for a fine-tune, then follows it. If the run fails, the form comes back with the reason.
+class RecordPage;
+
+/// Every way to start work, a page each. It steps aside once there is a run to watch.
 class NewRunDialog : public QDialog {
 public:
-    NewRunDialog(JobQueue& jobs, QWidget* parent);
+    enum Page { Finetune, Record, Sweep, Estimate };
 
-    /// With the last run's specification, unless one is given.
-    void present(const std::optional<FinetuneSpec>& spec, const QString& name);
-    /// Whether this dialog will show how the job ends.
-    [[nodiscard]] bool follows(int job) const { return isVisible() && job == job_; }
+    NewRunDialog(JobQueue& jobs, Workspace& workspace, QWidget* parent);
+
+    /// Receives what to say above a sweep's runs, which are ticked by then.
+    std::function<void(const QString&)> onSweepCompared;
+
+    /// Without a page, the one shown last.
+    void present(std::optional<Page> page = {});
+    void offerFinetune(const FinetuneOffer& offer);
+    void offerCommand(const QString& command);
 
 private:
-    QWidget* makeForm();
-    QWidget* makeProgress();
+    void turnTo(int page);
 
-    void useFile(bool save);
-    void tell(const QString& problem);
-    void check();
-    void start();
-    void showForm(bool form);
-    void onFinished(const JobResult& result);
-
-    JobQueue& jobs_;
-    int job_ = 0;
-    SpecEditor* editor_ = nullptr;
-    QLineEdit* name_ = nullptr;
-    QLineEdit* command_ = nullptr;
-    QLabel* problem_ = makeParagraph({}, "error");
-    QLabel* warnings_ = makeParagraph({}, "warning");
-
-    QLabel* waiting_ = makeParagraph("Waiting for the job before it:");
-    QPushButton* start_ = nullptr;
-    QWidget* form_;
-    QWidget* progress_;
+    QTabBar* tabs_ = new QTabBar;
+    FinetunePage* finetune_;
+    RecordPage* record_;
 };
 
 } // namespace stepscope::ui

@@ -29,10 +29,7 @@ std::vector<std::string> commandToRecord(const QString& line) {
     if (words.front().contains(assignment)) {
         words.prepend("env");
     }
-    std::vector<std::string> command;
-    std::ranges::transform(words, std::back_inserter(command),
-                           [](const QString& word) { return word.toStdString(); });
-    return command;
+    return fromWords(words);
 }
 
 } // namespace
@@ -69,7 +66,7 @@ RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
                   makeParagraph("Record there, then drop the one file that it leaves on this window."),
                   makeParagraph("On a server:  stepscope record -o run.stepscope -- python train.py", ""),
                   makeParagraph("In a notebook:  with stepscope.record(\"name\"): trainer.train()", "")}));
-    stackCards(this, here, elsewhere, 860);
+    stackCards(this, {here, elsewhere});
 }
 
 void RecordPage::setCommand(const QString& command) {
@@ -105,6 +102,7 @@ void RecordPage::start() {
         settings.setValue("recordFolder", folder);
         problem_->clear();
         name_->clear();
+        onStart();
     } catch (const Error& error) {
         problem_->setText(error.what());
     }

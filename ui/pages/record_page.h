@@ -12,6 +12,8 @@ class RecordPage : public QWidget {
 public:
     explicit RecordPage(JobQueue& jobs);
 
+    Handler onStart;
+
     void setCommand(const QString& command);
 
 private:

@@ -3,11 +3,13 @@
 #include "core/spec/presets.h"
 #include "ui/models/command_words.h"
 #include "ui/models/text.h"
+#include "ui/models/theme.h"
 
 #include <QFileDialog>
 #include <QGridLayout>
 #include <QMetaProperty>
 #include <QSpinBox>
+#include <QTimer>
 
 namespace stepscope::ui {
 namespace {
@@ -53,6 +55,20 @@ void setEditorText(QWidget* editor, const QString& text) {
 
 } // namespace
 
+QString describeChanges(const FinetuneSpec& before, const FinetuneSpec& after) {
+    QStringList changes;
+    for (const FinetuneOption& option : finetuneOptions()) {
+        const auto valueIn = [&option](const FinetuneSpec& spec) {
+            const std::string value = optionText(spec, option.flag);
+            return value.empty() ? unsetChoice : qt(value);
+        };
+        if (valueIn(before) != valueIn(after)) {
+            changes << flagLabel(option.flag) + ": " + valueIn(before) + " to " + valueIn(after);
+        }
+    }
+    return changes.join("; ");
+}
+
 QLayout* labelled(const QString& label, QWidget* field) {
     QLabel* text = makeLabel(label);
     text->setFixedWidth(labelWidth);
@@ -93,11 +109,12 @@ SpecForm::SpecForm(const QStringList& flags, const QStringList& models, Handler 
         editor->setAccessibleName(flagLabel(option->flag));
         editor->setToolTip(plainTooltip(flag + ": " + qt(option->help)));
         editor->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-        editors_.emplace_back(&*option, editor);
+
         const bool wide = flag == "--model" || flag == "--data";
         place += wide ? place % 2 : 0;
         QLabel* label = makeLabel(editor->accessibleName());
         label->setToolTip(editor->toolTip());
+        fields_.push_back({&*option, label, editor});
         grid->addWidget(label, place / 2, place % 2 * 2);
         if (wide) {
             auto* field =
@@ -146,18 +163,31 @@ QWidget* SpecForm::makeEditor(const FinetuneOption& option, const QStringList& m
 }
 
 void SpecForm::write(const FinetuneSpec& spec) {
-    for (const auto& [option, editor] : editors_) {
+    for (const auto& [option, label, editor] : fields_) {
         setEditorText(editor, qt(optionText(spec, option->flag)));
     }
 }
 
 void SpecForm::readInto(FinetuneSpec& spec) const {
-    for (const auto& [option, editor] : editors_) {
+    for (const auto& [option, label, editor] : fields_) {
         setOption(spec, option->flag, editorText(editor).toStdString());
     }
 }
 
-SpecEditor::SpecEditor(const Handler& onChange) {
+QWidgetList SpecForm::markChanges(const std::optional<FinetuneSpec>& before) {
+    QWidgetList changed;
+    for (const auto& [option, label, editor] : fields_) {
+        const bool differs = before && editorText(editor) != qt(optionText(*before, option->flag));
+        label->setFont(uiFont(13, differs));
+        label->setText(flagLabel(option->flag) + (differs ? " ●" : ""));
+        if (differs) {
+            changed << editor;
+        }
+    }
+    return changed;
+}
+
+SpecEditor::SpecEditor(const Handler& onChange, QWidget* extra) {
     const QStringList mainFlags{"--model", "--data",      "--batch",  "--seq-len",
                                 "--steps", "--precision", "--device", "--padding"};
     QStringList otherFlags;
@@ -169,13 +199,16 @@ SpecEditor::SpecEditor(const Handler& onChange) {
     main_ = new SpecForm(mainFlags, toWords(trainablePresetNames()) << "distilbert/distilbert-base-uncased",
                          onChange);
     more_ = new SpecForm(otherFlags, {}, onChange);
-    QScrollArea* moreArea = makeScrolling(columnOf({more_}));
-    moreArea->widget()->layout()->setContentsMargins(0, 0, 4, 0);
-    moreArea->setFixedHeight(190);
-    showMore_ =
-        makeSwitch("More options", [this, moreArea] { moreArea->setVisible(showMore_->isChecked()); });
-    setLayout(columnOf({main_, showMore_, moreArea}));
-    moreArea->hide();
+    moreArea_ = makeScrolling(columnOf({more_}));
+    moreArea_->widget()->layout()->setContentsMargins(0, 0, 4, 0);
+    moreArea_->setFixedHeight(190);
+    showMore_ = makeSwitch("More options", [this] { moreArea_->setVisible(showMore_->isChecked()); });
+    QBoxLayout* column = columnOf({main_, showMore_, moreArea_});
+    if (extra != nullptr) {
+        column->insertWidget(1, extra);
+    }
+    setLayout(column);
+    moreArea_->hide();
 }
 
 void SpecEditor::write(const FinetuneSpec& spec) {
@@ -185,6 +218,16 @@ void SpecEditor::write(const FinetuneSpec& spec) {
     main_->readInto(plain);
     // Show the extra options if any of them is set, so that none takes effect unnoticed.
     showMore_->setChecked(showMore_->isChecked() || plain != spec);
+}
+
+void SpecEditor::markChanges(const std::optional<FinetuneSpec>& before) {
+    main_->markChanges(before);
+    if (const QWidgetList changed = more_->markChanges(before); !changed.isEmpty()) {
+        showMore_->setChecked(true);
+        // The area has no size until its layout has run.
+        QTimer::singleShot(0, this,
+                           [this, field = changed.front()] { moreArea_->ensureWidgetVisible(field); });
+    }
 }
 
 FinetuneSpec SpecEditor::spec() const {

@@ -14,28 +14,43 @@ public:
     void write(const FinetuneSpec& spec);
     /// Sets the members that this form has fields for. Throws UsageError.
     void readInto(FinetuneSpec& spec) const;
+    /// Marks the fields that differ from `before`, or none without it. Returns those fields.
+    QWidgetList markChanges(const std::optional<FinetuneSpec>& before);
 
 private:
+    struct Field {
+        const FinetuneOption* option;
+        QLabel* label;
+        QWidget* editor;
+    };
+
     QWidget* makeEditor(const FinetuneOption& option, const QStringList& models);
 
     Handler onChange_;
-    std::vector<std::pair<const FinetuneOption*, QWidget*>> editors_;
+    std::vector<Field> fields_;
 };
 
 /// Every flag: the usual ones, and the rest behind "More options".
 class SpecEditor : public QWidget {
 public:
-    explicit SpecEditor(const Handler& onChange);
+    /// `extra` goes under the usual ones.
+    explicit SpecEditor(const Handler& onChange, QWidget* extra = nullptr);
 
     void write(const FinetuneSpec& spec);
     /// Throws UsageError.
     [[nodiscard]] FinetuneSpec spec() const;
+    /// Marks the fields that differ from `before`, and brings them into view.
+    void markChanges(const std::optional<FinetuneSpec>& before);
 
 private:
     SpecForm* main_ = nullptr;
     SpecForm* more_ = nullptr;
+    QScrollArea* moreArea_ = nullptr;
     QCheckBox* showMore_ = nullptr;
 };
+
+/// "Checkpointing: on to off".
+QString describeChanges(const FinetuneSpec& before, const FinetuneSpec& after);
 
 /// A row that lines up with a SpecForm's.
 QLayout* labelled(const QString& label, QWidget* field);

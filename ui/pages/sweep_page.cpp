@@ -71,6 +71,13 @@ BarData sweepBars(const SweepResults& results) {
     return bars;
 }
 
+/// The repeat nearest the variant's mean.
+const std::string& typicalRun(const SweepRow& row) {
+    const auto nearest =
+        std::ranges::min_element(row.rates, {}, [&row](double rate) { return std::abs(rate - *row.rate); });
+    return row.runs.at(static_cast<std::size_t>(nearest - row.rates.begin()));
+}
+
 } // namespace
 
 SweepPage::SweepPage(JobQueue& jobs, Library library)
@@ -106,7 +113,7 @@ SweepPage::SweepPage(JobQueue& jobs, Library library)
         columnOf({summary_, chart_, table_,
                   rowOf({Stretch{}, makeButton("Compare these runs", [this] { compareRuns(); })})}));
     resultCard_->hide();
-    stackCards(this, resultCard_, question);
+    stackCards(this, {resultCard_, question});
     check();
 }
 
@@ -178,13 +185,15 @@ void SweepPage::changeEvent(QEvent* event) {
 void SweepPage::compareRuns() {
     Paths paths;
     for (const SweepRow& row : results_->rows) {
-        if (const auto path =
-                row.runs.empty() || !row.rate ? std::nullopt : library_.find(row.runs.front())) {
+        if (const auto path = row.rate ? library_.find(typicalRun(row)) : std::nullopt) {
             paths.insert(row.isBaseline ? paths.begin() : paths.end(), *path);
         }
     }
     paths.resize(std::min(paths.size(), Workspace::maxRuns));
-    onCompare(paths);
+    onCompare(paths, shown_.repeats == 1
+                         ? QString()
+                         : "Over all repeats: " + qt(results_->summary) +
+                               " Below is each variant's most typical repeat alone, so ratios can differ.");
 }
 
 } // namespace stepscope::ui

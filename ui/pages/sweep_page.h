@@ -16,8 +16,8 @@ class SweepPage : public QWidget {
 public:
     SweepPage(JobQueue& jobs, Library library);
 
-    /// Receives a run of each variant, the baseline's first.
-    std::function<void(const Paths&)> onCompare;
+    /// Receives a run of each variant, the baseline's first, and how their figures relate to the sweep's.
+    std::function<void(const Paths&, const QString& remark)> onCompare;
 
 protected:
     void changeEvent(QEvent* event) override;

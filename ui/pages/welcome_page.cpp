@@ -57,7 +57,9 @@ QString shortcutsText() {
                                        {"F", "Fit the timeline to what is picked"},
                                        {"Comma, full stop", "Pick the previous or next interval"},
                                        {"Space", "Tick the current run"},
-                                       {"Ctrl+1 to Ctrl+7", "Go to a page"},
+                                       {"Ctrl+1 to Ctrl+4", "Go to a page"},
+                                       {"Alt+Left", "Go back"},
+                                       {"Ctrl+F", "Search the page; again, search the runs"},
                                        {"Ctrl+C", "Copy a table's rows"}}) {
         text += QString("<tr><td style='white-space:pre'><b>%1</b> &nbsp;</td><td "
                         "style='white-space:pre'>%2</td></tr>")

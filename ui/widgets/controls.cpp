@@ -144,10 +144,9 @@ QFrame* makeFormCard(QLayout* layout) {
     return makeFrame(layout, "card", {20, 16, 20, 16});
 }
 
-void stackCards(QWidget* page, QFrame* upper, QFrame* lower, int maxWidth) {
-    upper->setMaximumWidth(maxWidth);
-    lower->setMaximumWidth(maxWidth);
-    page->setLayout(columnOf({makeScrolling(columnOf({upper, lower, Stretch{}}, 10))}));
+void stackCards(QWidget* page, std::vector<LayoutItem> cards) {
+    cards.emplace_back(Stretch{});
+    page->setLayout(columnOf({makeScrolling(columnOf(cards, 10))}));
 }
 
 QIcon dotIcon(const QColor& colour) {

@@ -46,8 +46,8 @@ QFrame* makeFrame(QLayout* layout, const char* role = "card", QMargins margins =
 QScrollArea* makeScrolling(QLayout* layout);
 /// A card with the wider margins of a form.
 QFrame* makeFormCard(QLayout* layout);
-/// Makes two cards, in a scrolling column, all that `page` shows.
-void stackCards(QWidget* page, QFrame* upper, QFrame* lower, int maxWidth = QWIDGETSIZE_MAX);
+/// Makes the cards, in a scrolling column, all that `page` shows.
+void stackCards(QWidget* page, std::vector<LayoutItem> cards);
 
 QIcon dotIcon(const QColor& colour);
 
