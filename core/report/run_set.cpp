@@ -60,8 +60,9 @@ RunSet RunSet::of(std::vector<Analysis> analyses) {
 }
 
 RunSet RunSet::of(Analysis analysis) {
-    return RunSet(
-        std::vector<ShownRun>{{std::make_shared<LoadedRun>(LoadedRun{.analysis = std::move(analysis)})}});
+    std::vector<Analysis> alone;
+    alone.push_back(std::move(analysis));
+    return of(std::move(alone));
 }
 
 Analyses RunSet::analyses() const {
