@@ -72,9 +72,10 @@ Description: profiler for PyTorch training throughput
  why two runs differ. The first built-in fine-tune installs PyTorch in the
  user's cache folder.
 CONTROL
-    # Python leaves bytecode there when root records a script.
+    # Users cannot write bytecode there.
+    printf '#!/bin/sh\npython3 -m compileall -q /usr/lib/stepscope/python\n' >"$tree/DEBIAN/postinst"
     printf '#!/bin/sh\nfind /usr/lib/stepscope -name __pycache__ -prune -exec rm -r {} +\n' >"$tree/DEBIAN/prerm"
-    chmod 755 "$tree/DEBIAN/prerm"
+    chmod 755 "$tree"/DEBIAN/{postinst,prerm}
     dpkg-deb --root-owner-group --build "$tree" "$output" >/dev/null
 }
 
@@ -84,6 +85,8 @@ make_archive() {
     stage "$work/$name" headless worker
     add_worker_notice "$work/$name"
     bundle_libraries "$work/$name"
+    # By hash, because a copy of the folder may not keep its files' times.
+    "$python" -I -m compileall -q --invalidation-mode checked-hash -s "$work" "$work/$name/lib/stepscope/python"
     tar -C "$work" --owner=0 --group=0 -czf "$output/$name.tar.gz" "$name"
 }
 
