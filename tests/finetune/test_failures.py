@@ -87,3 +87,10 @@ def test_a_run_cut_short_keeps_its_steps(stepscope: Any, tmp_path: Path, victim:
     assert shown["status"] == status
     assert shown["steps"]["count"] > 3
     assert not list(tmp_path.glob(".*"))
+
+
+def test_the_python_engines_know_one_dnns_way_to_run_out_of_memory() -> None:
+    from stepscope.engines.__main__ import describe_failure
+
+    assert describe_failure(RuntimeError("could not create a primitive\nframe #0")).startswith("Out of memory")
+    assert "failed with" in describe_failure(RuntimeError("could not create a primitive descriptor for a matmul"))

@@ -32,7 +32,12 @@ def train(job: Job) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    return not isinstance(error, PrepareError) and any(sign in repr(error) for sign in OUT_OF_MEMORY_SIGNS)
+    # When oneDNN gets no memory for a kernel, its message does not mention memory. One that goes on with
+    # "descriptor" is about an operation that it lacks.
+    is_one_dnn = first_line(error) == "could not create a primitive"
+    return not isinstance(error, PrepareError) and (
+        is_one_dnn or any(sign in repr(error) for sign in OUT_OF_MEMORY_SIGNS)
+    )
 
 
 def describe_failure(error: Exception) -> str:
