@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from stepscope.prepare.job import PrepareError
 from stepscope.prepare.samples import Samples, take_samples
-from stepscope.prepare.tables import read_table
+from stepscope.prepare.sources import read_table
 
 TEXTS = ["Caf\u00e9, tr\u00e8s bon; \u20ac5", 'He said "no"', "Two\nlines", "=1+1", "Plain words here", "Good"]
 LABELS = [1, 0, 0, 1, 1, 0]
@@ -174,9 +174,9 @@ def test_a_large_sorted_file_is_sampled_throughout(tmp_path: Path) -> None:
         ("numbers.csv", "a,b\n1,2\n3,4\n", "no column holds text"),
         ("cut.jsonl", '{"text": "a", "label": 1}\n{"text": "b\n', "line 2: this is not valid JSON"),
         ("values.jsonl", "1\n2\n", "record 1 is not an object"),
-        ("mixed.csv", "text,label\n\u00e9,1\n".encode() + b"\xe9,0\n", "damaged or in another encoding.*--encoding"),
+        ("mixed.csv", "text,label\n\u00e9,1\n".encode() + b"\xe9,0\n", "encoding is not certain.*--encoding"),
         ("book.xlsx", b"PK\x03\x04rest", "Save the data as CSV"),
-        ("noise.csv", bytes(range(256)), "damaged or in another encoding.*--encoding"),
+        ("noise.csv", bytes(range(256)), "encoding is not certain.*--encoding"),
         ("cut.parquet", b"PAR1rest", "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

@@ -10,8 +10,9 @@ namespace {
 
 bool isTokenizerFile(const std::filesystem::path& path) {
     const std::string name = path.filename();
-    return name.starts_with("tokenizer") || name.starts_with("vocab.") || name == "merges.txt" ||
-           name == "special_tokens_map.json" || name == "added_tokens.json" || path.extension() == ".model";
+    return name.starts_with("tokenizer") || name.starts_with("vocab.") ||
+           name.starts_with("chat_template.") || name == "merges.txt" || name == "special_tokens_map.json" ||
+           name == "added_tokens.json" || path.extension() == ".model";
 }
 
 std::string tunedConfig(const PreparedJob& job) {

@@ -106,7 +106,7 @@ def _masked_data(data: object, is_secret: bool) -> object:
         # As in {"name": "HF_TOKEN", "value": "..."}.
         names = {"value": str(data.get("name", data.get("key", "value")))}
         return {
-            mask_text(key): _masked_data(item, is_secret or _is_secret(names.get(key, key), json.dumps(item)))
+            mask_text(key): _masked_data(item, is_secret or _is_secret(names.get(key, str(key)), json.dumps(item)))
             for key, item in data.items()
         }
     if isinstance(data, list):

@@ -8,7 +8,8 @@ from collections import Counter
 from contextlib import suppress
 from itertools import islice
 
-from .columns import CLASS_NAMES, TARGET_NAMES, TEXT_NAMES, name_key
+from .columns import KNOWN_NAMES
+from .table import name_key
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 200
@@ -26,8 +27,15 @@ def sample(text: str, delimiter: str) -> list[list[str]]:
 
 def named_header(rows: list[list[str]], chosen: list[str]) -> int | None:
     """The early row that has the most well-known column names. A title has no second cell."""
-    names = {name_key(name) for name in [*TEXT_NAMES, *CLASS_NAMES, *TARGET_NAMES, *chosen] if name}
-    scores = [len(names & set(map(name_key, row))) if sum(map(bool, row)) > 1 else 0 for row in rows[:MAX_PREAMBLE]]
+    names = {name_key(name) for name in [*KNOWN_NAMES, *chosen] if name}
+
+    def score(row: list[str]) -> int:
+        known = [cell if name_key(cell) in names else "" for cell in row]
+        # A class may be called "question" or "review".
+        is_class = looks_like_data(known, [other for other in rows[:SAMPLE_ROWS] if other != row])
+        return len(set(known) - {""}) if sum(map(bool, row)) > 1 and not is_class else 0
+
+    scores = list(map(score, rows[:MAX_PREAMBLE]))
     return scores.index(max(scores)) if any(scores) else None
 
 
@@ -50,6 +58,19 @@ def delimiter_of(text: str, chosen: list[str]) -> str | None:
     best = max(fits, key=lambda delimiter: fits[delimiter])
     named, share = fits[best]
     return best if named or share >= 0.6 else None
+
+
+def is_laid_out_in_columns(text: str, delimiter: str) -> bool:
+    """For a file whose name does not say so. Prose has commas too, but a space after each."""
+    rows = sample(text, delimiter)
+    if delimiter == "\t":
+        return sum(sum(map(bool, row)) > 1 for row in rows) > len(rows) / 2
+    header = named_header(rows, [])
+    if header is None:
+        return False
+    only_names = all(name_key(cell) in KNOWN_NAMES for cell in rows[header])
+    is_even = sum(len(row) == len(rows[header]) for row in rows[header:]) >= 0.9 * len(rows[header:])
+    return is_even and ((only_names and header == 0) or delimiter.join(rows[header]) in text[:1_000_000])
 
 
 def looks_like_data(row: list[str], below: list[list[str]]) -> bool:

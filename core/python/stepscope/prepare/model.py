@@ -9,7 +9,7 @@ from .job import Job, PrepareError, cache_entry, first_line
 
 SAFETENSORS = ["model.safetensors", "model.safetensors.index.json", "model-*.safetensors"]
 PICKLES = ["pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*.bin"]
-TOKENIZER_FILES = ["token*.json", "*_tokens*.json", "vocab.*", "merges.txt", "*.model"]
+TOKENIZER_FILES = ["token*.json", "*_tokens*.json", "vocab.*", "merges.txt", "*.model", "chat_template.*"]
 
 
 def fetch(job: Job, patterns: list[str]) -> list[Path]:

@@ -5,22 +5,43 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from .conversations import Conversation
 from .job import Job, PrepareError, cache_entry, first_line
 from .model import TOKENIZER_FILES, fetch
 from .samples import Samples, take_samples
-from .tables import read_table
+from .sources import read_table
+from .table import Cell, cell_text
 
 MIN_ROWS_KEPT = 50_000
 
-Encoder = Callable[[list[str], int], list[list[int]]]
+NO_TEMPLATE_NOTE = 'The tokenizer has no chat template, so each message became a line "role: content".'
+
+Encoder = Callable[[Sequence[Cell], int], list[list[int]]]
 
 
-def pretrained_encoder(job: Job) -> Encoder:
+def has_chats(samples: Samples) -> bool:
+    return any(isinstance(text, list) for text in samples.texts)
+
+
+def templated(job: Job, tokenizer: Any, conversation: Conversation) -> str:
+    try:
+        return str(tokenizer.apply_chat_template(conversation, tokenize=False))
+    except Exception as error:
+        roles = ", ".join(message["role"] for message in conversation[:8])
+        raise PrepareError(
+            f"{job['spec']['data']}: the model's chat template refuses a conversation with the roles {roles} "
+            f"({first_line(error)})."
+        ) from error
+
+
+def pretrained_encoder(job: Job, samples: Samples) -> Encoder:
     from transformers import AutoTokenizer
 
     try:
@@ -30,8 +51,18 @@ def pretrained_encoder(job: Job) -> Encoder:
             f"--model {job['spec']['model']}: its tokenizer does not load ({first_line(error)})."
         ) from error
 
-    def encode(texts: list[str], length: int) -> list[list[int]]:
-        rows: list[list[int]] = tokenizer(texts, truncation=True, max_length=length)["input_ids"]
+    if has_chats(samples):
+        used = "The tokenizer's chat template laid out the conversations."
+        samples.notes.append(used if tokenizer.chat_template else NO_TEMPLATE_NOTE)
+
+    def encode(texts: Sequence[Cell], length: int) -> list[list[int]]:
+        rows: list[list[int]]
+        if tokenizer.chat_template and any(isinstance(text, list) for text in texts):
+            chats = [templated(job, tokenizer, text) if isinstance(text, list) else text for text in texts]
+            # The template has put in all special tokens.
+            rows = tokenizer(chats, truncation=True, max_length=length, add_special_tokens=False)["input_ids"]
+            return rows
+        rows = tokenizer(list(map(cell_text, texts)), truncation=True, max_length=length)["input_ids"]
         end = tokenizer.eos_token_id
         if job["task"] == "causal" and end is not None:
             rows = [row if row[-1:] == [end] else [*row, end][:length] for row in rows]
@@ -51,16 +82,18 @@ def fitted_encoder(job: Job, samples: Samples, folder: Path) -> Encoder:
     trainer = trainers.BpeTrainer(
         vocab_size=size, limit_alphabet=max(size - len(special), 0), special_tokens=special, show_progress=False
     )
-    tokenizer.train_from_iterator(samples.texts + samples.targets, trainer)
+    tokenizer.train_from_iterator([*map(cell_text, samples.texts), *samples.targets], trainer)
     tokenizer.post_processor = processors.TemplateProcessing(
         "[START] $A [END]", special_tokens=[(token, special.index(token)) for token in special[2:]]
     )
     tokenizer.save(str(folder / "tokenizer.json"))
     samples.notes.append("The model has no tokenizer, so one was fitted to the data.")
+    if has_chats(samples):
+        samples.notes.append(NO_TEMPLATE_NOTE)
 
-    def encode(texts: list[str], length: int) -> list[list[int]]:
+    def encode(texts: Sequence[Cell], length: int) -> list[list[int]]:
         tokenizer.enable_truncation(length)
-        return [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+        return [encoding.ids for encoding in tokenizer.encode_batch(list(map(cell_text, texts)))]
 
     return encode
 
@@ -71,10 +104,11 @@ def write_examples(job: Job, samples: Samples, encode: Encoder, path: Path) -> N
 
     spec = job["spec"]
     tensors = {"labels": numpy.array(samples.labels, numpy.int64)}
-    for name, texts, length in [
+    sides: list[tuple[str, Sequence[Cell], int]] = [
         ("inputs", samples.texts, spec["seq-len"]),
         ("targets", samples.targets, spec["target-len"] or spec["seq-len"]),
-    ]:
+    ]
+    for name, texts, length in sides:
         rows = [
             row[:length] for start in range(0, len(texts), 1000) for row in encode(texts[start : start + 1000], length)
         ]
@@ -105,7 +139,7 @@ def prepare_examples(job: Job) -> None:
         "tokens",
         [
             *sorted(Path(__file__).parent.glob("*.py")),
-            *map(version, ["tokenizers", "transformers"]),
+            *map(version, ["tokenizers", "transformers", "datasets"]),
             *([source.suffixes, source] if source.is_file() else [spec["data"]]),
             *sorted(path for path in Path(spec["data"].partition(":")[0]).rglob("*") if path.is_file()),
             *tokenizer_files,
@@ -119,6 +153,8 @@ def prepare_examples(job: Job) -> None:
         samples = take_samples(table, job["task"], choices[0], choices[1], known_classes(job), limit)
         fill_entry(job, samples, entry, has_tokenizer=bool(tokenizer_files))
     job.update(json.loads((entry / "about.json").read_text()), examples=str(entry / "examples.safetensors"))
+    # The summary repeats it, but a wrong choice should show before hours of training.
+    print(job["notes"][0], file=sys.stderr)
 
 
 def fill_entry(job: Job, samples: Samples, entry: Path, has_tokenizer: bool) -> None:
@@ -126,9 +162,11 @@ def fill_entry(job: Job, samples: Samples, entry: Path, has_tokenizer: bool) -> 
     partial = entry.with_suffix(f".{os.getpid()}")
     partial.mkdir(parents=True, exist_ok=True)
     try:
-        encode = pretrained_encoder(job) if has_tokenizer else fitted_encoder(job, samples, partial)
+        encode = pretrained_encoder(job, samples) if has_tokenizer else fitted_encoder(job, samples, partial)
         write_examples(job, samples, encode, partial / "examples.safetensors")
-        (partial / "about.json").write_text(json.dumps({"labels": samples.class_names, "notes": samples.notes}))
+        (partial / "about.json").write_text(
+            json.dumps({"labels": samples.class_names, "notes": [samples.origin, *samples.notes]})
+        )
         if not entry.exists():
             partial.rename(entry)
     finally:
