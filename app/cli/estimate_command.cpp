@@ -69,7 +69,8 @@ int runEstimate(const EstimateOptions& options) {
     if (options.spec.wantsLargestBatch()) {
         throw UsageError("--batch max needs trial runs; use it with finetune or sweep.");
     }
-    const ExpectedSpeed speed = estimateSpeed(spec, options.gpu);
+    const bool hasLength = options.spec.given("--steps") || spec.steps != FinetuneSpec().steps;
+    const ExpectedSpeed speed = estimateSpeed(spec, options.gpu, hasLength);
     mentionUncountedFlags(options, spec);
     if (options.json) {
         printJson(estimateJson(speed));

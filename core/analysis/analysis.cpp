@@ -1,6 +1,7 @@
 #include "core/analysis/analysis.h"
 
 #include "core/analysis/findings/diagnose.h"
+#include "core/analysis/run_verdict.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 
@@ -11,94 +12,20 @@
 namespace stepscope {
 namespace {
 
-std::string_view whileIdle(IdleCause cause) {
-    constexpr std::array<std::string_view, 9> phrases{
-        "waiting for data",     "during copies",        "after syncs",
-        "waiting for launches", "during communication", "during evaluation",
-        "during saves",         "during compiling",     "during other host work"};
-    return phrases.at(static_cast<std::size_t>(cause));
-}
-
-/// By cause: from the kernels where there are some, else from the dips in the samples.
-IdleSeconds idleByCause(const Analysis& analysis) {
-    if (analysis.summary.gpu && analysis.summary.gpu->idlePerStep) {
-        return *analysis.summary.gpu->idlePerStep;
+/// Puts the precision finding's prediction beside the table's ideal for the same change.
+void predictAlternatives(Analysis& analysis) {
+    const Finding* finding = findingWithId(analysis, "slow_precision");
+    if (finding == nullptr || !analysis.expected.speed) {
+        return;
     }
-    IdleSeconds idle;
-    for (const GpuGap& gap : analysis.run.gpuGaps) {
-        idle[gap.cause] += analysis.run.steps.empty() ? 0 : toSeconds(gap.duration);
-    }
-    return idle;
-}
-
-/// Empty where the GPU is busy enough that its dips do not matter.
-std::string describeIdleGpu(const Analysis& analysis) {
-    const Summary& summary = analysis.summary;
-    const double busy = summary.gpu ? summary.gpu->busyShare : summary.sampledGpuShare.value_or(1);
-    const IdleSeconds idle = idleByCause(analysis);
-    if (busy > 0.85 || idle.sum() <= 0) {
-        return "";
-    }
-    auto causes = allOf<IdleCause>();
-    std::ranges::stable_sort(causes, std::greater<>(), [&](IdleCause cause) { return idle[cause]; });
-    std::vector<std::string> parts;
-    for (const IdleCause cause : std::span(causes).first(2)) {
-        if (idle[cause] >= 0.15 * idle.sum()) {
-            parts.push_back(fmt::format("{:.0f}% {}", 100 * idle[cause] / idle.sum(), whileIdle(cause)));
+    const double mean = analysis.summary.steps.mean.value_or(0);
+    for (SpeedAlternative& other : analysis.expected.speed->alternatives) {
+        if (other.device == analysis.expected.speed->device &&
+            std::ranges::count(finding->fix.changes, Change{SettingKey::Precision, other.precision}) > 0) {
+            other.predicted = Range{std::max(0.0, mean - finding->savingPerStep.high),
+                                    std::max(0.0, mean - finding->savingPerStep.low)};
         }
     }
-    const bool several = std::ranges::count_if(summary.devices, &DeviceFigures::used) > 1;
-    return parts.empty() ? ""
-                         : fmt::format("The {} busy {} of the time; {} idle time is {}.",
-                                       several ? "GPUs are" : "GPU is", formatPercent(busy),
-                                       several ? "their" : "its", listed(parts));
-}
-
-std::string describeUntimedRun(const Analysis& analysis) {
-    const Summary& summary = analysis.summary;
-    if (summary.gpu) {
-        return fmt::format("No steps were found. The {} busy for {} of {}.",
-                           analysis.run.deviceKind() == DeviceKind::Xla ? "TPU was" : "GPU was",
-                           formatPercent(summary.gpu->busyShare), formatDuration(summary.gpu->span));
-    }
-    if (summary.sawtooth && analysis.run.info.kind == RunKind::Import) {
-        return describeSawtooth(*summary.sawtooth);
-    }
-    if (analysis.run.info.status == RunStatus::Running) {
-        return "No step has ended yet.";
-    }
-    return summary.steps.count > 0
-               ? fmt::format("The log covers {} but not their time, so the speed is unknown.",
-                             formatCount(summary.steps.count, "step"))
-               : "No steps were recorded, so the speed is unknown.";
-}
-
-std::string verdictOf(const Analysis& analysis) {
-    const bool warns = !analysis.findings.empty() && analysis.findings.front().severity != Severity::Hint;
-    std::vector<std::string> sentences;
-    if (!analysis.summary.steps.mean) {
-        sentences = {describeUntimedRun(analysis), warns ? analysis.findings.front().summary : ""};
-    } else if (warns) {
-        const Finding& first = analysis.findings.front();
-        const std::string saving = describeSaving(first);
-        // Near the hardware's limit, the reader should know that nothing else is wrong.
-        const bool atLimit = first.id == "slow_precision" && analysis.expected.speed &&
-                             analysis.expected.speed->flopsUtilisation >= 0.6;
-        sentences = {first.summary,
-                     atLimit ? analysis.expected.speed->verdict
-                             : (saving.empty() ? "" : "Fixing that would save " + saving + "."),
-                     describeIdleGpu(analysis)};
-    } else if (analysis.run.steps.empty()) {
-        sentences = {fmt::format("A step took {}. The log does not show where that time went.",
-                                 formatDuration(*analysis.summary.steps.mean))};
-    } else {
-        sentences = {fmt::format("A step takes {}, and nothing that was measured holds it back much.",
-                                 formatDuration(*analysis.summary.steps.mean)),
-                     analysis.expected.speed ? analysis.expected.speed->verdict : "",
-                     describeIdleGpu(analysis)};
-    }
-    std::erase(sentences, "");
-    return joined(sentences, " ");
 }
 
 } // namespace
@@ -133,12 +60,31 @@ std::string describeSawtooth(const Sawtooth& sawtooth) {
                            : "");
 }
 
+const Finding* findingWithId(const Analysis& analysis, std::string_view id) {
+    const auto found = std::ranges::find(analysis.findings, id, &Finding::id);
+    return found != analysis.findings.end() ? &*found : nullptr;
+}
+
+std::string inRun(const Analysis& analysis, std::string sentence) {
+    const bool startsWithAcronym = sentence.size() > 1 && sentence[1] >= 'A' && sentence[1] <= 'Z';
+    if (!startsWithAcronym) {
+        sentence.replace(0, 1, lowercase(sentence.substr(0, 1)));
+    }
+    return "In " + analysis.run.info.name + ", " + sentence;
+}
+
+std::string sentences(std::vector<std::string> parts) {
+    std::erase(parts, "");
+    return joined(parts, " ");
+}
+
 Analysis analyse(Run run) {
     Analysis analysis{.run = std::move(run)};
     analysis.summary = summarise(analysis.run);
     analysis.expected = judgeSpeed(analysis.run, analysis.summary);
     findings::diagnose(analysis);
-    analysis.verdict = verdictOf(analysis);
+    predictAlternatives(analysis);
+    addVerdict(analysis);
     return analysis;
 }
 

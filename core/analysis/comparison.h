@@ -22,6 +22,17 @@ inline constexpr std::array<EnumName, 3> enumNames<Verdict>{{
     {"no_clear_difference", "No clear difference"},
 }};
 
+/// Why the gap between two runs says nothing about their settings.
+enum class Obstacle { RunFailed, NoStepTimes, WorkDiffers, BusyMachine };
+
+template <>
+inline constexpr std::array<EnumName, 4> enumNames<Obstacle>{{
+    {"run_failed", "a run failed"},
+    {"no_step_times", "no step times"},
+    {"work_differs", "different work"},
+    {"busy_machine", "busy machine"},
+}};
+
 /// A part of the gap, and what accounts for it.
 struct GapPart {
     std::string setting; ///< Empty where a phase, and no setting, accounts for it.
@@ -37,7 +48,11 @@ struct Comparison {
     std::optional<double> speedup;  ///< Empty where either run has no steps.
     std::optional<Range> speedupCi; ///< 95%.
     Verdict verdict = Verdict::NoClearDifference;
+    std::optional<Obstacle> obstacle; ///< With one, the headline gives it, and there are no parts.
     std::vector<std::string> settingsChanged;
+    /// Seen in one run, and beyond what the other's source shows. Their deltas mean nothing.
+    std::vector<Phase> unmatchedPhases;
+    std::vector<Phase> changedPhases; ///< Those that clearly changed where the total did not, largest first.
     std::optional<PhaseSeconds> phaseDelta;
     std::optional<PhaseSeconds> exposedPhaseDelta;
     std::optional<EnumArray<KernelCategory, double>> categoryDelta;
@@ -47,12 +62,24 @@ struct Comparison {
     std::string headline;    ///< "workers-4 is 1.25x faster than workers-0."
     std::string explanation; ///< Why.
 
+    [[nodiscard]] bool comparable() const { return !obstacle; }
     [[nodiscard]] std::string summary() const {
         return explanation.empty() ? headline : headline + " " + explanation;
     }
 };
 
 Comparison compare(const Analysis& baseline, const Analysis& run);
+
+/// The verdict is "no clear difference" unless the interval excludes 1.
+Verdict verdictOfInterval(Range speedup);
+
+/// The one form of a ratio of speeds: "1.25x faster" or "1.56x slower", never "0.64x".
+std::string formatSpeedup(double speedup);
+/// "1.10x to 1.41x faster", or "1.05x slower to 1.20x faster".
+std::string formatSpeedup(Range interval);
+
+/// For a badge or a bar: "1.25x faster", "no clear difference" or "not comparable: different work".
+std::string shortVerdict(const Comparison& comparison);
 
 /// One kernel across runs, matched by name.
 struct KernelMatch {

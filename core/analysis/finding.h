@@ -33,9 +33,13 @@ struct Finding {
     Range savingPerStep;
     std::optional<Range> savingHours; ///< Over the whole planned run.
     std::string explainedBy;          ///< The id of the cause that made this symptom a hint.
+    std::vector<int> ranks;           ///< Those that have the cause; empty where all do.
     Focus focus;
     std::string fixText; ///< The fix, in the words of the run's framework.
 };
+
+/// What a heading above a run's findings may say of their order.
+inline constexpr std::string_view findingOrder = "warnings before hints, each by saving";
 
 /// A rule that could not judge, because its signal was not measured.
 struct Abstention {

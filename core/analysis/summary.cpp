@@ -74,6 +74,18 @@ std::optional<double> perStepOverRanks(const Run& run, const std::vector<StepLis
     return means.empty() ? std::nullopt : std::optional(meanOf(means) * ranks);
 }
 
+/// A trace counts no samples, but its shapes can show the batch. A log's batch says too little, since its
+/// accumulation and devices are unknown.
+std::optional<double> samplesFromBatch(const Run& run, const Summary& summary) {
+    const auto batch = run.observedNumber(SettingKey::BatchSize);
+    const auto times = [&](SettingKey key) { return run.observedNumber(key).value_or(1); };
+    const bool hasPasses = summary.phases && (*summary.phases)[Phase::Forward] > 0;
+    return batch > 0 && hasPasses
+               ? std::optional(*batch * times(SettingKey::GradAccum) * times(SettingKey::DevicesUsed) *
+                               std::max<double>(times(SettingKey::WorldSize), run.info.ranks))
+               : std::nullopt;
+}
+
 void addThroughput(Summary& summary, const Run& run, const std::vector<StepList>& headlines) {
     summary.samplesPerStep = perStepOverRanks(run, headlines, &Step::samples);
     summary.tokensPerStep = perStepOverRanks(run, headlines, &Step::tokens);
@@ -81,6 +93,10 @@ void addThroughput(Summary& summary, const Run& run, const std::vector<StepList>
     const double mean = summary.steps.mean.value_or(0);
     if (const auto reported = run.factNumber(FactKey::ReportedSamplesPerSecond); reported && mean > 0) {
         summary.samplesPerStep = *reported * mean;
+    }
+    if (!summary.samplesPerStep) {
+        summary.samplesPerStep = samplesFromBatch(run, summary);
+        summary.samplesAreDerived = summary.samplesPerStep.has_value();
     }
     if (summary.samplesPerStep && mean > 0) {
         summary.samplesPerSecond = *summary.samplesPerStep / mean;
@@ -191,9 +207,33 @@ std::vector<RankFigures> rankFigures(const Run& run, const std::vector<StepList>
             summary.onDeviceClock ? meanExposedPhases(headline).value_or(phases) : phases;
         const StepList captured = capturedSteps(stepsOfRank(run, rank));
         ranks.push_back({rank, phases.sum(), phases, exposed, meanGpuSeconds(captured, &StepGpu::busy),
-                         meanGpuSeconds(captured, &StepGpu::exposedCommunication)});
+                         meanGpuSeconds(captured, &StepGpu::exposedCommunication),
+                         meanIdleTimes(captured).value_or(IdleSeconds())});
     }
     return ranks;
+}
+
+/// The recorder watches for every phase. Another tool's file shows only those that something marked.
+std::vector<Phase> unmeasuredPhases(const Run& run) {
+    std::vector<Phase> unseen;
+    for (const Phase phase : allOf<Phase>()) {
+        const auto hasIt = [phase](const Step& step) { return step.host[phase] > 0; };
+        if (run.info.kind == RunKind::Import && phase != Phase::Other &&
+            std::ranges::none_of(run.steps, hasIt)) {
+            unseen.push_back(phase);
+        }
+    }
+    return unseen;
+}
+
+std::optional<std::int64_t> sampledPeakMemory(const Run& run) {
+    std::optional<std::int64_t> peak;
+    for (const GpuSample& sample : run.gpuSamples) {
+        if (sample.memoryBytes > peak && isTrainingGpu(run, sample.device)) {
+            peak = sample.memoryBytes;
+        }
+    }
+    return peak;
 }
 
 } // namespace
@@ -219,11 +259,32 @@ Summary summarise(const Run& run) {
     for (const Step& step : run.steps) {
         summary.peakMemoryBytes = std::max(summary.peakMemoryBytes, step.memoryBytes);
     }
+    summary.sampledPeakMemoryBytes = sampledPeakMemory(run);
+    summary.unmeasuredPhases = unmeasuredPhases(run);
     addThroughput(summary, run, headlines);
     addKernels(summary, run);
     summary.gpu = gpuFigures(run, summary.kernels);
     summary.ranks = rankFigures(run, headlines, summary);
     addSampledLoad(summary, run);
+    return summary;
+}
+
+Summary seenFromRank(Summary summary, const Run& run, int rank) {
+    const std::span<const Step> steps = stepsOfRank(run, rank);
+    const StepList captured = capturedSteps(steps);
+    if (summary.gpu) {
+        const auto idle = headlineIdleTime(run, steps);
+        summary.gpu->busyPerStep = meanGpuSeconds(captured, &StepGpu::busy);
+        summary.gpu->idlePerStep = idle ? idle : meanIdleTimes(captured);
+    }
+    const auto ofHeadline = meanDevicePhases(headlineSteps(steps));
+    summary.devicePhases = ofHeadline ? ofHeadline : meanDevicePhases(captured);
+    // Ranks that wait in a collective look busy to NVML, so the mean would hide the one that idles.
+    for (const DeviceFigures& device : summary.devices) {
+        if (device.used && device.sampledShare) {
+            summary.sampledGpuShare = std::min(summary.sampledGpuShare, device.sampledShare);
+        }
+    }
     return summary;
 }
 

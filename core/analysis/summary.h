@@ -48,6 +48,7 @@ struct RankFigures {
     PhaseSeconds exposedPhases;
     std::optional<double> gpuBusy;
     std::optional<double> exposedCommunication;
+    IdleSeconds capturedIdle; ///< Zero without kernels.
 };
 
 struct DeviceFigures {
@@ -78,16 +79,21 @@ struct Summary {
     std::optional<double> paddedTokensPerStep;
     std::optional<double> samplesPerSecond;
     std::optional<double> tokensPerSecond;
-    std::optional<double> startup; ///< Until the first step began.
+    bool samplesAreDerived = false; ///< From the batch size, since no step counted its samples.
+    std::optional<double> startup;  ///< Until the first step began.
     std::optional<PhaseSeconds> phases;
     std::optional<PhaseSeconds> devicePhases;
     /// What each phase adds to the step. The same as `phases` unless the steps are on the device's clock.
     std::optional<PhaseSeconds> exposedPhases;
+    /// Phases of which an imported file shows no sign. Any time that they took lies in other phases.
+    std::vector<Phase> unmeasuredPhases;
     bool onDeviceClock = false;
     std::optional<GpuFigures> gpu;
     std::optional<double> sampledGpuShare; ///< NVML's utilisation during steps, from 0 to 1.
     std::optional<double> cpuShare;        ///< Of the usable cores, during steps.
     std::optional<std::int64_t> peakMemoryBytes;
+    /// The fullest training GPU's highest sample, whichever processes held that memory.
+    std::optional<std::int64_t> sampledPeakMemoryBytes;
     bool kernelsAreOperators = false;
     int capturedSteps = 0;          ///< Steps with kernels; 0 where "per step" means the whole window.
     std::vector<KernelRow> kernels; ///< Longest first, copies included.
@@ -95,8 +101,15 @@ struct Summary {
     std::vector<RankFigures> ranks;
     std::vector<DeviceFigures> devices; ///< Accelerators only.
     std::optional<Sawtooth> sawtooth;
+
+    [[nodiscard]] bool measures(Phase phase) const {
+        return phases && std::ranges::count(unmeasuredPhases, phase) == 0;
+    }
 };
 
 Summary summarise(const Run& run);
+
+/// The run's summary, with the figures of the GPU as one rank has them.
+Summary seenFromRank(Summary summary, const Run& run, int rank);
 
 } // namespace stepscope

@@ -103,10 +103,10 @@ DeviceRates deviceFor(const FinetuneSpec& spec, const std::string& name) {
 
 } // namespace
 
-ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const std::string& device) {
+ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const std::string& device, bool givesTotal) {
     validate(spec);
     const Architecture model = architectureFor(spec);
-    return estimateSpeed(spec, model, deviceFor(spec, device));
+    return estimateSpeed(spec, model, deviceFor(spec, device), givesTotal);
 }
 
 } // namespace stepscope

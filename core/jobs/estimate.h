@@ -5,6 +5,6 @@
 namespace stepscope {
 
 /// For `stepscope estimate`. An empty device means this machine's, measured. Throws Error.
-ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const std::string& device);
+ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const std::string& device, bool givesTotal = true);
 
 } // namespace stepscope

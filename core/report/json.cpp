@@ -34,6 +34,24 @@ Json phasesJson(std::optional<PhaseSeconds> phases) {
     return json;
 }
 
+Json phaseKeysJson(const std::vector<Phase>& phases) {
+    Json keys = Json::array();
+    for (const Phase phase : phases) {
+        keys.push_back(keyOf(phase));
+    }
+    return keys;
+}
+
+Json phaseDeltasJson(const std::optional<PhaseSeconds>& deltas, const std::vector<Phase>& unmatched) {
+    Json json = phasesJson(deltas);
+    for (const Phase phase : unmatched) {
+        if (const std::string key(keyOf(phase)); json.contains(key)) {
+            json[key] = nullptr;
+        }
+    }
+    return json;
+}
+
 Json devicesJson(const Run& run) {
     Json devices = Json::array();
     for (const Device& device : run.devices) {
@@ -123,7 +141,8 @@ Json findingJson(const Finding& finding) {
             {"changes_results", finding.fix.changesResults()},
             {"saving_s_per_step", rangeJson(finding.savingPerStep)},
             {"saving_hours", rangeJson(finding.savingHours)},
-            {"explained_by", textOrNull(finding.explainedBy)}};
+            {"explained_by", textOrNull(finding.explainedBy)},
+            {"ranks", finding.ranks}};
 }
 
 Json expectedJson(const SpeedJudgement& judgement) {
@@ -137,6 +156,7 @@ Json expectedJson(const SpeedJudgement& judgement) {
             {"floor_s", speed.floor},
             {"expected_s", rangeJson(speed.expected)},
             {"share_of_peak", orNull(speed.flopsUtilisation)},
+            {"pace", speed.pace ? Json(keyOf(*speed.pace)) : Json()},
             {"verdict", speed.verdict}};
 }
 
@@ -216,6 +236,7 @@ Json toJson(const Analysis& analysis) {
               {"kind", keyOf(run.info.kind)},
               {"source", run.info.source},
               {"verdict", analysis.verdict},
+              {"verdict_lead", keyOf(analysis.lead)},
               {"findings", arrayOf(analysis.findings, findingJson)},
               {"ranks", run.info.ranks},
               {"devices", devicesJson(run)},
@@ -224,7 +245,9 @@ Json toJson(const Analysis& analysis) {
                 {"tokens_per_s", orNull(summary.tokensPerSecond)}}},
               {"startup_s", orNull(summary.startup)},
               {"peak_memory_bytes", orNull(summary.peakMemoryBytes)},
+              {"sampled_peak_memory_bytes", orNull(summary.sampledPeakMemoryBytes)},
               {"phases_s", phasesJson(summary.phases)},
+              {"unmeasured_phases", phaseKeysJson(summary.unmeasuredPhases)},
               {"device_phases_s", phasesJson(summary.devicePhases)},
               {"exposed_phases_s", phasesJson(summary.exposedPhases)},
               {"settings", settingsJson(run)},
@@ -247,25 +270,29 @@ Json toJson(const Analysis& analysis) {
 
 Json toJson(const Comparison& comparison) {
     const auto ifTimed = [&](double seconds) { return comparison.speedup ? Json(seconds) : Json(); };
-    return {{"name", comparison.name},
-            {"summary", comparison.summary()},
-            {"verdict", keyOf(comparison.verdict)},
-            {"basis", keyOf(comparison.basis)},
-            {"speedup", orNull(comparison.speedup)},
-            {"speedup_ci95", rangeJson(comparison.speedupCi)},
-            {"settings_changed", comparison.settingsChanged},
-            {"phase_delta_s", phasesJson(comparison.phaseDelta)},
-            {"exposed_phase_delta_s", phasesJson(comparison.exposedPhaseDelta)},
-            {"category_delta_s", timesJson(comparison.categoryDelta)},
-            {"gap_s", ifTimed(comparison.gap)},
-            {"parts", arrayOf(comparison.parts,
-                              [](const GapPart& part) {
-                                  return Json{{"setting", textOrNull(part.setting)},
-                                              {"text", part.text},
-                                              {"factor", orNull(part.factor)},
-                                              {"seconds", part.seconds}};
-                              })},
-            {"unexplained_s", ifTimed(comparison.unexplained)}};
+    return {
+        {"name", comparison.name},
+        {"summary", comparison.summary()},
+        {"verdict", keyOf(comparison.verdict)},
+        {"comparable", comparison.comparable()},
+        {"not_comparable_because", comparison.obstacle ? Json(keyOf(*comparison.obstacle)) : Json()},
+        {"basis", keyOf(comparison.basis)},
+        {"speedup", orNull(comparison.speedup)},
+        {"speedup_ci95", rangeJson(comparison.speedupCi)},
+        {"settings_changed", comparison.settingsChanged},
+        {"phase_delta_s", phaseDeltasJson(comparison.phaseDelta, comparison.unmatchedPhases)},
+        {"exposed_phase_delta_s", phaseDeltasJson(comparison.exposedPhaseDelta, comparison.unmatchedPhases)},
+        {"changed_phases", phaseKeysJson(comparison.changedPhases)},
+        {"category_delta_s", timesJson(comparison.categoryDelta)},
+        {"gap_s", ifTimed(comparison.gap)},
+        {"parts", arrayOf(comparison.parts,
+                          [](const GapPart& part) {
+                              return Json{{"setting", textOrNull(part.setting)},
+                                          {"text", part.text},
+                                          {"factor", orNull(part.factor)},
+                                          {"seconds", part.seconds}};
+                          })},
+        {"unexplained_s", ifTimed(comparison.unexplained)}};
 }
 
 void printJson(const Json& json) {

@@ -15,12 +15,25 @@ std::optional<std::string> formatIfMeasured(const std::optional<Number>& value,
 
 Metric gpuBusyMetric(const Summary& summary, bool headline) {
     if (summary.gpu) {
-        return {"GPU busy", formatPercent(summary.gpu->busyShare),
-                "The share of a step in which a kernel or a copy runs. Higher is better.", "", headline};
+        return {
+            "GPU busy", formatPercent(summary.gpu->busyShare),
+            "The share of a step in which a kernel or a copy runs; in a trace, of the time from the first "
+            "kernel to the last. Higher is better.",
+            "", headline};
     }
     return {"GPU busy", formatIfMeasured(summary.sampledGpuShare, formatPercent),
             "The share of time in which a kernel ran, as NVML sampled it during steps. Higher is better.",
             "The run has neither GPU kernels nor NVML samples.", headline};
+}
+
+Metric memoryMetric(const Summary& summary) {
+    if (!summary.peakMemoryBytes && summary.sampledPeakMemoryBytes) {
+        return {"Memory", formatIfMeasured(summary.sampledPeakMemoryBytes, formatBytes),
+                "The most memory in use on one GPU, by any process, as NVML sampled it.", "", true};
+    }
+    return {"Memory", formatIfMeasured(summary.peakMemoryBytes, formatBytes),
+            "The most memory in use: the allocator's peak on a GPU, resident memory on a CPU.",
+            "The recording does not hold memory use.", true};
 }
 
 } // namespace
@@ -35,7 +48,10 @@ std::vector<Metric> metricsOf(const Analysis& analysis) {
          "Seconds per iteration (s/it): the mean wall time of one optimizer update. Lower is better.",
          noSteps, true},
         {"Samples/s", formatIfMeasured(summary.samplesPerSecond, formatNumber),
-         "Samples trained on a second, over all ranks. Higher is better.",
+         summary.samplesAreDerived ? "Samples trained on a second, over all ranks, derived from the batch "
+                                     "size. Unless accumulation "
+                                     "was observed, a step is taken to be one batch. Higher is better."
+                                   : "Samples trained on a second, over all ranks. Higher is better.",
          "The recording does not hold the batch size.", true},
         {"Tokens/s", formatIfMeasured(summary.tokensPerSecond, formatNumber),
          "Real tokens trained on a second, over all ranks; padding does not count. Higher is better.",
@@ -48,9 +64,7 @@ std::vector<Metric> metricsOf(const Analysis& analysis) {
          "Model FLOPs utilisation: the model's arithmetic a second, as a share of the device's peak at this "
          "precision. Recomputation counts, as in HFU. Higher is better.",
          analysis.expected.whyUnknown, true},
-        {"Memory", formatIfMeasured(summary.peakMemoryBytes, formatBytes),
-         "The most memory in use: the allocator's peak on a GPU, resident memory on a CPU.",
-         "The recording does not hold memory use.", true},
+        memoryMetric(summary),
         {"Median step", formatIfMeasured(summary.steps.median, formatDuration),
          "Half of the steps were shorter. It hides stalls, which the mean shows.", noSteps},
         {"95th percentile step", formatIfMeasured(summary.steps.p95, formatDuration),
@@ -83,9 +97,10 @@ std::string describeSpeed(const Summary& summary) {
     const auto rate = [](std::optional<double> value, const char* unit) {
         return value ? ", " + formatNumber(*value) + unit : "";
     };
-    return fmt::format("{} s/it{}{} ({})", formatNumber(*summary.steps.mean),
-                       rate(summary.samplesPerSecond, " samples/s"),
-                       rate(summary.tokensPerSecond, " tokens/s"), summary.steps.basis);
+    return fmt::format(
+        "{} s/it{}{} ({})", formatNumber(*summary.steps.mean),
+        rate(summary.samplesPerSecond, summary.samplesAreDerived ? " samples/s by batch size" : " samples/s"),
+        rate(summary.tokensPerSecond, " tokens/s"), summary.steps.basis);
 }
 
 } // namespace stepscope

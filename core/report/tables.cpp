@@ -102,6 +102,21 @@ TextTable phaseViews(const Summary& summary) {
     return table;
 }
 
+bool isMeasuredIn(const Summary& summary, Phase phase) {
+    return summary.measures(phase);
+}
+
+/// A cause that is a phase is known only where that phase is.
+bool isMeasuredIn(const Summary& summary, IdleCause cause) {
+    switch (cause) {
+    case IdleCause::Data: return summary.measures(Phase::Data);
+    case IdleCause::Eval: return summary.measures(Phase::Eval);
+    case IdleCause::Checkpoint: return summary.measures(Phase::Checkpoint);
+    case IdleCause::Compile: return summary.measures(Phase::Compile);
+    default: return true;
+    }
+}
+
 /// A row for each key that takes a visible share of some run's step.
 template <typename Enum>
 TextTable timesByRun(const std::string& corner, const Analyses& runs,
@@ -110,7 +125,8 @@ TextTable timesByRun(const std::string& corner, const Analyses& runs,
     for (const Enum key : allOf<Enum>()) {
         const auto timeOf = [&](const Analysis* analysis) {
             const auto times = timesOf(analysis->summary);
-            return times ? std::optional((*times)[key]) : std::nullopt;
+            return times && isMeasuredIn(analysis->summary, key) ? std::optional((*times)[key])
+                                                                 : std::nullopt;
         };
         const auto isVisible = [&](const Analysis* analysis) {
             return timeOf(analysis) > 0.001 * analysis->summary.steps.mean.value_or(0);
@@ -238,8 +254,10 @@ TextTable rankTable(const Summary& summary) {
     for (const RankFigures& rank : summary.ranks) {
         if (summary.ranks.size() > 1) {
             table.rows.push_back({std::to_string(rank.rank), formatDuration(rank.mean),
-                                  formatDuration(rank.exposedPhases[Phase::Data]), measuredCell(rank.gpuBusy),
-                                  measuredCell(rank.exposedCommunication)});
+                                  summary.measures(Phase::Data)
+                                      ? formatDuration(rank.exposedPhases[Phase::Data])
+                                      : notMeasured,
+                                  measuredCell(rank.gpuBusy), measuredCell(rank.exposedCommunication)});
         }
     }
     return table;
@@ -270,10 +288,19 @@ TextTable gapTable(const Comparison& comparison) {
 }
 
 TextTable alternativesTable(const ExpectedSpeed& speed) {
-    TextTable table{{"The same step on", "Floor", "Realistic"}, {}, true};
+    TextTable table{
+        {"The same step on", "Floor", speed.pace ? "With no other bottleneck" : "Realistic"}, {}, true};
+    const bool predicts = std::ranges::any_of(
+        speed.alternatives, [](const SpeedAlternative& other) { return other.predicted.has_value(); });
+    if (predicts) {
+        table.header.emplace_back("This run, changing only that");
+    }
     for (const SpeedAlternative& other : speed.alternatives) {
         table.rows.push_back({other.device + " in " + other.precision, formatDuration(other.floor),
                               formatTimeRange(other.expected)});
+        if (predicts) {
+            table.rows.back().push_back(other.predicted ? formatTimeRange(*other.predicted) : "");
+        }
     }
     return table;
 }
@@ -300,12 +327,8 @@ std::string describeSpeedup(const Comparison& comparison) {
     if (!comparison.speedup) {
         return {};
     }
-    std::string text = formatNumber(*comparison.speedup) + "x per " + std::string(labelOf(comparison.basis));
-    if (const auto& interval = comparison.speedupCi) {
-        text +=
-            " (95% interval " + formatNumber(interval->low) + "x to " + formatNumber(interval->high) + "x)";
-    }
-    return text;
+    return formatSpeedup(*comparison.speedup) + " per " + std::string(labelOf(comparison.basis)) +
+           (comparison.speedupCi ? " (95% interval " + formatSpeedup(*comparison.speedupCi) + ")" : "");
 }
 
 } // namespace stepscope

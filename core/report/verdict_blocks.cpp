@@ -12,10 +12,14 @@ using Style = Phrase::Style;
 void addComparison(Blocks& blocks, const RunSet& set, std::size_t run) {
     const Comparison& comparison = set.comparisons[run - 1];
     if (set.runs.size() == 2) {
-        const std::string speedup = describeSpeedup(comparison);
+        const bool isClear = comparison.comparable() && comparison.verdict != Verdict::NoClearDifference;
+        const std::string interval =
+            isClear && comparison.speedupCi
+                ? fmt::format(" The 95% interval is {} per {}.", formatSpeedup(*comparison.speedupCi),
+                              labelOf(comparison.basis))
+                : "";
         blocks.emplace_back(Paragraph{{{comparison.headline}}, Paragraph::Role::Title});
-        blocks.emplace_back(Paragraph{
-            {{comparison.explanation}, {speedup.empty() ? "" : " Speed-up " + speedup + ".", Style::Muted}}});
+        blocks.emplace_back(Paragraph{{{comparison.explanation}, {interval, Style::Muted}}});
         return;
     }
     // With many runs, the reasons would push everything else out of sight; they follow further down.
@@ -25,13 +29,26 @@ void addComparison(Blocks& blocks, const RunSet& set, std::size_t run) {
 }
 
 Paragraph bestOfSeveral(const RunSet& set) {
-    const auto best = std::ranges::max_element(set.comparisons, {}, [](const Comparison& comparison) {
-        return comparison.verdict == Verdict::Faster ? comparison.speedup.value_or(0) : 0;
-    });
-    const std::string lead = best->verdict == Verdict::Faster
-                                 ? best->name + " gains the most over the baseline, "
-                                 : "No run is clearly faster than the baseline, ";
-    return {{{lead + set.runs.front().name() + "."}}, Paragraph::Role::Title};
+    const auto gainOf = [](const Comparison& comparison) {
+        return comparison.comparable() && comparison.verdict == Verdict::Faster
+                   ? comparison.speedup.value_or(0)
+                   : 0;
+    };
+    const auto best = std::ranges::max_element(set.comparisons, {}, gainOf);
+    const auto comparable = std::ranges::count_if(set.comparisons, &Comparison::comparable);
+    const auto others = std::ssize(set.comparisons) - comparable;
+    const std::string& baseline = set.runs.front().name();
+    std::string lead = "No run is comparable with the baseline, " + baseline + ".";
+    if (comparable > 0) {
+        lead = gainOf(*best) > 0 ? best->name + " gains the most over the baseline, " + baseline + "."
+                                 : fmt::format("No {}run is clearly faster than the baseline, {}.",
+                                               others > 0 ? "other " : "", baseline);
+    }
+    if (comparable > 0 && others > 0) {
+        lead.insert(0, others > 1 ? fmt::format("{} runs are not comparable. ", others)
+                                  : "One run is not comparable. ");
+    }
+    return {{{lead}}, Paragraph::Role::Title};
 }
 
 Paragraph unfinishedRun(const ShownRun& run) {
@@ -112,8 +129,8 @@ Blocks leadingFindingBlocks(const RunSet& set) {
     Blocks blocks;
     for (const auto& [index, finding, owners] :
          std::span(warnings).first(std::min(warnings.size(), maxLeading))) {
-        // A single run's verdict opens with its first warning.
-        const bool isSaid = set.runs.size() == 1 && index == 0;
+        const bool isSaid =
+            set.runs.size() == 1 && contains(set.runs.front().analysis().verdict, finding->summary);
         blocks.emplace_back(FindingEntry{owners.front(),
                                          index,
                                          finding,

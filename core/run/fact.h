@@ -24,9 +24,11 @@ struct FactKey {
     static constexpr Id CpuFastPrecisions{"cpu_fast_precisions"};
     static constexpr Id CpuName{"cpu_name"};
     static constexpr Id DecoderLength{"decoder_length"};
+    static constexpr Id DeviceOfRank{"device_of_rank"};
     static constexpr Id EmptyCacheCalls{"empty_cache_calls"};
     static constexpr Id EvalLoss{"eval_loss"};
     static constexpr Id FinetuneSpec{"finetune_spec"};
+    static constexpr Id FirstNonFiniteLossStep{"first_non_finite_loss_step"};
     static constexpr Id Framework{"framework"};
     static constexpr Id FrozenLayers{"frozen_layers"};
     static constexpr Id GradientReductionsPerStep{"gradient_reductions_per_step"};
@@ -38,6 +40,8 @@ struct FactKey {
     static constexpr Id MatmulFlops{"matmul_flops"};
     static constexpr Id MemoryBytes{"memory_bytes"};
     static constexpr Id ModelConfig{"model_config"};
+    static constexpr Id NonFiniteLossSteps{"non_finite_loss_steps"};
+    static constexpr Id OtherCores{"other_cores"};
     static constexpr Id OthersUtilisationPercent{"others_utilisation_percent"};
     static constexpr Id OutOfMemory{"out_of_memory"};
     static constexpr Id PlannedSteps{"planned_steps"};
@@ -49,10 +53,12 @@ struct FactKey {
     static constexpr Id ReportedSamplesPerSecond{"reported_samples_per_s"};
     static constexpr Id ReportedStepSeconds{"reported_step_s"};
     static constexpr Id ReportedSteps{"reported_steps"};
+    static constexpr Id RunCores{"run_cores"};
     static constexpr Id StepLimit{"step_limit"};
     static constexpr Id StepsInferredFrom{"steps_inferred_from"};
     static constexpr Id UnreadFlags{"unread_flags"};
     static constexpr Id UsableCores{"usable_cores"};
+    static constexpr Id UsedMemoryBytes{"used_memory_bytes"};
     static constexpr Id Version{"version"};
     static constexpr Id VisibleGpus{"visible_gpus"};
     static constexpr Id WindowFlopsPerStep{"window_flops_per_step"};

@@ -79,8 +79,11 @@ def test_frozen_layers_explain_the_backward_pass(stepscope, run):
     assert result["unexplained_s"] == pytest.approx(0, abs=1e-4)
 
 
-def test_phases_that_scale_alike_point_to_the_machine(stepscope, run):
-    assert "the machine is the likely cause" in compare(stepscope, run("quiet"), run("noisy", scaled(1.5)))["summary"]
+def test_the_machine_is_blamed_only_on_evidence(stepscope, run, tmp_path):
+    assert "machine" not in compare(stepscope, run("quiet"), run("noisy", scaled(1.5)))["summary"]
+    for name, factor in (("new", 1), ("old", 1.5)):
+        Journal(tmp_path / name).facts(**{"matmul_flops.fp32": 1e11 / factor}).repeat(30, scaled(factor)).save()
+    assert compare(stepscope, "new", "old")["summary"].endswith("1.50x slower in old, which points to the machine.")
     summary = compare(stepscope, "quiet", run("waiting", {**STEP, "data": 60}))["summary"]
     assert summary.endswith("Waiting for data rose from 10.0 ms a step to 60.0 ms.")
 

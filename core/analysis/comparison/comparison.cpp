@@ -1,9 +1,11 @@
 #include "core/analysis/comparison.h"
 
 #include "core/analysis/comparison/gap.h"
+#include "core/analysis/comparison/obstacle.h"
 #include "core/analysis/comparison/speedup.h"
 #include "core/analysis/settings.h"
 #include "core/base/statistics.h"
+#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/run/steps.h"
 
@@ -12,31 +14,23 @@
 namespace stepscope {
 namespace {
 
-/// A trace counts no samples, but its shapes can show the batch.
-std::optional<double> samplesPerStep(const Analysis& analysis) {
-    const Run& run = analysis.run;
-    const auto batch = run.observedNumber(SettingKey::BatchSize);
-    if (analysis.summary.samplesPerStep || !batch || run.steps.empty()) {
-        return analysis.summary.samplesPerStep;
-    }
-    return *batch * run.observedNumber(SettingKey::GradAccum).value_or(1) *
-           run.observedNumber(SettingKey::WorldSize).value_or(1);
-}
-
 Basis chooseBasis(const Analysis& baseline, const Analysis& run) {
     if (baseline.summary.tokensPerStep > 0 && run.summary.tokensPerStep > 0) {
         return Basis::Token;
     }
-    const bool counted = baseline.summary.samplesPerStep > 0 && run.summary.samplesPerStep > 0;
-    const bool batchesDiffer = samplesPerStep(baseline) > 0 && samplesPerStep(run) > 0 &&
-                               observedDiffer(keyOf(SettingKey::BatchSize), baseline.run, run.run);
-    return counted || batchesDiffer ? Basis::Sample : Basis::Step;
+    const Summary& before = baseline.summary;
+    const Summary& after = run.summary;
+    // Derived samples rest on guesses, so they are used only where a step's work is known to differ.
+    const bool counted = !before.samplesAreDerived && !after.samplesAreDerived;
+    const bool batchesDiffer = observedDiffer(keyOf(SettingKey::BatchSize), baseline.run, run.run);
+    return before.samplesPerStep > 0 && after.samplesPerStep > 0 && (counted || batchesDiffer) ? Basis::Sample
+                                                                                               : Basis::Step;
 }
 
 double workPerStep(const Analysis& analysis, Basis basis) {
     return basis == Basis::Step
                ? 1
-               : (basis == Basis::Token ? analysis.summary.tokensPerStep : samplesPerStep(analysis))
+               : (basis == Basis::Token ? analysis.summary.tokensPerStep : analysis.summary.samplesPerStep)
                      .value_or(1);
 }
 
@@ -69,61 +63,29 @@ EnumArray<Enum, double> differenceOf(EnumArray<Enum, double> later, const EnumAr
     return later;
 }
 
-std::string headlineOf(const Comparison& comparison, const Analysis& baseline, double speedup,
-                       Range interval) {
+/// "b is 1.25x faster than a per sample."
+std::string describeSpeeds(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
     const std::string& other = baseline.run.info.name;
-    const bool equalWork =
-        std::abs(comparison.gap - (comparison.phaseDelta ? comparison.phaseDelta->sum() : 0)) <
-        0.02 * baseline.summary.steps.mean.value_or(0);
+    const double scale = workPerStep(baseline, comparison.basis) / workPerStep(run, comparison.basis);
+    const bool equalWork = std::abs(scale - 1) * run.summary.steps.mean.value_or(0) <
+                           0.02 * baseline.summary.steps.mean.value_or(0);
     const std::string basis =
         comparison.basis == Basis::Step || equalWork ? "" : " per " + std::string(labelOf(comparison.basis));
-    switch (comparison.verdict) {
-    case Verdict::Faster:
-        return fmt::format("{} is {}x faster than {}{}.", comparison.name, formatNumber(speedup), other,
-                           basis);
-    case Verdict::Slower:
-        return fmt::format("{} is {}x slower than {}{}.", comparison.name, formatNumber(1 / speedup), other,
-                           basis);
-    default:
-        return fmt::format("{} and {} show no clear difference in speed{} ({:.2f}x to {:.2f}x).",
-                           comparison.name, other, basis, interval.low, interval.high);
-    }
+    return comparison.verdict == Verdict::NoClearDifference
+               ? fmt::format("{} and {} show no clear difference in speed{} ({}).", comparison.name, other,
+                             basis, formatSpeedup(comparison.speedupCi.value_or(Range{1, 1})))
+               : fmt::format("{} is {} than {}{}.", comparison.name,
+                             formatSpeedup(comparison.speedup.value_or(1)), other, basis);
 }
 
-std::optional<double> gpuShareOf(const Analysis& analysis) {
-    return analysis.summary.gpu ? analysis.summary.gpu->busyShare : analysis.summary.sampledGpuShare;
-}
-
-/// Runs without step times can still be compared on what both have.
-void describeWithoutSpeed(Comparison& comparison, const Analysis& baseline, const Analysis& run) {
-    const bool baselineTimed = baseline.summary.steps.mean > 0;
-    const bool neither = !baselineTimed && !(run.summary.steps.mean > 0);
-    comparison.headline =
-        neither ? fmt::format("Neither {} nor {} has step times, so their speed cannot be compared.",
-                              comparison.name, baseline.run.info.name)
-                : fmt::format("{} has no step times, so its speed cannot be compared with {}'s.",
-                              baselineTimed ? comparison.name : baseline.run.info.name,
-                              baselineTimed ? baseline.run.info.name : comparison.name);
-    const auto before = gpuShareOf(baseline);
-    const auto after = gpuShareOf(run);
-    if (before && after) {
-        comparison.explanation =
-            fmt::format("The GPU is busy {} of the time in {}, and {} in {}.", formatPercent(*before),
-                        baseline.run.info.name, formatPercent(*after), comparison.name);
-    }
-}
-
-} // namespace
-
-Comparison compare(const Analysis& baseline, const Analysis& run) {
-    const Summary& before = baseline.summary;
-    const Summary& after = run.summary;
-    Comparison comparison{.name = run.run.info.name, .basis = chooseBasis(baseline, run)};
-    comparison.settingsChanged = orderedSettingKeys({&baseline.run, &run.run});
-    std::erase_if(comparison.settingsChanged,
-                  [&](const std::string& key) { return !observedDiffer(key, baseline.run, run.run); });
+void addDeltas(Comparison& comparison, const Summary& before, const Summary& after) {
     if (before.phases && after.phases) {
         comparison.phaseDelta = differenceOf(*after.phases, *before.phases);
+        for (const Phase phase : allOf<Phase>()) {
+            if (!(before.measures(phase) && after.measures(phase)) && (*comparison.phaseDelta)[phase] != 0) {
+                comparison.unmatchedPhases.push_back(phase);
+            }
+        }
     }
     if (before.exposedPhases && after.exposedPhases) {
         comparison.exposedPhaseDelta = differenceOf(*after.exposedPhases, *before.exposedPhases);
@@ -133,24 +95,112 @@ Comparison compare(const Analysis& baseline, const Analysis& run) {
         (before.capturedSteps > 0) == (after.capturedSteps > 0)) {
         comparison.categoryDelta = differenceOf(after.categoryTimePerStep, before.categoryTimePerStep);
     }
-    if (!(before.steps.mean > 0 && after.steps.mean > 0)) {
-        describeWithoutSpeed(comparison, baseline, run);
-        return comparison;
-    }
+}
+
+void addSpeedup(Comparison& comparison, const Analysis& baseline, const Analysis& run) {
     const CostEstimate baselineCost = costOf(baseline, comparison.basis);
     const CostEstimate runCost = costOf(run, comparison.basis);
-    const double speedup = baselineCost.cost / runCost.cost;
     const Range interval = speedupInterval(baselineCost, runCost);
-    comparison.speedup = speedup;
+    comparison.speedup = baselineCost.cost / runCost.cost;
     comparison.speedupCi = interval;
-    comparison.verdict = interval.low > 1
-                             ? Verdict::Faster
-                             : (interval.high < 1 ? Verdict::Slower : Verdict::NoClearDifference);
-    splitGap(comparison, baseline, run,
-             workPerStep(baseline, comparison.basis) / workPerStep(run, comparison.basis));
-    comparison.headline = headlineOf(comparison, baseline, speedup, interval);
+    comparison.verdict = verdictOfInterval(interval);
+}
+
+CostEstimate phaseCostOf(const StepList& steps, Phase phase) {
+    std::vector<double> seconds;
+    for (const Step* step : steps) {
+        seconds.push_back(toSeconds(step->exposed()[phase]));
+    }
+    return meanOf(seconds) > 0 ? estimateCost(seconds, std::vector<double>(seconds.size(), 1))
+                               : CostEstimate();
+}
+
+/// A phase's own steps can pin it down where another phase's noise hides the total. With so many phases to
+/// try, one must pass a stricter test than the total, and must have changed apart from the rest of the step.
+std::vector<Phase> clearlyChangedPhases(const Comparison& comparison, const Analysis& baseline,
+                                        const Analysis& run) {
+    std::vector<Phase> changed;
+    if (!comparison.exposedPhaseDelta || !comparison.unmatchedPhases.empty()) {
+        return changed;
+    }
+    const PhaseSeconds& delta = *comparison.exposedPhaseDelta;
+    const double stepBefore = baseline.summary.steps.mean.value_or(0);
+    const double stepAfter = run.summary.steps.mean.value_or(0);
+    const StepList stepsBefore = headlineSteps(firstRankSteps(baseline.run));
+    const StepList stepsAfter = headlineSteps(firstRankSteps(run.run));
+    for (const Phase phase : allOf<Phase>()) {
+        if (std::abs(delta[phase]) < 0.02 * std::min(stepBefore, stepAfter)) {
+            continue;
+        }
+        const CostEstimate before = phaseCostOf(stepsBefore, phase);
+        const CostEstimate after = phaseCostOf(stepsAfter, phase);
+        const auto [lesser, greater] = std::minmax({before.cost / stepBefore, after.cost / stepAfter});
+        if (greater > 1.2 * lesser && std::abs(delta[phase]) > 1.5 * marginOfDifference(before, after)) {
+            changed.push_back(phase);
+        }
+    }
+    std::ranges::stable_sort(changed, std::greater<>(), [&](Phase phase) { return std::abs(delta[phase]); });
+    return changed;
+}
+
+} // namespace
+
+Comparison compare(const Analysis& baseline, const Analysis& run) {
+    Comparison comparison{.name = run.run.info.name, .basis = chooseBasis(baseline, run)};
+    comparison.settingsChanged = orderedSettingKeys({&baseline.run, &run.run});
+    std::erase_if(comparison.settingsChanged,
+                  [&](const std::string& key) { return !observedDiffer(key, baseline.run, run.run); });
+    addDeltas(comparison, baseline.summary, run.summary);
+    const bool timed = baseline.summary.steps.mean > 0 && run.summary.steps.mean > 0;
+    if (timed) {
+        addSpeedup(comparison, baseline, run);
+    }
+    const auto obstacle = findObstacle(comparison, baseline, run);
+    comparison.obstacle = obstacle ? std::optional(obstacle->kind) : std::nullopt;
+    if (timed) {
+        splitGap(comparison, baseline, run,
+                 workPerStep(baseline, comparison.basis) / workPerStep(run, comparison.basis));
+    }
+    if (obstacle) {
+        comparison.headline = obstacle->reason;
+        comparison.explanation = sentences(
+            {obstacle->detail, timed ? "As measured, " + describeSpeeds(comparison, baseline, run) : "",
+             whyAlike(baseline, run)});
+        return comparison;
+    }
+    if (comparison.verdict == Verdict::NoClearDifference) {
+        comparison.changedPhases = clearlyChangedPhases(comparison, baseline, run);
+    }
+    comparison.headline = describeSpeeds(comparison, baseline, run);
     comparison.explanation = explainGap(comparison, baseline, run);
     return comparison;
+}
+
+Verdict verdictOfInterval(Range speedup) {
+    if (speedup.low > 1) {
+        return Verdict::Faster;
+    }
+    return speedup.high < 1 ? Verdict::Slower : Verdict::NoClearDifference;
+}
+
+std::string formatSpeedup(double speedup) {
+    return speedup >= 1 ? formatNumber(speedup) + "x faster" : formatNumber(1 / speedup) + "x slower";
+}
+
+std::string formatSpeedup(Range interval) {
+    switch (verdictOfInterval(interval)) {
+    case Verdict::Faster: return formatNumber(interval.low) + "x to " + formatSpeedup(interval.high);
+    case Verdict::Slower: return formatNumber(1 / interval.high) + "x to " + formatSpeedup(interval.low);
+    default: return formatSpeedup(interval.low) + " to " + formatSpeedup(interval.high);
+    }
+}
+
+std::string shortVerdict(const Comparison& comparison) {
+    if (comparison.obstacle) {
+        return "not comparable: " + std::string(labelOf(*comparison.obstacle));
+    }
+    return comparison.verdict == Verdict::NoClearDifference ? lowercase(labelOf(comparison.verdict))
+                                                            : formatSpeedup(comparison.speedup.value_or(1));
 }
 
 const KernelRow& KernelMatch::any() const {

@@ -1,4 +1,5 @@
 #include "core/analysis/comparison/gap.h"
+#include "core/analysis/comparison/obstacle.h"
 #include "core/analysis/settings.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -10,50 +11,6 @@
 
 namespace stepscope {
 namespace {
-
-const Finding* ignoredSetting(const Analysis& analysis) {
-    const auto found = std::ranges::find(analysis.findings, "setting_not_applied", &Finding::id);
-    return found != analysis.findings.end() ? &*found : nullptr;
-}
-
-std::string afterName(const Analysis& analysis, std::string sentence) {
-    sentence.replace(0, 1, lowercase(sentence.substr(0, 1)));
-    return "In " + analysis.run.info.name + ", " + sentence;
-}
-
-/// Empty unless the runs requested different settings but ran with the same ones.
-std::string whyAlike(const Analysis& baseline, const Analysis& run) {
-    std::vector<std::string> alike;
-    for (const auto& [key, setting] : run.run.settings) {
-        const auto other = baseline.run.settings.find(key);
-        const bool bothObserved =
-            other != baseline.run.settings.end() && other->second.observed && setting.observed;
-        if (bothObserved && other->second.requested != setting.requested &&
-            !observedDiffer(key, baseline.run, run.run) &&
-            (isMismatch(key, setting) || isMismatch(key, other->second))) {
-            alike.push_back(key == keyOf(SettingKey::Device)
-                                ? "on the same device, " + observedText(run.run, key)
-                                : "with " + settingNoun(key) + " " + observedText(run.run, key));
-        }
-    }
-    const bool flagsDiffer =
-        baseline.run.factText(FactKey::UnreadFlags) != run.run.factText(FactKey::UnreadFlags);
-    std::vector<std::string> sentences;
-    if (!alike.empty()) {
-        sentences.push_back("Both ran " + listed(alike) + ".");
-    }
-    for (const Analysis* analysis : {&baseline, &run}) {
-        if (const Finding* finding = ignoredSetting(*analysis);
-            finding != nullptr && (flagsDiffer || !alike.empty())) {
-            sentences.push_back(
-                afterName(*analysis, finding->summary) +
-                (isMismatch(keyOf(SettingKey::Device), analysis->run.setting(SettingKey::Device))
-                     ? " " + finding->fixText
-                     : ""));
-        }
-    }
-    return joined(sentences, " ");
-}
 
 std::string describePart(const GapPart& part, const Comparison& comparison) {
     if (!part.factor) {
@@ -98,6 +55,51 @@ std::string describeChanges(const Comparison& comparison, const Analysis& baseli
     return listed(changes);
 }
 
+/// Empty unless a measurement shows that the machines differ.
+std::string describeMachines(const Comparison& comparison, const Run& baseline, const Run& run) {
+    const FactName probe(FactKey::MatmulFlops, run.observedText(SettingKey::Precision));
+    const double before = baseline.factNumber(probe).value_or(0);
+    const double after = run.factNumber(probe).value_or(0);
+    if (before > 0 && after > 0 &&
+        std::log(after / before) / std::log(comparison.speedup.value_or(2)) > 0.5) {
+        return fmt::format("A test matrix multiply also ran {} in {}, which points to the machine.",
+                           formatSpeedup(after / before), run.info.name);
+    }
+    std::vector<std::string> changes;
+    for (const auto& [noun, fact] : {std::pair{"processor", FactName(FactKey::CpuName)},
+                                     {"usable cores", FactName(FactKey::UsableCores)},
+                                     {"PyTorch version", FactName(FactKey::Version, "torch")}}) {
+        if (baseline.hasFact(fact) && run.hasFact(fact) && baseline.factText(fact) != run.factText(fact)) {
+            changes.push_back(
+                fmt::format("{} ({} to {})", noun, baseline.factText(fact), run.factText(fact)));
+        }
+    }
+    return changes.empty() ? "" : "The machines differ in " + listed(changes) + ".";
+}
+
+/// What else was measured that could be behind a gap which the settings leave open.
+std::string otherEvidence(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
+    const Analysis& slower = comparison.gap > 0 ? run : baseline;
+    const Analysis& faster = comparison.gap > 0 ? baseline : run;
+    for (const Finding& finding : slower.findings) {
+        const Finding* inFaster = findingWithId(faster, finding.id);
+        const double atMost = finding.savingPerStep.high / slower.summary.steps.mean.value_or(1);
+        const double speedup = comparison.speedup.value_or(1);
+        const bool isLargeEnough = atMost >= (1 - std::min(speedup, 1 / speedup)) / 2;
+        if (finding.severity != Severity::Hint && isLargeEnough &&
+            (inFaster == nullptr || inFaster->severity == Severity::Hint)) {
+            return inRun(slower, finding.summary);
+        }
+    }
+    const double more = flopsPerStepOf(slower).value_or(0);
+    const double less = flopsPerStepOf(faster).value_or(0);
+    if (comparison.settingsChanged.empty() && less > 0 && more > 1.1 * less) {
+        return fmt::format("{} does more arithmetic: {} a step against {}.", slower.run.info.name,
+                           formatFlops(more), formatFlops(less));
+    }
+    return describeMachines(comparison, baseline.run, run.run);
+}
+
 std::string describeRest(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
     const double share = comparison.unexplained / comparison.gap;
     if (share < 0.1) {
@@ -106,7 +108,7 @@ std::string describeRest(const Comparison& comparison, const Analysis& baseline,
     std::string sentence =
         fmt::format("{} a step ({:.0f}% of the gap) is unexplained",
                     formatDuration(std::abs(comparison.unexplained)), 100 * std::min(share, 1.0));
-    if (share > 0.5 && comparison.exposedPhaseDelta) {
+    if (share > 0.5 && comparison.exposedPhaseDelta && comparison.unmatchedPhases.empty()) {
         const Phase largest = std::ranges::max(allOf<Phase>(), {}, [&](Phase phase) {
             return (*comparison.exposedPhaseDelta)[phase] * comparison.gap;
         });
@@ -114,22 +116,16 @@ std::string describeRest(const Comparison& comparison, const Analysis& baseline,
                                 formatDurationChange((*comparison.exposedPhaseDelta)[largest]));
     }
     sentence += ".";
-    const Analysis& slower = comparison.gap > 0 ? run : baseline;
-    const Analysis& faster = comparison.gap > 0 ? baseline : run;
-    for (const Finding& finding : slower.findings) {
-        const auto inFaster = std::ranges::find(faster.findings, finding.id, &Finding::id);
-        if (share > 0.5 && finding.severity != Severity::Hint &&
-            (inFaster == faster.findings.end() || inFaster->severity == Severity::Hint)) {
-            return sentence + " " + afterName(slower, finding.summary);
-        }
-    }
-    return sentence;
+    return share > 0.5 ? sentences({sentence, otherEvidence(comparison, baseline, run)}) : sentence;
 }
 
 std::string explainDifference(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
     if (comparison.settingsChanged.empty() && phasesScaledAlike(baseline, run)) {
-        return "No observed setting differs and all phases scaled alike, so the machine is the likely cause: "
-               "other load, clocks or different hardware.";
+        const std::string evidence = otherEvidence(comparison, baseline, run);
+        return "No observed setting differs, and all phases changed alike. " +
+               (evidence.empty() ? "Nothing that was measured says why; repeat both runs to see whether the "
+                                   "gap lasts."
+                                 : evidence);
     }
     std::vector<std::string> clauses;
     const bool tooSmall = comparison.unexplained / comparison.gap > 0.5;
@@ -152,22 +148,79 @@ std::string explainDifference(const Comparison& comparison, const Analysis& base
                                describeRest(comparison, baseline, run)));
 }
 
+std::string explainLikeness(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
+    std::vector<std::string> moves;
+    for (const Phase phase : comparison.changedPhases) {
+        const double before = baseline.summary.exposedPhases.value_or(PhaseSeconds())[phase];
+        const double after = run.summary.exposedPhases.value_or(PhaseSeconds())[phase];
+        moves.push_back(fmt::format("the {} phase clearly {}, from {} a step to {}",
+                                    lowercase(labelOf(phase)), after < before ? "fell" : "rose",
+                                    formatDuration(before), formatDuration(after)));
+    }
+    const Range interval = comparison.speedupCi.value_or(Range{1, 1});
+    return sentences({moves.empty() ? "" : "But " + joined(moves, "; ") + ".",
+                      comparison.settingsChanged.empty()
+                          ? ""
+                          : "They differ in " + describeChanges(comparison, baseline, run) + ".",
+                      interval.high > 1.25 * interval.low
+                          ? "The steps are too few or too uneven to show a small difference in the total; "
+                            "record more."
+                          : ""});
+}
+
 } // namespace
 
+std::string whyAlike(const Analysis& baseline, const Analysis& run) {
+    std::vector<std::string> alike;
+    for (const auto& [key, setting] : run.run.settings) {
+        const auto other = baseline.run.settings.find(key);
+        const bool bothObserved =
+            other != baseline.run.settings.end() && other->second.observed && setting.observed;
+        if (bothObserved && other->second.requested != setting.requested &&
+            !observedDiffer(key, baseline.run, run.run) &&
+            (isMismatch(key, setting) || isMismatch(key, other->second))) {
+            alike.push_back(key == keyOf(SettingKey::Device)
+                                ? "on the same device, " + observedText(run.run, key)
+                                : "with " + settingNoun(key) + " " + observedText(run.run, key));
+        }
+    }
+    const bool flagsDiffer =
+        baseline.run.factText(FactKey::UnreadFlags) != run.run.factText(FactKey::UnreadFlags);
+    std::vector<std::string> said;
+    if (!alike.empty()) {
+        said.push_back("Both ran " + listed(alike) + ".");
+    }
+    for (const Analysis* analysis : {&baseline, &run}) {
+        if (const Finding* finding = findingWithId(*analysis, "setting_not_applied");
+            finding != nullptr && (flagsDiffer || !alike.empty())) {
+            said.push_back(inRun(*analysis, finding->summary) +
+                           (isMismatch(keyOf(SettingKey::Device), analysis->run.setting(SettingKey::Device))
+                                ? " " + finding->fixText
+                                : ""));
+        }
+    }
+    return sentences(said);
+}
+
 std::string explainGap(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
-    std::vector<std::string> sentences{whyAlike(baseline, run)};
-    if (comparison.verdict != Verdict::NoClearDifference) {
-        sentences.push_back(explainDifference(comparison, baseline, run));
-    } else if (!comparison.settingsChanged.empty()) {
-        sentences.push_back("They differ in " + describeChanges(comparison, baseline, run) + ".");
+    std::vector<std::string> said;
+    for (const Analysis* analysis : {&baseline, &run}) {
+        const std::string divergence = describeDivergence(analysis->run);
+        said.push_back(divergence.empty() ? "" : inRun(*analysis, divergence));
     }
-    if (comparison.verdict == Verdict::NoClearDifference && comparison.speedupCi &&
-        comparison.speedupCi->high > 1.25 * comparison.speedupCi->low) {
-        sentences.emplace_back(
-            "The steps are too few or too uneven to show a small difference; record more.");
+    said.push_back(whyAlike(baseline, run));
+    said.push_back(comparison.verdict == Verdict::NoClearDifference
+                       ? explainLikeness(comparison, baseline, run)
+                       : explainDifference(comparison, baseline, run));
+    for (const Analysis* analysis : {&baseline, &run}) {
+        const Finding* load = findingWithId(*analysis, "busy_machine");
+        if (load != nullptr && load->severity != Severity::Hint) {
+            said.push_back(fmt::format("The machine was busy during {}, which is too little for this gap but "
+                                       "makes the ratio rough.",
+                                       analysis->run.info.name));
+        }
     }
-    std::erase(sentences, "");
-    return joined(sentences, " ");
+    return sentences(said);
 }
 
 } // namespace stepscope

@@ -47,29 +47,48 @@ public:
         const bool hasPhases = baseline_.summary.exposedPhases && run_.summary.exposedPhases;
         double passesBefore = baseline_.summary.steps.mean.value_or(0);
         double passesAfter = run_.summary.steps.mean.value_or(0) * scale_;
-        const auto takeOut = [&](std::initializer_list<Phase> phases, const std::string& label,
+        const auto takeOut = [&](const std::vector<Phase>& phases, const std::string& label,
                                  std::optional<SettingKey> cause = {}) {
             const auto [before, after] = timesIn(phases);
             passesBefore -= before;
             passesAfter -= after;
             addPhasePart(label, before, after, cause ? cause : firstChangedIn(*phases.begin()));
         };
-        if (hasPhases) {
-            takeOut({Phase::Data}, "waiting for data");
-            takeOut({Phase::Eval}, "evaluation");
-            takeOut({Phase::Checkpoint}, "saving");
-            takeOut({Phase::Compile}, "compiling");
-            takeOut({Phase::Generate}, "generation");
-            if (hasExactPhases(baseline_) && hasExactPhases(run_)) {
-                takeOut({Phase::Transfer}, "copying to the device", firstChanged({Key::PinMemory}));
-                takeOut({Phase::Other, Phase::Gc}, "work between phases");
+        const auto isUnmatched = [&](Phase phase) {
+            return std::ranges::count(comparison_.unmatchedPhases, phase) > 0;
+        };
+        // Without the passes in both runs, no other phase can be told apart from them either.
+        if (hasPhases && !isUnmatched(Phase::Forward) && !isUnmatched(Phase::Backward)) {
+            const bool exact = hasExactPhases(baseline_) && hasExactPhases(run_);
+            // What a run does not mark lies between its phases, so the other run's is counted there too.
+            std::vector between{Phase::Other, Phase::Gc};
+            const auto takeOutIfMatched = [&](Phase phase, const std::string& label,
+                                              std::optional<Key> cause = {}) {
+                if (isUnmatched(phase)) {
+                    between.push_back(phase);
+                } else {
+                    takeOut({phase}, label, cause);
+                }
+            };
+            takeOutIfMatched(Phase::Data, "waiting for data");
+            takeOutIfMatched(Phase::Eval, "evaluation");
+            takeOutIfMatched(Phase::Checkpoint, "saving");
+            takeOutIfMatched(Phase::Compile, "compiling");
+            takeOutIfMatched(Phase::Generate, "generation");
+            if (exact) {
+                takeOutIfMatched(Phase::Transfer, "copying to the device", firstChanged({Key::PinMemory}));
                 const auto cause =
                     firstChanged({Key::TrainableParameters, Key::Optimizer, Key::FusedOptimizer,
                                   Key::GradClipping, Key::GradAccum, Key::BatchSize, Key::Engine});
                 optimizerIsApart_ = cause && !changed(Key::Device);
                 if (optimizerIsApart_) {
-                    takeOut({Phase::Optimizer}, "the optimizer", cause);
+                    takeOutIfMatched(Phase::Optimizer, "the optimizer", cause);
                 }
+            }
+            if (between.size() > 2) {
+                takeOut(between, "time outside the passes");
+            } else if (exact) {
+                takeOut(between, "work between phases");
             }
         }
         if (passesBefore > 0 && passesAfter > 0) {
@@ -96,7 +115,7 @@ private:
         return std::nullopt;
     }
 
-    [[nodiscard]] std::pair<double, double> timesIn(std::initializer_list<Phase> phases) const {
+    [[nodiscard]] std::pair<double, double> timesIn(const std::vector<Phase>& phases) const {
         std::pair<double, double> times;
         for (const Phase phase : phases) {
             times = {times.first + before_[phase], times.second + after_[phase] * scale_};
@@ -274,9 +293,15 @@ void limitToGpuIdleTime(Comparison& comparison, const Analysis& baseline, const 
     const double rest = comparison.gap - explained;
     if (largest != comparison.parts.end() && !largest->factor && rest * largest->seconds < 0 &&
         std::abs(rest) < std::abs(largest->seconds)) {
+        const Analysis& faster = rest > 0 ? run : baseline;
+        const bool isGpuBound =
+            faster.summary.gpu->busyShare > busyEnough && findingWithId(faster, "launch_bound") == nullptr;
+        const char* onceBound = rest > 0 ? "the GPU became the limit, and the host waits for it instead"
+                                         : "the GPU's backlog hides part of that";
         comparison.parts.push_back(
-            {.text = rest > 0 ? "the GPU became the limit, and the host waits for it instead"
-                              : "the GPU's backlog hides part of that",
+            {.text = isGpuBound ? onceBound
+                                : fmt::format("the other phases {} by {}", rest > 0 ? "grew" : "shrank",
+                                              formatDuration(std::abs(rest))),
              .seconds = rest});
     }
 }
@@ -294,7 +319,7 @@ std::string describeChange(const std::string& key, const Run& baseline, const Ru
 
 void splitGap(Comparison& comparison, const Analysis& baseline, const Analysis& run, double scale) {
     comparison.gap = run.summary.steps.mean.value_or(0) * scale - baseline.summary.steps.mean.value_or(0);
-    if (comparison.verdict != Verdict::NoClearDifference &&
+    if (comparison.comparable() && comparison.verdict != Verdict::NoClearDifference &&
         !(comparison.settingsChanged.empty() && phasesScaledAlike(baseline, run))) {
         GapSplitter(comparison, baseline, run, scale).split();
         limitToGpuIdleTime(comparison, baseline, run);

@@ -11,6 +11,9 @@ void splitGap(Comparison& comparison, const Analysis& baseline, const Analysis& 
 /// The comparison's explanation, built from its other fields.
 std::string explainGap(const Comparison& comparison, const Analysis& baseline, const Analysis& run);
 
+/// Empty unless the runs requested different settings but ran with the same ones.
+std::string whyAlike(const Analysis& baseline, const Analysis& run);
+
 bool phasesScaledAlike(const Analysis& baseline, const Analysis& run);
 
 /// "precision (fp32 to bf16)".

@@ -50,6 +50,16 @@ CostEstimate estimateCost(std::span<const double> seconds, std::span<const doubl
     return {cost, squared(cost) * (measured + assumed), std::max(independent - 1, 2.0)};
 }
 
+double marginOfDifference(const CostEstimate& one, const CostEstimate& other) {
+    const double variance = one.variance + other.variance;
+    if (variance <= 0) {
+        return 0;
+    }
+    const double freedom = squared(variance) / (squared(one.variance) / one.degreesOfFreedom +
+                                                squared(other.variance) / other.degreesOfFreedom);
+    return studentT975(std::max(freedom, 2.0)) * std::sqrt(variance);
+}
+
 Range speedupInterval(const CostEstimate& baseline, const CostEstimate& run) {
     const double ratio = baseline.cost / run.cost;
     const double above = baseline.variance / squared(baseline.cost);

@@ -16,6 +16,9 @@ struct CostEstimate {
 /// From each step's time and work, in order. Where no step was timed, `seconds` holds the one mean.
 CostEstimate estimateCost(std::span<const double> seconds, std::span<const double> work);
 
+/// Half the width of the 95% interval of the difference between two costs.
+double marginOfDifference(const CostEstimate& one, const CostEstimate& other);
+
 /// The 95% interval of the baseline's cost over the run's.
 Range speedupInterval(const CostEstimate& baseline, const CostEstimate& run);
 

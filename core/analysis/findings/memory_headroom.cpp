@@ -9,7 +9,6 @@ namespace {
 /// Rounding and fragmentation make an allocator reserve more than its tensors take.
 constexpr double reserveFactor = 1.1;
 constexpr double usableMemoryShare = 0.95;
-constexpr double gpuRuntimeBytes = 0.5e9;
 
 MemoryRoom roomOnHost(const Run& run, double peak) {
     // Ranks share the machine, and each would grow.
@@ -25,7 +24,7 @@ MemoryRoom roomOnTightestGpu(const Run& run, double peak) {
         if (device.used && device.kind != "cpu" && device.memoryBytes) {
             rooms.push_back(
                 {static_cast<double>(*device.memoryBytes), peak,
-                 std::max(reserveFactor * peak + gpuRuntimeBytes, sampledMemory(run, id).value_or(0))});
+                 std::max(reserveFactor * peak + runtimeMemoryBytes, sampledMemory(run, id).value_or(0))});
         }
     }
     return rooms.empty() ? MemoryRoom() : std::ranges::min(rooms, {}, &MemoryRoom::spare);

@@ -9,15 +9,14 @@ namespace {
 /// Returns a sentence on whether the batch fits.
 std::string judgeMemory(const FinetuneSpec& spec, const Workload& work, const DeviceRates& device,
                         ExpectedSpeed& speed) {
-    constexpr double runtimeBytes = 0.5e9;
     // On a CPU, fused attention has no dropout and falls back to the plain kind.
     const bool fallsBack = device.kind == DeviceKind::Cpu && work.model.attentionDropout > 0;
     const bool plain = spec.attention == "plain" || work.model.family == ModelFamily::T5 || fallsBack;
     const MemoryNeed need = estimateMemory(work, spec, plain);
-    speed.memoryBytes = need.total() + runtimeBytes;
+    speed.memoryBytes = need.total() + runtimeMemoryBytes;
     speed.arithmetic.push_back(fmt::format(
         "Memory, roughly: {} of weights, gradients and optimizer + {} of activations + {} for PyTorch = {}",
-        formatBytes(need.state), formatBytes(need.activations), formatBytes(runtimeBytes),
+        formatBytes(need.state), formatBytes(need.activations), formatBytes(runtimeMemoryBytes),
         formatBytes(*speed.memoryBytes)));
     if (!device.memoryBytes) {
         return "";
@@ -27,7 +26,7 @@ std::string judgeMemory(const FinetuneSpec& spec, const Workload& work, const De
         return fmt::format(" It fits, in about {} of the {} of memory.", formatBytes(*speed.memoryBytes),
                            formatBytes(*device.memoryBytes));
     }
-    const char* remedy = need.state + runtimeBytes > *device.memoryBytes
+    const char* remedy = need.state + runtimeMemoryBytes > *device.memoryBytes
                              ? "No batch size helps; it needs LoRA, sharding or a larger device"
                          : spec.gradCheckpointing ? "Lower the batch and raise the accumulation"
                                                   : "Lower the batch, or use gradient checkpointing";
@@ -37,7 +36,8 @@ std::string judgeMemory(const FinetuneSpec& spec, const Workload& work, const De
 
 } // namespace
 
-ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const Architecture& model, const DeviceRates& device) {
+ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const Architecture& model, const DeviceRates& device,
+                            bool givesTotal) {
     const Workload work = workloadOf(spec, model);
     const std::string precision = effectivePrecision(device, spec.precision);
     if (precision.empty()) {
@@ -48,8 +48,7 @@ ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const Architecture& model,
     ExpectedSpeed speed = expectedSpeedOn(stepWorkOf(work, count), device, precision);
     speed.parameters = static_cast<std::int64_t>(std::min(count.parameters, 9e18));
 
-    const auto steps =
-        spec.steps != FinetuneSpec().steps ? std::optional(static_cast<double>(spec.steps)) : std::nullopt;
+    const auto steps = givesTotal ? std::optional(static_cast<double>(spec.steps)) : std::nullopt;
     speed.verdict =
         fmt::format("Expect {} a step on the {} in {}; it cannot be under {}.",
                     formatTimeRange(speed.expected), device.name, precision, formatDuration(speed.floor));

@@ -5,12 +5,28 @@
 
 namespace stepscope {
 
+/// What PyTorch itself takes of a device's memory: its context, kernels and workspaces.
+inline constexpr double runtimeMemoryBytes = 0.5e9;
+
+/// A run's step against the expected range. At the limit, it is near the floor, whatever the range.
+enum class Pace { Impossible, AtLimit, Better, Within, Slower };
+
+template <>
+inline constexpr std::array<EnumName, 5> enumNames<Pace>{{
+    {"impossible", "faster than possible"},
+    {"at_limit", "at the limit"},
+    {"better", "better than"},
+    {"within", "within"},
+    {"slower", "slower than"},
+}};
+
 /// The same work at another precision or on another device.
 struct SpeedAlternative {
     std::string device;
     std::string precision;
     double floor = 0;
-    Range expected;
+    Range expected;                 ///< If nothing but the arithmetic held the step back.
+    std::optional<Range> predicted; ///< This run's step, less the saving of the finding that advises it.
 };
 
 /// What one rank's step should take. Times are seconds a step.
@@ -21,11 +37,15 @@ struct ExpectedSpeed {
     double flopsPerStep = 0;
     double peakFlops = 0;
     bool peakConfirmed = true;
+    bool peakIsMeasured = false; ///< By a short matrix multiply, for a device that the table lacks.
     double floor = 0;
     Range expected;
     std::string basis; ///< Where the realistic range comes from.
     /// Runs only. This is MFU, or HFU where recomputation is counted. Above 1, an assumption is wrong.
     std::optional<double> flopsUtilisation;
+    std::optional<Pace> pace; ///< Runs only.
+    /// The most that the arithmetic which checkpointing repeats should take.
+    std::optional<double> maxRecomputation;
     std::optional<double> memoryBytes;
     std::optional<bool> fits;
     std::vector<std::string> arithmetic; ///< The calculation, one line for each stage.
@@ -39,6 +59,12 @@ struct SpeedJudgement {
 };
 
 SpeedJudgement judgeSpeed(const Run& run, const Summary& summary);
+
+/// Sets the verdict of a run's speed. `isSound` says that the run has no fault besides its precision.
+void wordSpeedVerdict(ExpectedSpeed& speed, const Run& run, double mean, bool isSound);
+
+/// "410 TFLOP".
+std::string formatFlops(double flops);
 
 /// "2.51 s to 5.02 s".
 std::string formatTimeRange(Range seconds, double times = 1);

@@ -124,29 +124,16 @@ DeviceRates ratesOfRun(const Run& run) {
     return device;
 }
 
-std::string runVerdict(const ExpectedSpeed& speed, const DeviceRates& device, double mean,
-                       std::optional<double> plannedSteps) {
-    constexpr double nearLimit = 0.6;
-    const double mfu = speed.floor / mean;
-    const std::string limit =
-        device.measured ? "measured " + speed.precision + " speed" : speed.precision + " peak";
-    const std::string reached = fmt::format("{} a step is {} of the {}'s {}", formatDuration(mean),
-                                            formatPercent(mfu), speed.device, limit);
-    if (mfu > 1) {
-        return reached + ", which is impossible, so an assumption is wrong: " +
-               (device.measured ? "other work slowed the measurement, or " : "") +
-               "the batches are shorter or smaller than counted, less of the model trains, or the precision "
-               "or device is another.";
-    }
+Pace paceOf(const ExpectedSpeed& speed, double mean) {
     // Further below the limit, something other than arithmetic may set the pace, and the findings say what.
-    if (mfu >= nearLimit) {
-        return fmt::format("{}: this is about its {} limit, so nothing is broken.{}", reached,
-                           speed.precision, fasterPrecisionAdvice(speed, {mean, mean}, plannedSteps));
+    constexpr double nearLimit = 0.6;
+    if (speed.floor / mean >= nearLimit) {
+        return speed.floor > mean ? Pace::Impossible : Pace::AtLimit;
     }
-    const char* against =
-        mean < speed.expected.low ? "better than" : (mean <= speed.expected.high ? "within" : "slower than");
-    return fmt::format("{}, which is {} the {} to be expected.", reached, against,
-                       formatTimeRange(speed.expected));
+    if (mean < speed.expected.low) {
+        return Pace::Better;
+    }
+    return mean <= speed.expected.high ? Pace::Within : Pace::Slower;
 }
 
 SpeedJudgement judgeWithTable(const Run& run, const Summary& summary) {
@@ -190,7 +177,8 @@ SpeedJudgement judgeWithTable(const Run& run, const Summary& summary) {
     speed.arithmetic.push_back(fmt::format("MFU, the share of peak: {} / {} = {}",
                                            formatDuration(speed.floor), formatDuration(mean),
                                            formatPercent(*speed.flopsUtilisation)));
-    speed.verdict = runVerdict(speed, device, mean, run.factNumber(FactKey::PlannedSteps));
+    speed.pace = paceOf(speed, mean);
+    wordSpeedVerdict(speed, run, mean, true);
     return {.speed = std::move(speed)};
 }
 
@@ -201,6 +189,31 @@ SpeedJudgement judgeSpeed(const Run& run, const Summary& summary) {
         return judgeWithTable(run, summary);
     } catch (const Error& faultyTable) {
         return {.whyUnknown = faultyTable.what()};
+    }
+}
+
+void wordSpeedVerdict(ExpectedSpeed& speed, const Run& run, double mean, bool isSound) {
+    const std::string limit =
+        speed.peakIsMeasured ? "measured " + speed.precision + " speed" : speed.precision + " peak";
+    speed.verdict = fmt::format("{} a step is {} of the {}'s {}", formatDuration(mean),
+                                formatPercent(speed.floor / mean), speed.device, limit);
+    if (speed.pace == Pace::Impossible) {
+        speed.verdict += fmt::format(
+            ", which is impossible, so an assumption is wrong: {}the batches are shorter or smaller than "
+            "counted, less of the model trains, or the precision or device is another.",
+            speed.peakIsMeasured ? "other work slowed the measurement, or " : "");
+    } else if (speed.pace == Pace::AtLimit) {
+        // On a CPU another precision is only worth a try, and a finding says so.
+        const std::string advice =
+            run.deviceKind() == DeviceKind::Cpu
+                ? ""
+                : fasterPrecisionAdvice(speed, {mean, mean}, run.factNumber(FactKey::PlannedSteps));
+        speed.verdict += fmt::format(": this is about its {} limit{}.{}", speed.precision,
+                                     isSound ? ", so nothing is broken" : "", advice);
+    } else {
+        speed.verdict +=
+            fmt::format(", which is {} the {} to be expected.", labelOf(speed.pace.value_or(Pace::Within)),
+                        formatTimeRange(speed.expected));
     }
 }
 

@@ -100,6 +100,7 @@ StepWork stepWorkOf(const Workload& work, const WorkCount& count) {
     const Architecture& model = work.model;
     StepWork step{.flops = count.flops(),
                   .width = static_cast<double>(model.width),
+                  .recomputedFlops = count.recomputedFlops,
                   .layerPasses = static_cast<double>(model.layers + model.decoderLayers) * work.microBatches,
                   .trainableParameters = count.trainableParameters};
     const auto add = [&step](std::string line) { step.arithmetic.push_back(std::move(line)); };
@@ -136,11 +137,17 @@ ExpectedSpeed expectedSpeedOn(const StepWork& work, const DeviceRates& device, c
                         .flopsPerStep = work.flops,
                         .peakFlops = device.flops.at(precision),
                         .peakConfirmed = !device.unconfirmed.contains(precision),
+                        .peakIsMeasured = device.measured,
                         .floor = here.floor,
                         .expected = here.expected,
                         .basis = rangeBasis(work, device, here),
                         .arithmetic = work.arithmetic,
                         .alternatives = alternativesTo(work, device, precision)};
+    if (work.recomputedFlops > 0) {
+        const StepWork repeat{
+            .flops = work.recomputedFlops, .width = work.width, .layerPasses = work.layerPasses};
+        speed.maxRecomputation = speedAt(repeat, device, precision).expected.high;
+    }
     const std::string peak = formatFlops(speed.peakFlops) + "/s";
     speed.arithmetic.push_back(fmt::format("Peak in {}: {}{}. Source: {}", precision, peak,
                                            speed.peakConfirmed ? "" : ", unconfirmed", device.source));

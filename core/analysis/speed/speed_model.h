@@ -9,7 +9,8 @@ namespace stepscope {
 
 struct StepWork {
     double flops = 0;
-    double width = 0; ///< 0 where the architecture is not known, like the next two.
+    double width = 0; ///< 0 where the architecture is not known, like the next three.
+    double recomputedFlops = 0;
     double layerPasses = 0;
     double trainableParameters = 0;
     std::vector<std::string> arithmetic; ///< How the FLOPs were counted.
@@ -27,10 +28,8 @@ ExpectedSpeed expectedSpeedOn(const StepWork& work, const DeviceRates& device, c
 /// there is none.
 std::string fasterPrecisionAdvice(const ExpectedSpeed& speed, Range now, std::optional<double> plannedSteps);
 
-/// "410 TFLOP".
-std::string formatFlops(double flops);
-
-/// For a fine-tune that has not run. Throws Error.
-ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const Architecture& model, const DeviceRates& device);
+/// For a fine-tune that has not run. `givesTotal` adds the time of all its steps. Throws Error.
+ExpectedSpeed estimateSpeed(const FinetuneSpec& spec, const Architecture& model, const DeviceRates& device,
+                            bool givesTotal);
 
 } // namespace stepscope
