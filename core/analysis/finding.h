@@ -50,6 +50,9 @@ struct Abstention {
     [[nodiscard]] std::string text() const { return reason + " " + remedy; }
 };
 
+/// A sentence with a small first letter, unless it opens with an acronym.
+std::string asClause(std::string sentence);
+
 /// "35.0 ms to 50.0 ms a step (2.1 h to 3.0 h of the run)"; empty where nothing is saved.
 std::string describeSaving(const Finding& finding);
 

@@ -150,6 +150,10 @@ void addKernels(Summary& summary, const Run& run) {
         KernelRow& row = rows[index];
         if (row.count > 0) {
             row.kernel = run.kernels[index];
+            // Older run files store what an older rule read from the name.
+            if (row.kernel.tensorCores) {
+                row.kernel.tensorCores = classifyKernel(row.kernel.name).tensorCores;
+            }
             row.shortName = row.kernel.isOperator ? row.kernel.name : shortKernelName(row.kernel.name);
             row.callsPerStep = (steps == 0 ? static_cast<double>(row.count) : row.callsPerStep) / divisor;
             row.timePerStep = (steps == 0 ? row.time : row.timePerStep) / 1e9 / divisor;
@@ -207,8 +211,7 @@ std::vector<RankFigures> rankFigures(const Run& run, const std::vector<StepList>
             summary.onDeviceClock ? meanExposedPhases(headline).value_or(phases) : phases;
         const StepList captured = capturedSteps(stepsOfRank(run, rank));
         ranks.push_back({rank, phases.sum(), phases, exposed, meanGpuSeconds(captured, &StepGpu::busy),
-                         meanGpuSeconds(captured, &StepGpu::exposedCommunication),
-                         meanIdleTimes(captured).value_or(IdleSeconds())});
+                         meanGpuSeconds(captured, &StepGpu::exposedCommunication)});
     }
     return ranks;
 }

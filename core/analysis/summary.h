@@ -48,7 +48,6 @@ struct RankFigures {
     PhaseSeconds exposedPhases;
     std::optional<double> gpuBusy;
     std::optional<double> exposedCommunication;
-    IdleSeconds capturedIdle; ///< Zero without kernels.
 };
 
 struct DeviceFigures {
@@ -66,8 +65,9 @@ struct Sawtooth {
     double peak = 0;
     double trough = 0;
     std::int64_t dips = 0;
-    std::optional<double> period; ///< Empty with fewer than three dips.
+    std::optional<double> period; ///< Empty unless there are three or more dips, evenly spaced.
     double sampleInterval = 0;
+    bool timed = true; ///< False for a log without times, whose seconds are made up.
 
     [[nodiscard]] double depth() const { return peak - trough; }
 };
