@@ -10,6 +10,8 @@
 namespace stepscope {
 namespace {
 
+constexpr double flickerPercent = 5;
+
 struct Series {
     std::vector<double> seconds;
     std::vector<double> levels;
@@ -39,8 +41,26 @@ std::vector<double> differences(const std::vector<double>& values) {
     return gaps;
 }
 
+/// The mean of the gaps between dips that agree with each other, if most do and they are not a mere episode.
+/// It resolves a period that is no multiple of the sampling interval.
+std::optional<double> periodOf(std::vector<double> gaps, double sampleInterval, double sampledSeconds) {
+    std::ranges::sort(gaps);
+    // A few gaps agree by chance more easily.
+    const double spread = gaps.size() < 5 ? 0.2 : 0.6;
+    std::span<const double> agreeing;
+    for (auto first = gaps.cbegin(); first != gaps.cend(); ++first) {
+        const auto end =
+            std::upper_bound(first, gaps.cend(), *first + std::max(spread * *first, 1.2 * sampleInterval));
+        agreeing = end - first > std::ssize(agreeing) ? std::span<const double>(first, end) : agreeing;
+    }
+    const auto count = static_cast<double>(agreeing.size());
+    const bool steady = count >= 2 && count >= 0.7 * static_cast<double>(gaps.size()) &&
+                        (count >= 8 || count * meanOf(agreeing) >= 0.4 * sampledSeconds);
+    return steady ? std::optional(meanOf(agreeing)) : std::nullopt;
+}
+
 /// A dip begins below 60% of the usual peak and ends above 75% of it, so that jitter is not a dip.
-Sawtooth sawtoothOf(const Series& series, Span active) {
+Sawtooth sawtoothOf(const Series& series, Span active, bool timed) {
     Sawtooth sawtooth{.active = active,
                       .mean = meanOf(series.levels),
                       .peak = quantileOf(series.levels, 0.9),
@@ -50,7 +70,8 @@ Sawtooth sawtoothOf(const Series& series, Span active) {
     bool inDip = false;
     for (std::size_t index = 0; index < series.levels.size(); ++index) {
         const double level = series.levels[index];
-        if (!inDip && level < 0.6 * sawtooth.peak) {
+        // An idle GPU's flicker between 0% and 3% is no dip.
+        if (!inDip && level < std::min(0.6 * sawtooth.peak, sawtooth.peak - flickerPercent / 100)) {
             starts.push_back(series.seconds[index]);
             bottoms.push_back(level);
             inDip = true;
@@ -61,13 +82,9 @@ Sawtooth sawtoothOf(const Series& series, Span active) {
     }
     sawtooth.dips = std::ssize(starts);
     sawtooth.trough = bottoms.empty() ? sawtooth.peak : medianOf(bottoms);
-    if (starts.size() >= 3) {
-        // The mean of the usual gaps resolves a period that is no multiple of the sampling interval.
-        std::vector<double> gaps = differences(starts);
-        const double usual = quantileOf(gaps, 0.5);
-        std::erase_if(gaps,
-                      [&](double gap) { return std::abs(gap - usual) > 1.01 * sawtooth.sampleInterval; });
-        sawtooth.period = gaps.empty() ? usual : meanOf(gaps);
+    if (timed) {
+        sawtooth.period = periodOf(differences(starts), sawtooth.sampleInterval,
+                                   static_cast<double>(series.levels.size()) * sawtooth.sampleInterval);
     }
     return sawtooth;
 }
@@ -112,23 +129,52 @@ std::optional<double> cpuShareIn(const Run& run, Span stretch) {
     return cores.empty() || usable <= 0 ? std::nullopt : std::optional(std::min(meanOf(cores) / usable, 1.0));
 }
 
+/// The median time from the last reading above `level` to the last below it. 0 with fewer than two dips.
+Nanos usualDipLength(const Run& run, int device, double level) {
+    std::vector<double> lengths;
+    std::optional<Nanos> lastBusy;
+    Nanos last = 0;
+    for (const GpuSample& sample : run.gpuSamples) {
+        if (sample.device != device || !sample.utilisationPercent) {
+            continue;
+        }
+        if (*sample.utilisationPercent >= level) {
+            if (lastBusy && last > *lastBusy) {
+                lengths.push_back(static_cast<double>(last - *lastBusy));
+            }
+            lastBusy = sample.time;
+        }
+        last = sample.time;
+    }
+    return lengths.size() < 2 ? 0 : std::llround(medianOf(lengths));
+}
+
 } // namespace
 
 Span activeStretch(const Run& run) {
     if (const StepList steps = headlineSteps(firstRankSteps(run)); !steps.empty()) {
         return {steps.front()->start, steps.back()->end()};
     }
-    double highest = 0;
-    for (const GpuSample& sample : run.gpuSamples) {
-        highest = std::max(highest, sample.utilisationPercent.value_or(0));
+    if (run.gpuSamples.empty()) {
+        return {};
     }
+    const GpuSample& busiest = *std::ranges::max_element(run.gpuSamples, {}, &GpuSample::utilisationPercent);
+    const double highest = busiest.utilisationPercent.value_or(0);
     Span active{timeLimit, -timeLimit};
+    Span whole = active;
     for (const GpuSample& sample : run.gpuSamples) {
+        whole = {std::min(whole.start, sample.time), std::max(whole.end, sample.time)};
         if (sample.utilisationPercent.value_or(0) >= 0.3 * highest) {
             active = {std::min(active.start, sample.time), std::max(active.end, sample.time)};
         }
     }
-    return active.start <= active.end ? active : Span{};
+    // One reading, or an idle GPU's flicker, marks no stretch of work.
+    if (active.start >= active.end || highest <= flickerPercent) {
+        return whole;
+    }
+    // A last dip that is no longer than the others completes its tooth.
+    const Nanos dip = usualDipLength(run, busiest.device, 0.3 * highest) / 10 * 11;
+    return {active.start, whole.end - active.end <= dip ? whole.end : active.end};
 }
 
 double capturedSpan(const Run& run, int rank) {
@@ -180,6 +226,7 @@ std::string deviceLabel(const Run& run, std::size_t device) {
 void addSampledLoad(Summary& summary, const Run& run) {
     const Span active = activeStretch(run);
     const std::vector<Series> series = utilisationByDevice(run, active);
+    const bool timed = std::ranges::count(run.notes, "unknown_interval", &Note::code) == 0;
     std::vector<double> trainingLevels;
     std::vector<Sawtooth> sawteeth;
     for (std::size_t id = 0; id < run.devices.size(); ++id) {
@@ -192,7 +239,7 @@ void addSampledLoad(Summary& summary, const Run& run) {
                                    sampled ? std::optional(meanOf(series[id].levels)) : std::nullopt});
         if (sampled && isTrainingGpu(run, static_cast<int>(id))) {
             trainingLevels.push_back(meanOf(series[id].levels));
-            sawteeth.push_back(sawtoothOf(series[id], active));
+            sawteeth.push_back(sawtoothOf(series[id], active, timed));
         }
     }
     if (!trainingLevels.empty()) {

@@ -1,9 +1,7 @@
 #include "core/base/byte_stream.h"
 
-#include "core/base/text.h"
 #include "core/base/units.h"
 
-#include <fmt/format.h>
 #include <isa-l/igzip_lib.h>
 #include <unistd.h>
 
@@ -15,11 +13,15 @@ constexpr std::string_view gzipMagic = "\x1f\x8b";
 
 } // namespace
 
+bool looksLikeGzip(std::string_view start) {
+    return start.starts_with(gzipMagic);
+}
+
 ByteStream::ByteStream(std::filesystem::path path, std::function<void(double)> progress)
     : path_(std::move(path)), progress_(std::move(progress)), file_(openForReading(path_)),
       fileSize_(::lseek(file_.number(), 0, SEEK_END)),
       input_(std::min(pieceSize, static_cast<std::size_t>(fileSize_) + 4096), '\0') {
-    if (readFileStart(path_, gzipMagic.size()) == gzipMagic) {
+    if (looksLikeGzip(readFileStart(path_, gzipMagic.size()))) {
         output_.resize(pieceSize);
         inflater_ = std::make_unique<inflate_state>();
         isal_inflate_init(inflater_.get());
@@ -28,6 +30,10 @@ ByteStream::ByteStream(std::filesystem::path path, std::function<void(double)> p
 }
 
 ByteStream::~ByteStream() = default;
+
+std::int64_t ByteStream::storedBytesRead() const {
+    return bytesIn_ - (inflater_ ? inflater_->avail_in : 0);
+}
 
 std::string_view ByteStream::readInput() {
     const ssize_t count = ::pread(file_.number(), input_.data(), input_.size(), bytesIn_);
@@ -42,6 +48,7 @@ std::string_view ByteStream::readInput() {
 }
 
 std::string_view ByteStream::inflatePiece() {
+    const std::int64_t readBefore = storedBytesRead();
     inflate_state& state = *inflater_;
     state.next_out = reinterpret_cast<std::uint8_t*>(output_.data());
     state.avail_out = static_cast<std::uint32_t>(output_.size());
@@ -63,66 +70,16 @@ std::string_view ByteStream::inflatePiece() {
         finished_ = endedEarly_;
     }
     const std::size_t produced = output_.size() - std::min<std::size_t>(state.avail_out, output_.size());
-    bytesOut_ += static_cast<std::int64_t>(produced);
-    if (bytesOut_ > uncheckedOutputBytes && bytesOut_ / maxCompressionRatio > bytesIn_) {
-        failOn(path_,
-               fmt::format("expands more than {} times, which no real recording does", maxCompressionRatio));
-    }
+    limit_.add(path_, storedBytesRead() - readBefore, {output_.data(), produced});
     return {output_.data(), produced};
 }
 
-std::string_view ByteStream::withoutByteOrderMark(std::string_view piece) {
-    encoding_ = Encoding::Utf8;
-    if (piece.starts_with("\xEF\xBB\xBF")) {
-        return piece.substr(3);
-    }
-    if (piece.starts_with("\xFF\xFE") || piece.starts_with("\xFE\xFF")) {
-        encoding_ = piece[0] == '\xFF' ? Encoding::Utf16Little : Encoding::Utf16Big;
-        return piece.substr(2);
-    }
-    // Without a mark, ASCII text in UTF-16 shows by its zero bytes.
-    if (piece.size() >= 4 && (piece[0] == 0) != (piece[1] == 0) && (piece[2] == 0) == (piece[0] == 0) &&
-        (piece[3] == 0) == (piece[1] == 0)) {
-        encoding_ = piece[1] == 0 ? Encoding::Utf16Little : Encoding::Utf16Big;
-    }
-    return piece;
-}
-
-void ByteStream::appendUtf16(std::string_view piece, std::string& buffer) {
-    undecoded_ += piece;
-    const std::size_t high = encoding_ == Encoding::Utf16Big ? 0 : 1;
-    const auto unitAt = [&](std::size_t at) {
-        return static_cast<char32_t>(static_cast<unsigned char>(undecoded_[at + high]) * 256 +
-                                     static_cast<unsigned char>(undecoded_[at + 1 - high]));
-    };
-    std::size_t at = 0;
-    for (; at + 2 <= undecoded_.size(); at += 2) {
-        char32_t codePoint = unitAt(at);
-        if (isHighSurrogate(codePoint)) {
-            if (at + 4 > undecoded_.size()) {
-                break;
-            }
-            at += 2;
-            codePoint = fromSurrogates(codePoint, unitAt(at));
-        }
-        appendUtf8(buffer, codePoint);
-    }
-    undecoded_.erase(0, at);
-}
-
 bool ByteStream::appendTo(std::string& buffer) {
-    std::string_view piece = inflater_ ? inflatePiece() : readInput();
+    const std::string_view piece = inflater_ ? inflatePiece() : readInput();
     if (piece.empty()) {
         return false;
     }
-    if (encoding_ == Encoding::Unknown) {
-        piece = withoutByteOrderMark(piece);
-    }
-    if (encoding_ == Encoding::Utf8) {
-        buffer += piece;
-    } else {
-        appendUtf16(piece, buffer);
-    }
+    decoder_.append(piece, buffer);
     return true;
 }
 

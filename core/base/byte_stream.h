@@ -1,6 +1,8 @@
 #pragma once
 
+#include "core/base/expansion_limit.h"
 #include "core/base/files.h"
+#include "core/base/text_decoder.h"
 
 #include <functional>
 #include <memory>
@@ -9,9 +11,7 @@ struct inflate_state;
 
 namespace stepscope {
 
-/// Real traces shrink 10 to 30 times. The limit applies past the first 256 MiB.
-inline constexpr std::int64_t maxCompressionRatio = 500;
-inline constexpr std::int64_t uncheckedOutputBytes = std::int64_t{256} << 20;
+bool looksLikeGzip(std::string_view start);
 
 /// A file's content as UTF-8, a piece at a time: gunzipped, converted from UTF-16 and without a byte-order
 /// mark. Throws Error.
@@ -27,28 +27,25 @@ public:
     bool appendTo(std::string& buffer);
     /// Whether the gzip stream was cut or corrupt. All before that point has been delivered.
     [[nodiscard]] bool endedEarly() const { return endedEarly_; }
+    /// How much of the file itself has gone into what was delivered.
+    [[nodiscard]] std::int64_t storedBytesRead() const;
 
 private:
-    enum class Encoding { Unknown, Utf8, Utf16Little, Utf16Big };
-
     std::string_view readInput();
     std::string_view inflatePiece();
-    std::string_view withoutByteOrderMark(std::string_view piece);
-    void appendUtf16(std::string_view piece, std::string& buffer);
 
     std::filesystem::path path_;
     std::function<void(double)> progress_;
     FileDescriptor file_;
     std::int64_t fileSize_ = 0;
     std::int64_t bytesIn_ = 0;
-    std::int64_t bytesOut_ = 0;
     std::string input_;
     std::string output_;
     std::unique_ptr<inflate_state> inflater_;
     bool finished_ = false;
     bool endedEarly_ = false;
-    Encoding encoding_ = Encoding::Unknown;
-    std::string undecoded_;
+    ExpansionLimit limit_;
+    TextDecoder decoder_;
 };
 
 /// The first `limit` bytes or so of what a ByteStream delivers.

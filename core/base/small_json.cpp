@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/text_decoder.h"
 
 #include <algorithm>
 #include <charconv>
@@ -175,10 +176,12 @@ std::string readSmallFile(const std::filesystem::path& path) {
         throw Error(path.string() + ": " +
                     (error ? error.message() : "it is too large to be a configuration") + ".");
     }
-    std::string text(size, ' ');
-    if (!std::ifstream(path, std::ios::binary).read(text.data(), static_cast<std::streamsize>(size))) {
+    std::string bytes(size, ' ');
+    if (!std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(size))) {
         throw Error(path.string() + ": it cannot be read.");
     }
+    std::string text;
+    TextDecoder().append(bytes, text);
     return text;
 }
 

@@ -25,7 +25,7 @@ struct SmallJson {
     static SmallJson parse(std::string_view json, const std::string& source);
 };
 
-/// The whole of a config.json or a file like it. Throws Error.
+/// The whole of a config.json or a file like it, as UTF-8. Throws Error.
 std::string readSmallFile(const std::filesystem::path& path);
 
 } // namespace stepscope

@@ -117,6 +117,15 @@ public:
         trackOf(event, kind).intervals.push_back(interval);
     }
 
+    /// For one rank of an export.
+    void setRank(int rank, std::optional<int> worldSize, std::map<int, Device> devices) {
+        trace_.rank = rank;
+        trace_.worldSize = worldSize;
+        trace_.listedDevices = std::move(devices);
+    }
+
+    [[nodiscard]] const std::map<int, Device>& listedDevices() const { return trace_.listedDevices; }
+
     void addMember(std::string_view key, std::string_view text) {
         JsonScanner json(text);
         if (key == "baseTimeNanoseconds") {
@@ -236,6 +245,89 @@ private:
     std::int64_t memoryEvents_ = 0;
 };
 
+/// Stepscope's own export holds all ranks, and says ahead of its events whose each process is.
+class ExportedRanks {
+public:
+    explicit ExportedRanks(std::filesystem::path path) : path_(std::move(path)) {}
+
+    void describe(std::string_view text) {
+        JsonScanner json(text);
+        json.forEachMember([&](std::string_view key) {
+            if (key == "processes") {
+                json.forEachElement([&] { addProcess(json); });
+            } else if (const auto number = smallNumber(json.value()); key == "world_size") {
+                worldSize_ = number;
+            }
+        });
+    }
+
+    /// False for an event of no rank.
+    bool add(const ChromeEvent& event) {
+        const auto id = processes_.empty() ? std::nullopt : parseInteger(event.process);
+        const auto found = id ? processes_.find(*id) : processes_.end();
+        if (found == processes_.end()) {
+            return false;
+        }
+        ChromeEvent own = event;
+        own.device = found->second.device;
+        builders_.try_emplace(found->second.rank, path_).first->second.add(own);
+        return true;
+    }
+
+    void setBase(std::string_view text) { base_ = text; }
+
+    /// `devices` are by process, as the export lists them.
+    std::vector<Trace> finish(ChromeTraceDamage damage, const std::map<int, Device>& devices) {
+        std::map<int, std::map<int, Device>> devicesByRank;
+        for (auto [id, device] : devices) {
+            const auto process = processes_.find(id);
+            device.index = process != processes_.end() ? smallNumber(process->second.device) : std::nullopt;
+            if (device.index) {
+                devicesByRank[process->second.rank][*device.index] = device;
+            }
+        }
+        std::vector<Trace> traces;
+        for (auto& [rank, builder] : builders_) {
+            builder.setRank(rank, worldSize_, std::move(devicesByRank[rank]));
+            builder.addMember("baseTimeNanoseconds", base_);
+            if (Trace trace = builder.finish(traces.empty() ? damage : ChromeTraceDamage()); trace.extent()) {
+                traces.push_back(std::move(trace));
+            }
+        }
+        return traces;
+    }
+
+private:
+    struct Process {
+        int rank = 0;
+        std::string device; ///< As the rank numbers it. Empty for the host.
+    };
+
+    void addProcess(JsonScanner& json) {
+        std::optional<std::int64_t> id;
+        Process process;
+        json.forEachMember([&](std::string_view key) {
+            const std::string_view value = json.value();
+            if (key == "pid") {
+                id = parseInteger(value);
+            } else if (key == "rank") {
+                process.rank = smallNumber(value).value_or(0);
+            } else if (key == "device") {
+                process.device = value;
+            }
+        });
+        if (id) {
+            processes_[*id] = std::move(process);
+        }
+    }
+
+    std::filesystem::path path_;
+    std::optional<int> worldSize_;
+    std::string base_;
+    std::map<std::int64_t, Process> processes_;
+    std::map<int, ChromeTraceBuilder> builders_;
+};
+
 } // namespace
 
 bool looksLikeChromeTrace(std::string_view start) {
@@ -245,18 +337,42 @@ bool looksLikeChromeTrace(std::string_view start) {
                                                 "\"distributedInfo\"", "\"schemaVersion\""}));
 }
 
-Trace readChromeTrace(const std::filesystem::path& path, const ImportProgress& progress) {
+std::vector<Trace> readChromeTraces(const std::filesystem::path& path, const ImportProgress& progress) {
     ChromeTraceBuilder builder(path);
+    ExportedRanks ranks(path);
     const ChromeTraceDamage damage = streamChromeTrace(
-        path, progress, [&](const ChromeEvent& event) { builder.add(event); },
-        [&](std::string_view key, std::string_view json) { builder.addMember(key, json); });
-    Trace trace = builder.finish(damage);
-    if (!trace.extent()) {
+        path, progress,
+        [&](const ChromeEvent& event) {
+            if (!ranks.add(event)) {
+                builder.add(event);
+            }
+        },
+        [&](std::string_view key, std::string_view json) {
+            if (key == "stepscope") {
+                ranks.describe(json);
+            } else if (key == "baseTimeNanoseconds") {
+                ranks.setBase(json);
+            }
+            builder.addMember(key, json);
+        });
+    std::vector<Trace> traces = ranks.finish(damage, builder.listedDevices());
+    if (Trace trace = builder.finish(damage); trace.extent()) {
+        traces.push_back(std::move(trace));
+    }
+    if (traces.empty()) {
         failOn(path, damage.cutShort || damage.malformedEvents > 0
                          ? "is cut short or malformed before its first usable event"
                          : "is a trace with no operators, kernels or steps in it");
     }
-    return trace;
+    return traces;
+}
+
+Trace readChromeTrace(const std::filesystem::path& path, const ImportProgress& progress) {
+    std::vector<Trace> traces = readChromeTraces(path, progress);
+    if (traces.size() > 1) {
+        failOn(path, "holds several ranks");
+    }
+    return std::move(traces.front());
 }
 
 } // namespace stepscope

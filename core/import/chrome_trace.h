@@ -11,7 +11,10 @@ namespace stepscope {
 bool looksLikeChromeTrace(std::string_view start);
 
 /// Reads a trace of the PyTorch profiler, in any schema, or of JAX and XLA. Times are Unix nanoseconds where
-/// the file has them. Throws Error.
+/// the file has them. Stepscope's own export gives a trace for each rank. Throws Error.
+std::vector<Trace> readChromeTraces(const std::filesystem::path& path, const ImportProgress& progress = {});
+
+/// For a file of one process.
 Trace readChromeTrace(const std::filesystem::path& path, const ImportProgress& progress = {});
 
 } // namespace stepscope

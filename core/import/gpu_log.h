@@ -4,10 +4,12 @@
 
 #include <filesystem>
 
-// Logs of nvidia-smi, as CSV or from dmon. Both functions throw Error.
+// Logs of nvidia-smi, as CSV, from dmon or as its default table. The readers throw Error.
 namespace stepscope {
 
 bool looksLikeGpuLog(std::string_view start);
+/// The default table printed once, which says nothing of a run.
+bool looksLikeGpuSnapshot(std::string_view start);
 
 /// A run of samples alone.
 Capture readGpuLog(const std::filesystem::path& path);

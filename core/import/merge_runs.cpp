@@ -2,6 +2,7 @@
 
 #include "core/run/steps.h"
 #include "core/store/run_file.h"
+#include "core/trace/trace.h"
 
 #include <algorithm>
 
@@ -17,12 +18,19 @@ void appendAll(std::vector<Item>& to, std::vector<Item>& from, const Adjust& adj
     }
 }
 
-void addKernels(Run& whole, Run& part) {
+/// The names and kernels of the machines so far, so that each is kept once.
+struct MergedNames {
+    NameTable intervals;
+    std::unordered_map<std::string, std::uint32_t> kernels;
+};
+
+void addKernels(Run& whole, Run& part, MergedNames& names) {
     std::vector<std::uint32_t> ids;
     for (const Kernel& kernel : part.kernels) {
-        const auto known = std::ranges::find(whole.kernels, kernel.name, &Kernel::name);
-        ids.push_back(static_cast<std::uint32_t>(known - whole.kernels.begin()));
-        if (known == whole.kernels.end()) {
+        const auto [known, isNew] =
+            names.kernels.try_emplace(kernel.name, static_cast<std::uint32_t>(whole.kernels.size()));
+        ids.push_back(known->second);
+        if (isNew) {
             whole.kernels.push_back(kernel);
         }
     }
@@ -30,7 +38,22 @@ void addKernels(Run& whole, Run& part) {
               [&](KernelTotal& total) { total.kernel = ids[total.kernel]; });
 }
 
-void addMachine(Capture& whole, Capture part) {
+void addTracks(Timeline& whole, Timeline& part, Nanos shift, MergedNames& names) {
+    std::vector<std::uint32_t> ids;
+    ids.reserve(part.names.size());
+    for (const std::string& name : part.names) {
+        ids.push_back(names.intervals.intern(name));
+    }
+    appendAll(whole.tracks, part.tracks, [&](Track& track) {
+        for (Interval& interval : track.intervals) {
+            interval.start += shift;
+            interval.name = ids[interval.name];
+            interval.detail = ids[interval.detail];
+        }
+    });
+}
+
+void addMachine(Capture& whole, Capture part, MergedNames& names) {
     Run& run = whole.run;
     const Nanos shift = part.run.info.startedUnix - run.info.startedUnix;
     const auto firstDevice = static_cast<int>(run.devices.size());
@@ -47,16 +70,8 @@ void addMachine(Capture& whole, Capture part) {
         activity.last += shift;
         activity.coverage.start += shift;
     });
-    addKernels(run, part.run);
-    const auto firstName = static_cast<std::uint32_t>(whole.timeline.names.size());
-    appendAll(whole.timeline.names, part.timeline.names, [](std::string&) {});
-    appendAll(whole.timeline.tracks, part.timeline.tracks, [&](Track& track) {
-        for (Interval& interval : track.intervals) {
-            interval.start += shift;
-            interval.name += firstName;
-            interval.detail += interval.detail == 0 ? 0 : firstName;
-        }
-    });
+    addKernels(run, part.run, names);
+    addTracks(whole.timeline, part.timeline, shift, names);
     for (const Note& note : part.run.notes) {
         run.addNote(note.code, note.text, note.count);
     }
@@ -81,12 +96,19 @@ Capture mergeRunFiles(const std::vector<std::filesystem::path>& files) {
         }
     }
     const std::filesystem::path& first = owners.begin()->second;
-    Capture whole{readRun(first), readTimeline(first)};
+    Capture whole{readRun(first)};
+    MergedNames names;
+    for (std::uint32_t id = 0; id < whole.run.kernels.size(); ++id) {
+        names.kernels.try_emplace(whole.run.kernels[id].name, id);
+    }
+    Timeline firstTimeline = readTimeline(first);
+    addTracks(whole.timeline, firstTimeline, 0, names);
     for (const std::filesystem::path& file : files) {
         if (file != first) {
-            addMachine(whole, {readRun(file), readTimeline(file)});
+            addMachine(whole, {readRun(file), readTimeline(file)}, names);
         }
     }
+    whole.timeline.names = names.intervals.texts();
     std::ranges::stable_sort(whole.run.steps, {}, &Step::rank);
     std::ranges::stable_sort(whole.run.gpuSamples, {}, &GpuSample::time);
     std::ranges::stable_sort(whole.timeline.tracks, {}, &Track::rank);

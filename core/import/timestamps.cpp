@@ -11,35 +11,77 @@
 namespace stepscope {
 namespace {
 
-constexpr Nanos day = 86'400 * second;
+constexpr Nanos wholeDay = 86'400 * second;
+constexpr std::string_view decimalDigits = "0123456789";
+constexpr std::string_view smallLetters = "abcdefghijklmnopqrstuvwxyz";
 
-std::optional<Nanos> parseDate(std::string_view text) {
-    std::vector<std::string_view> parts =
-        splitAt(text, text[std::min(text.find_first_of("/-."), text.size() - 1)]);
-    if (text.size() == 8 && parseInteger(text)) {
-        parts = {text.substr(0, 4), text.substr(4, 2), text.substr(6)};
+/// The stretches of the text that consist of these characters.
+std::vector<std::string_view> runsOf(std::string_view text, std::string_view characters) {
+    std::vector<std::string_view> runs;
+    runs.reserve(4);
+    for (std::size_t start = text.find_first_of(characters); start != std::string_view::npos;) {
+        const std::size_t end = text.find_first_not_of(characters, start);
+        runs.push_back(text.substr(start, end - start));
+        start = text.find_first_of(characters, end);
+    }
+    return runs;
+}
+
+int datePart(std::string_view digits) {
+    return static_cast<int>(std::min<std::int64_t>(parseInteger(digits).value_or(0), 9999));
+}
+
+std::optional<Nanos> midnightOf(int year, int month, int day) {
+    year += year < 100 ? 2000 : 0;
+    const std::chrono::year_month_day date{std::chrono::year(year),
+                                           std::chrono::month(static_cast<unsigned>(std::min(month, 99))),
+                                           std::chrono::day(static_cast<unsigned>(std::min(day, 99)))};
+    if (!date.ok() || year < 1970 || year > 2100) {
+        return std::nullopt;
+    }
+    return std::chrono::sys_days(date).time_since_epoch().count() * wholeDay;
+}
+
+/// From 1, or 0 where the text names none.
+int namedMonth(std::string_view text) {
+    constexpr std::array<std::string_view, 12> names{"jan", "feb", "mar", "apr", "may", "jun",
+                                                     "jul", "aug", "sep", "oct", "nov", "dec"};
+    int month = 0;
+    for (const std::string_view word : runsOf(text, smallLetters)) {
+        const auto* found = std::ranges::find(names, word.substr(0, 3));
+        month = found != names.end() ? static_cast<int>(found - names.begin()) + 1 : month;
+    }
+    return month;
+}
+
+/// `date` writes the year after the time.
+std::optional<Nanos> parseDate(std::string_view text, std::string_view laterYear, DateOrder order) {
+    std::vector<std::string_view> parts = runsOf(text, decimalDigits);
+    if (!laterYear.empty()) {
+        parts.push_back(laterYear);
+    }
+    if (parts.size() == 1 && parts[0].size() == 8) {
+        parts = {parts[0].substr(0, 4), parts[0].substr(4, 2), parts[0].substr(6)};
     }
     if (parts.size() != 3) {
-        return std::nullopt;
+        const int month = namedMonth(text);
+        if (month == 0 || parts.empty() || parts.size() > 2) {
+            return std::nullopt;
+        }
+        if (parts[0].size() == 4) {
+            std::ranges::reverse(parts);
+        }
+        return midnightOf(parts.size() == 2 ? datePart(parts[1]) : 1972, month, datePart(parts[0]));
     }
-    const auto numberAt = [&](std::size_t index) {
-        return std::clamp<std::int64_t>(parseInteger(parts[index]).value_or(0), 0, 9999);
-    };
-    std::array<std::int64_t, 3> order{numberAt(0), numberAt(1), numberAt(2)};
-    if (parts[0].size() != 4) {
-        // Spreadsheets write 21.04.2026, 21/04/2026 or 4/21/2026.
-        const bool monthFirst = contains(text, "/") && order[0] <= 12;
-        order = {order[2] + (order[2] < 100 ? 2000 : 0), order[monthFirst ? 0 : 1],
-                 order[monthFirst ? 1 : 0]};
+    const int first = datePart(parts[0]);
+    const int middle = datePart(parts[1]);
+    const int last = datePart(parts[2]);
+    if (parts[0].size() == 4 || order == DateOrder::YearFirst) {
+        return midnightOf(first, middle, last);
     }
-    const std::chrono::year_month_day date{
-        std::chrono::year(static_cast<int>(order[0])),
-        std::chrono::month(static_cast<unsigned>(std::min<std::int64_t>(order[1], 99))),
-        std::chrono::day(static_cast<unsigned>(std::min<std::int64_t>(order[2], 99)))};
-    if (!date.ok() || order[0] < 1970 || order[0] > 2100) {
-        return std::nullopt;
-    }
-    return std::chrono::sys_days(date).time_since_epoch().count() * day;
+    const bool monthFirst =
+        order == DateOrder::Usual ? contains(text, "/") && first <= 12 : order == DateOrder::MonthFirst;
+    return monthFirst ? midnightOf(last, first, middle) : midnightOf(last, middle, first);
 }
 
 /// "23:08:03.936", "23:08", or "08:03.9", to which Excel cuts a time with a fraction.
@@ -60,36 +102,88 @@ std::optional<Nanos> parseClock(std::string text) {
     return std::llround(seconds * (parts.size() == 2 && !contains(text, ".") ? 60 : 1) * 1e6) * microsecond;
 }
 
-std::optional<Nanos> parseTimeOfDay(std::string_view text) {
-    const std::size_t end = std::min(text.find_first_not_of("0123456789:.,"), text.size());
-    auto time = parseClock(std::string(text.substr(0, end)));
-    const std::string suffix = lowercase(trimmed(text.substr(end)));
-    if (time && (suffix == "am" || suffix == "pm")) {
-        return *time % (day / 2) + (suffix == "pm" ? day / 2 : 0);
+/// "+02:00", "-0800" or "+03".
+std::optional<Nanos> parseZoneOffset(std::string_view word) {
+    const std::string minutes(word.size() >= 5 ? word.substr(word.size() - 2) : "00");
+    const auto offset = parseClock(std::string(word.substr(1, 2)) + ":" + minutes);
+    return offset && word.size() <= 6 ? std::optional(word[0] == '+' ? *offset : -*offset) : std::nullopt;
+}
+
+/// Applies what follows the clock: AM or PM, a zone, and a year, which it hands back. False for anything
+/// else.
+bool applySuffix(std::string_view suffix, Nanos& time, std::string_view& year) {
+    for (const std::string_view word : runsOf(suffix, smallLetters)) {
+        if (word == "am" || word == "pm") {
+            time = time % (wholeDay / 2) + (word == "pm" ? wholeDay / 2 : 0);
+        }
     }
-    if (time && suffix.size() >= 3 && (suffix[0] == '+' || suffix[0] == '-')) {
-        const std::string minutes = suffix.size() >= 5 ? suffix.substr(suffix.size() - 2) : "00";
-        *time -= (suffix[0] == '+' ? 1 : -1) * parseClock(suffix.substr(1, 2) + ":" + minutes).value_or(0);
+    for (const std::string_view word : runsOf(suffix, "+-:0123456789")) {
+        if (const auto offset = word[0] == '+' || word[0] == '-' ? parseZoneOffset(word) : std::nullopt) {
+            time -= *offset;
+        } else if (word.size() == 4 && year.empty() && parseInteger(word)) {
+            year = word;
+        } else {
+            return false;
+        }
     }
-    return time;
+    return true;
+}
+
+/// "2026-04-21_23-08-03" or "20260421T230803", as written for a file's name.
+std::optional<Nanos> parseWithoutColons(std::string text) {
+    std::erase_if(text, [](char letter) { return contains("-_t. ", {&letter, 1}); });
+    if (text.size() != 14 || !parseInteger(text)) {
+        return std::nullopt;
+    }
+    const auto date = parseDate(std::string_view(text).substr(0, 8), "", DateOrder::Usual);
+    const auto time = parseClock(text.substr(8, 2) + ":" + text.substr(10, 2) + ":" + text.substr(12));
+    return date && time ? std::optional(*date + *time) : std::nullopt;
+}
+
+std::optional<Nanos> parseUnixTime(std::string text) {
+    std::ranges::replace(text, ',', '.');
+    const double number = parseNumber(text).value_or(0);
+    for (const double perSecond : {1.0, 1e3, 1e6, 1e9}) {
+        if (const double seconds = number / perSecond; seconds > 1e9 && seconds < 4e9) {
+            return std::llround(seconds * 1e3) * millisecond;
+        }
+    }
+    return std::nullopt;
 }
 
 } // namespace
 
-std::optional<Nanos> parseTimestamp(std::string_view text) {
-    text = trimmed(text);
-    if (const auto number = parseNumber(text)) {
-        const double seconds = *number > 1e12 ? *number / 1000 : *number;
-        return seconds > 1e9 && seconds < 4e9 ? std::optional(std::llround(seconds * 1e3) * millisecond)
-                                              : std::nullopt;
+std::optional<Nanos> parseTimestamp(std::string_view text, DateOrder order) {
+    constexpr std::size_t longest = 80;
+    if (trimmed(text).size() > longest) {
+        return std::nullopt;
     }
-    const std::size_t split = text.find_first_of(" T_");
-    if (split == std::string_view::npos || split == 0 || contains(text.substr(0, split), ":")) {
-        return parseTimeOfDay(text);
+    const std::string lower = lowercase(trimmed(text));
+    text = lower;
+    const std::size_t colon = text.find(':');
+    if (colon == std::string_view::npos) {
+        const auto time = parseUnixTime(lower);
+        return time ? time : parseWithoutColons(lower);
     }
-    const auto date = parseDate(text.substr(0, split));
-    const auto time = parseTimeOfDay(trimmed(text.substr(split + 1)));
-    return date && time ? std::optional(*date + *time) : std::nullopt;
+    const std::size_t start = text.substr(0, colon).find_last_not_of(decimalDigits) + 1;
+    const std::size_t end =
+        text.substr(0, text.find_first_not_of("0123456789:.,", colon)).find_last_of(decimalDigits) + 1;
+    auto time = end > colon ? parseClock(lower.substr(start, end - start)) : std::nullopt;
+    std::string_view year;
+    if (!time || !applySuffix(text.substr(end), *time, year)) {
+        return std::nullopt;
+    }
+    if (text.find_first_not_of("[(") == start && year.empty()) {
+        return time;
+    }
+    const auto date = parseDate(text.substr(0, start), year, order);
+    return date ? std::optional(*date + *time) : std::nullopt;
+}
+
+bool dependsOnDateOrder(std::string_view text) {
+    const std::size_t start = text.find_first_of(decimalDigits);
+    const std::size_t end = text.find_first_not_of(decimalDigits, start);
+    return end != std::string_view::npos && end - start <= 2 && contains("/.-", text.substr(end, 1));
 }
 
 } // namespace stepscope

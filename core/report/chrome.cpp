@@ -48,13 +48,17 @@ public:
         }
         for (const KernelTotal& total : run_.kernelTotals) {
             capturedSteps_.insert(total.step);
+            capturedRanks_.insert(total.rank);
+        }
+        for (const Track& track : timeline_.tracks) {
+            addProcessOf(track);
         }
     }
 
     void write() {
         out_ << fmt::format(
-            R"({{"schemaVersion":1,"displayTimeUnit":"ms","baseTimeNanoseconds":{},"traceEvents":[)",
-            run_.info.startedUnix);
+            R"({{"schemaVersion":1,"displayTimeUnit":"ms","baseTimeNanoseconds":{},"stepscope":{},"traceEvents":[)",
+            run_.info.startedUnix, describeRanks());
         for (const int rank : ranksOf(run_)) {
             writeSteps(rank);
         }
@@ -77,6 +81,41 @@ private:
         int thread = 0;
     };
 
+    static int hostProcess(int rank) { return 1'000'000 + rank; }
+
+    void addProcessOf(const Track& track) {
+        if (track.kind == TrackKind::GpuStream) {
+            gpus_.try_emplace({track.rank, track.device.value_or(0)}, std::ssize(gpus_));
+        }
+        const Track*& earliest = mainTracks_[track.rank];
+        const bool host = track.kind == TrackKind::Operators || track.kind == TrackKind::Annotations;
+        if (host && !track.intervals.empty() &&
+            (earliest == nullptr || track.intervals.front().start < earliest->intervals.front().start)) {
+            earliest = &track;
+        }
+    }
+
+    /// Whose each process is. It comes before the events, so that a reader can sort them as they pass.
+    [[nodiscard]] std::string describeRanks() const {
+        const std::vector<int> withSteps = ranksOf(run_);
+        std::set<int> ranks(withSteps.begin(), withSteps.end());
+        for (const auto& [rank, track] : mainTracks_) {
+            ranks.insert(rank);
+        }
+        std::vector<std::string> processes;
+        processes.reserve(ranks.size() + gpus_.size());
+        for (const int rank : ranks) {
+            processes.push_back(fmt::format(R"({{"pid":{},"rank":{}}})", hostProcess(rank), rank));
+        }
+        for (const auto& [gpu, process] : gpus_) {
+            processes.push_back(
+                fmt::format(R"({{"pid":{},"rank":{},"device":{}}})", process, gpu.first, gpu.second));
+        }
+        return fmt::format(R"({{"world_size":{:.0f},"processes":[{}]}})",
+                           run_.observedNumber(SettingKey::WorldSize).value_or(run_.info.ranks),
+                           joined(processes, ","));
+    }
+
     void writeEvent(const std::string& members) {
         out_ << (std::exchange(first_, false) ? "\n{" : ",\n{") << members << '}';
     }
@@ -95,9 +134,7 @@ private:
     }
 
     Place placeOf(int rank, std::optional<int> device, const std::string& lane) {
-        constexpr int firstHostProcess = 1'000'000;
-        const int process = device ? gpus_.try_emplace({rank, *device}, std::ssize(gpus_)).first->second
-                                   : firstHostProcess + rank;
+        const int process = device ? gpus_.at({rank, *device}) : hostProcess(rank);
         const auto [thread, added] = threads_.try_emplace({process, lane}, std::ssize(threads_) + 1);
         const Place place{process, thread->second};
         if (added) {
@@ -108,27 +145,14 @@ private:
         return place;
     }
 
-    /// The thread that ran the training loop: the one that began first.
-    [[nodiscard]] std::string mainLane(int rank) const {
-        const Track* earliest = nullptr;
-        for (const Track& track : timeline_.tracks) {
-            const bool host = track.kind == TrackKind::Operators || track.kind == TrackKind::Annotations;
-            if (host && track.rank == rank && !track.intervals.empty() &&
-                (earliest == nullptr || track.intervals.front().start < earliest->intervals.front().start)) {
-                earliest = &track;
-            }
-        }
-        return earliest != nullptr ? earliest->lane : "Phases";
-    }
-
-    /// Readers take every ProfilerStep for a captured step of one rank, so other steps go by another name.
+    /// Readers take every ProfilerStep for a captured step, so other steps go by another name.
     void writeSteps(int rank) {
-        const bool firstRank = rank == run_.steps.front().rank;
-        const std::string lane = mainLane(rank);
+        const Track* main = mainTracks_[rank];
+        const std::string lane = main != nullptr ? main->lane : "Phases";
         for (const Step& step : stepsOfRank(run_, rank)) {
             const bool captured = capturedSteps_.empty() || capturedSteps_.contains(step.index) ||
                                   run_.info.kind == RunKind::Import;
-            if (firstRank && captured) {
+            if (captured) {
                 writeSlice("user_annotation", fmt::format("\"ProfilerStep#{}\"", step.index),
                            placeOf(rank, {}, lane), step.start, step.duration);
             } else {
@@ -138,9 +162,9 @@ private:
         }
     }
 
-    [[nodiscard]] std::string_view categoryOf(TrackKind kind, const std::string& name) const {
-        switch (kind) {
-        case TrackKind::Phases: return capturedSteps_.empty() ? "user_annotation" : "phase";
+    [[nodiscard]] std::string_view categoryOf(const Track& track, const std::string& name) const {
+        switch (track.kind) {
+        case TrackKind::Phases: return capturedRanks_.contains(track.rank) ? "phase" : "user_annotation";
         case TrackKind::Annotations: return "user_annotation";
         case TrackKind::Operators: return "cpu_op";
         case TrackKind::Launches: return "cuda_runtime";
@@ -170,7 +194,7 @@ private:
                 interval.correlation != 0 ? fmt::format(R"("correlation":{})", correlation) : "",
                 onGpu ? fmt::format(R"("device":{},"stream":{})", place.process, place.thread) : ""};
             std::erase(arguments, "");
-            writeSlice(categoryOf(track.kind, name), names_[interval.name], place, interval.start,
+            writeSlice(categoryOf(track, name), names_[interval.name], place, interval.start,
                        interval.duration, joined(arguments, ","));
             if (interval.correlation != 0 && (onGpu || track.kind == TrackKind::Launches)) {
                 writeEvent(
@@ -187,6 +211,9 @@ private:
     std::vector<std::string> names_;
     std::map<std::string_view, KernelCategory> categories_;
     std::set<std::int32_t> capturedSteps_;
+    std::set<int> capturedRanks_;
+    /// By rank, the thread that ran the training loop: the one that began first, if any.
+    std::map<int, const Track*> mainTracks_;
     std::map<std::pair<int, int>, int> gpus_;
     std::map<std::pair<int, std::string>, int> threads_;
     bool first_ = true;

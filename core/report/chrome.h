@@ -7,7 +7,7 @@
 namespace stepscope {
 
 /// A trace in the PyTorch profiler's dialect, which Perfetto opens and `import` reads back with the same
-/// kernels. Ranks become processes of one trace.
+/// ranks and kernels. Ranks become processes of one trace.
 void writeChromeTrace(const Capture& capture, std::ostream& out);
 
 } // namespace stepscope
