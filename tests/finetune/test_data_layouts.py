@@ -255,3 +255,14 @@ def test_a_run_says_what_it_took_also_from_the_cache(stepscope: Any, tmp_path: P
         run = finetune(stepscope, "--model", "model.json", "--data", "chat.jsonl", "--steps", 1, "--kernels", "off")
         assert origin in run.errors
         assert (origin,) in run.query("SELECT text FROM notes")
+
+
+def test_records_with_a_sender_are_no_conversation(tmp_path: Path) -> None:
+    mails = [{**record, "from": "Ann"} for record in RECORDS]
+    for document in (mails, {"mails": mails}):
+        assert samples_of(written(tmp_path, "mails.json", json.dumps(document))).texts == TEXTS
+
+
+def test_classes_that_alternate_are_found_in_a_long_file(tmp_path: Path) -> None:
+    path = written(tmp_path, "long.csv", "text,stars\n" + "a,1\nb,5\n" * 750)
+    assert samples_of(path).class_names == ["1", "5"]

@@ -161,7 +161,8 @@ def answered_prompt(table: Table, task: str, label: int | None) -> Choice | None
     prompts = [c for c, name in enumerate(table.columns) if name_key(name) in PROMPT_NAMES and c not in unusable]
     context = named_column(table, CONTEXT_NAMES, [label])
     if not prompts and context is None:
-        is_pair = source is not None and target is not None and named_column(table, TEXT_NAMES, [source]) is None
+        # Beside other text, a source is where that came from.
+        is_pair = target is not None and set(prose) <= {source, target, label}
         return Choice([source], target if label is None else label) if source is not None and is_pair else None
     answers = [c for c, name in enumerate(table.columns) if name_key(name) in ANSWER_NAMES]
     answers = [label] if label is not None else [c for c in answers if c in prose] or answers

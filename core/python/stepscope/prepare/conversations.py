@@ -47,6 +47,11 @@ def conversation_of(value: Any) -> Conversation | None:
     return [message for message in map(message_of, value) if message]
 
 
+def is_chat(value: Any) -> bool:
+    """Whether a list is one conversation, and not records that happen to have a `from` or a `speaker`."""
+    return any(message["role"] in ("user", "assistant") for message in conversation_of(value) or [])
+
+
 def transcript(conversation: Conversation) -> str:
     """For a tokenizer without a chat template."""
     return "\n".join(

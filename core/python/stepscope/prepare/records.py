@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .columns import CHAT_NAMES, KNOWN_NAMES, PROMPT_NAMES, TEXT_NAMES
-from .conversations import conversation_of, valid_text
+from .conversations import conversation_of, is_chat, valid_text
 from .job import PrepareError
 from .table import Cell, Table, name_key
 
@@ -90,8 +90,7 @@ def wrapped_records(source: str, document: dict[str, Any], chosen: list[str]) ->
     """The key that the records lie under, and the records. The document may be the only record itself."""
     fields = dict(fields_of(document))
     is_record = any(
-        conversation_of(value)
-        or (isinstance(value, str) and name_key(name) in KNOWN_NAMES - {"source", "comment", "message"})
+        is_chat(value) or (isinstance(value, str) and name_key(name) in KNOWN_NAMES - {"source", "comment", "message"})
         for name, value in document.items()
     )
     lists = {name: value for name, value in fields.items() if isinstance(value, list) and value}
@@ -114,7 +113,7 @@ def read_json(source: str, text: str, chosen: list[str]) -> Table:
         layout = "JSON"
         records = pandas_records(values[0])
         key, values = ("", records) if records else wrapped_records(source, values[0], chosen)
-    elif all(isinstance(value, list) and value and not conversation_of(value) for value in values):
+    elif all(isinstance(value, list) and value and not is_chat(value) for value in values):
         if len(values) == 1 or isinstance(values[0][0], dict):
             layout, values = "JSON", [record for value in values for record in value]
     elif values == [[]]:

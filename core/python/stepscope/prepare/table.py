@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import random
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Union
 
 from .conversations import Conversation, transcript
@@ -37,9 +39,13 @@ class Table:
     # The characters in fields that hold lists, which are not read.
     lists: Counter[str] = field(default_factory=Counter)
 
+    @cached_property
+    def _examined(self) -> list[list[Cell]]:
+        return random.Random(0).sample(self.rows, min(len(self.rows), ROWS_EXAMINED))
+
     def cells(self, column: int) -> list[Cell]:
         """A sample from throughout the table."""
-        return [row[column] for row in self.rows[:: len(self.rows) // ROWS_EXAMINED + 1]]
+        return [row[column] for row in self._examined]
 
     def values(self, column: int) -> list[str]:
         return list(map(cell_text, self.cells(column)))
