@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import runpy
+import signal
 import sys
 import traceback
 from typing import Any
@@ -26,8 +27,9 @@ def start_recording(request: dict[str, Any]) -> Any:
 
 
 def run_script(request: dict[str, Any]) -> int:
-    os.chdir(os.path.dirname(request["script"]))
-    for descriptor, name in ((1, "output.txt"), (2, "errors.txt")):
+    os.chdir(request["directory"])
+    os.environ.update(request["variables"])
+    for descriptor, name in enumerate(request["streams"], 1):
         os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), descriptor)
     sys.argv = [request["script"], *request["arguments"]]
     recorder = start_recording(request)
@@ -46,6 +48,23 @@ def run_script(request: dict[str, Any]) -> int:
     return status
 
 
+def run_together(requests: list[dict[str, Any]]) -> list[int]:
+    """Once one fails the rest are ended, since ranks would wait for it."""
+    statuses: dict[int, int | None] = {}
+    for request in requests:
+        child = os.fork()
+        if not child:
+            os._exit(run_script(request))
+        statuses[child] = None
+    while None in statuses.values():
+        child, status = os.wait()
+        statuses[child] = os.waitstatus_to_exitcode(status)
+        if statuses[child]:
+            for other in (other for other, ended in statuses.items() if ended is None):
+                os.kill(other, signal.SIGKILL)
+    return [status or 0 for status in statuses.values()]
+
+
 def serve() -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -53,10 +72,7 @@ def serve() -> None:
         request = json.loads(line)
         for name in request["imports"]:
             importlib.import_module(name)
-        child = os.fork()
-        if not child:
-            os._exit(run_script(request))
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), file=replies)
+        print(json.dumps(run_together(request["processes"])), file=replies)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import tempfile
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from .results import Result
 
@@ -60,12 +61,25 @@ def run_fresh(
     return Result(process.returncode, process.stdout, process.stderr, folder, script)
 
 
+class Process(NamedTuple):
+    """A script for the fork server to run."""
+
+    script: Path
+    arguments: Sequence[str]
+    directory: Path
+    streams: Sequence[Path]  # For standard output and error.
+    folder: Path  # For journals.
+    variables: dict[str, str]
+    steps: int | None = None
+    kernels: bool = True
+
+
 class ForkServer:
-    def __init__(self, scratch: Path, recorded: bool) -> None:
+    def __init__(self, scratch: Path, recorded: bool, command: Sequence[object] = (PYTHON,), **variables: Any) -> None:
         self._scratch = scratch
         self._process = subprocess.Popen(
-            [PYTHON, str(Path(__file__).with_name("fork_server.py"))],
-            env=environment(scratch / "server-journals" if recorded else None),
+            [*map(str, command), str(Path(__file__).with_name("fork_server.py"))],
+            env=environment(scratch / "server-journals" if recorded else None, **variables),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -85,14 +99,21 @@ class ForkServer:
         script = write_script(self._scratch, source)
         folder = script.parent / "journals"
         folder.mkdir()
-        request = {"script": str(script), "folder": str(folder), "arguments": arguments}
-        request.update(steps=steps, kernels=kernels, imports=["torch", "torch._dynamo", *imports])
-        print(json.dumps(request), file=self._process.stdin)
-        assert select.select([self._process.stdout], [], [], TIMEOUT_S)[0], "the script hangs"
-        actual_status = int(self._process.stdout.readline())
-        output, errors = ((script.parent / name).read_text() for name in ("output.txt", "errors.txt"))
+        streams = [script.parent / "output.txt", script.parent / "errors.txt"]
+        self.start([Process(script, arguments, script.parent, streams, folder, {}, steps, kernels)], imports)
+        (actual_status,) = self.wait()
+        output, errors = (stream.read_text() for stream in streams)
         assert actual_status == status, errors
         return Result(actual_status, output, errors, folder, script)
+
+    def start(self, processes: Sequence[Process], imports: Sequence[str] = ()) -> None:
+        request = {"processes": [each._asdict() for each in processes], "imports": ["torch", "torch._dynamo", *imports]}
+        print(json.dumps(request, default=str), file=self._process.stdin)
+
+    def wait(self) -> list[int]:
+        """Each process's exit status."""
+        assert select.select([self._process.stdout], [], [], TIMEOUT_S)[0], "the script hangs"
+        return json.loads(self._process.stdout.readline())
 
     def stop(self) -> None:
         os.killpg(self._process.pid, signal.SIGKILL)

@@ -1,0 +1,47 @@
+"""Trainer, with accumulation, an epoch that ends in a short step, an evaluation and a checkpoint."""
+
+import argparse
+import random
+
+import tiny
+import trainers
+import transformers
+from truth import ON_GPU, WORLD_SIZE
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--precision", default="fp32")
+parser.add_argument("--checkpointing", action="store_true")
+parser.add_argument("--zero", type=int)
+parser.add_argument("--fsdp", type=int)
+flags = parser.parse_args()
+
+options = {"gradient_checkpointing": flags.checkpointing, "eval_strategy": "steps", "eval_steps": 9}
+if flags.zero:
+    automatic = dict.fromkeys(("train_micro_batch_size_per_gpu", "gradient_accumulation_steps"), "auto")
+    options["deepspeed"] = {"zero_optimization": {"stage": flags.zero}, "bf16": {"enabled": "auto"}, **automatic}
+    options["use_cpu"] = False  # Accelerate would leave DeepSpeed out.
+elif flags.fsdp:
+    options.update(fsdp="full_shard auto_wrap", fsdp_config={"fsdp_version": flags.fsdp, "version": flags.fsdp})
+else:
+    # The evaluation's times would be in a later checkpoint.
+    options.update(save_strategy="steps", save_steps=7, eval_steps=16)
+    if WORLD_SIZE > 1 and not ON_GPU:
+        options["ddp_backend"] = "gloo"
+
+
+class NoFinalCheckpoint(transformers.TrainerCallback):
+    def on_step_end(self, _arguments, state, control, **_):
+        control.should_save &= state.global_step < state.max_steps
+
+
+tokenizer = tiny.tokenizer()
+rows = [{**tokenizer(tiny.sentence()), "labels": random.randint(0, 1)} for _ in range(46 * WORLD_SIZE)]
+trainer = transformers.Trainer(
+    tiny.bert(),
+    trainers.arguments(transformers.TrainingArguments, flags.precision, **options),
+    data_collator=transformers.DataCollatorWithPadding(tokenizer),
+    train_dataset=rows,
+    eval_dataset=rows[:16],
+    callbacks=[NoFinalCheckpoint()],
+)
+trainers.train(trainer, flags.precision)
