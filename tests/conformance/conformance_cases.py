@@ -30,15 +30,26 @@ class Case(NamedTuple):
     not_run: dict[str, str] = {}  # noqa: RUF012 - By place, why the script cannot run there even alone.
 
 
+def _on_cpus(reason: str) -> dict[str, str]:
+    return {place.name: reason for place in PLACES if not place.has_gpu}
+
+
+_NO_ACCELERATOR = _on_cpus("Accelerate refuses FSDP without an accelerator")
+
 CASES = [
     Case("trainer", "with_trainer.py", quick=("cpu", "gpu")),
     Case("trainer-bf16", "with_trainer.py --precision bf16 --checkpointing", quick=("cpu",)),
-    Case("trainer-fp16", "with_trainer.py --precision fp16", quick=("gpu",)),
+    Case(
+        "trainer-fp16",
+        "with_trainer.py --precision fp16",
+        quick=("gpu",),
+        not_run=_on_cpus("Trainer has no fp16 on a CPU"),
+    ),
     Case("trainer-torchrun", "with_trainer.py", ranks=2, is_launched=True),
-    Case("trainer-zero2", "with_trainer.py --zero 2", ranks=2, needs_extras=True),
-    Case("trainer-zero3", "with_trainer.py --zero 3 --precision bf16", ranks=2, needs_extras=True),
-    Case("trainer-fsdp1", "with_trainer.py --fsdp 1 --precision bf16", ranks=2),
-    Case("trainer-fsdp2", "with_trainer.py --fsdp 2 --precision bf16", ranks=2),
+    Case("trainer-zero2", "with_trainer.py --zero 2", needs_extras=True),
+    Case("trainer-zero3", "with_trainer.py --zero 3", needs_extras=True),
+    Case("trainer-fsdp1", "with_trainer.py --fsdp 1 --precision bf16", ranks=2, not_run=_NO_ACCELERATOR),
+    Case("trainer-fsdp2", "with_trainer.py --fsdp 2 --precision bf16", ranks=2, not_run=_NO_ACCELERATOR),
     Case("sft", "with_trl.py sft --lora", quick=("cpu",)),
     Case("sft-padding-free", "with_trl.py sft --padding-free", quick=("cpu",)),
     Case("dpo", "with_trl.py dpo", quick=("cpu",)),
@@ -50,7 +61,13 @@ CASES = [
     Case("lightning", "with_lightning.py bf16", quick=("cpu", "gpu")),
     Case("zero1", "with_deepspeed.py 1 fp32", ranks=2, needs_extras=True),
     Case("zero2", "with_deepspeed.py 2 bf16", ranks=2, needs_extras=True),
-    Case("zero2-fp16", "with_deepspeed.py 2 fp16", ranks=2, needs_extras=True),
+    Case(
+        "zero2-fp16",
+        "with_deepspeed.py 2 fp16",
+        ranks=2,
+        needs_extras=True,
+        not_run=_on_cpus("DeepSpeed refuses fp16 on this CPU"),
+    ),
     Case("zero3", "with_deepspeed.py 3 bf16", ranks=2, needs_extras=True),
     Case("fsdp1", "with_fsdp.py 1", ranks=2, quick=("gpu",)),
     Case("fsdp1-original", "with_fsdp.py 1 --original-parameters", ranks=2),

@@ -64,7 +64,9 @@ class Runner:
         folders = [self._scratch / f"{place.name}-{case.name}" / side for side in ("alone", "recorded")]
         for folder in folders:
             (folder / "work").mkdir(parents=True)
-        alone, recorded = map(Outcome, folders, (self._launch if case.is_launched else self._fork)(case, place, folders))
+        alone, recorded = map(
+            Outcome, folders, (self._launch if case.is_launched else self._fork)(case, place, folders)
+        )
         return alone, recorded
 
     def stop(self) -> None:
@@ -91,6 +93,8 @@ class Runner:
             variables, self._command = self._variables(case, place), command
             self._servers = [ForkServer(self._scratch, recorded, command, **variables) for recorded in (False, True)]
         script, *arguments = case.command.split()
+        # Importing DeepSpeed starts CUDA, which a forked child could not use.
+        imports = [*_LOADED_ONCE.get(script, ()), *["deepspeed"] * ("zero" in case.name and not place.has_gpu)]
         for server, folder, port in zip(self._servers, folders, _free_ports()):
             (folder / "journals").mkdir()
             processes = []
@@ -100,7 +104,7 @@ class Runner:
                 processes.append(
                     Process(SCRIPTS / script, arguments, folder / "work", streams, folder / "journals", variables)
                 )
-            server.start(processes, _LOADED_ONCE.get(script, ()))
+            server.start(processes, imports)
         statuses = [server.wait() for server in self._servers]
         subprocess.run([self.program, "import", "journals", "-o", "run.stepscope"], cwd=folders[1], capture_output=True)
         return statuses
@@ -137,8 +141,8 @@ def _visible_gpus(case: Case, place: Place) -> str:
 def _as_rank(rank: int, ranks: int, port: int) -> dict[str, str]:
     """What torchrun sets."""
     values = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks}
-    values.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
-    return {name: str(value) for name, value in values.items()} if ranks > 1 else {}
+    values = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, **(values if ranks > 1 else {})}
+    return {name: str(value) for name, value in values.items()}
 
 
 def _free_ports() -> list[int]:

@@ -123,10 +123,6 @@ def mask_trace(text: str) -> str:
     return re.sub(r'("name": ?")([^"\\]*(?:\\.[^"\\]*)*)', lambda match: match[1] + mask(match[2]), text)
 
 
-def is_secret_name(name: str) -> bool:
-    return _is_secret(name, "text")
-
-
 def describe_exception(error: BaseException) -> str:
     """Its type and first line: later lines often quote data."""
     first_line = mask_text(str(error).strip().partition("\n")[0])[:300]

@@ -5,7 +5,7 @@ import random
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
-from truth import DEVICE, ON_GPU, RANK, STEPS
+from truth import DEVICE, ON_GPU, RANK, STEPS, WORLD_SIZE
 
 WORDS = ["<pad>", "<end>", *(f"w{number}" for number in range(46))]
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -18,7 +18,14 @@ torch.manual_seed(0)
 def join_ranks():
     if ON_GPU:
         torch.cuda.set_device(DEVICE)
-    torch.distributed.init_process_group("nccl" if ON_GPU else "gloo")
+    torch.distributed.init_process_group("nccl" if ON_GPU else "gloo", rank=RANK, world_size=WORLD_SIZE)
+
+
+def start_deepspeed():
+    from deepspeed.comm import torch as backend
+
+    backend.build_shm_op = lambda: None  # Its faster all-reduce for CPUs takes minutes to compile.
+    join_ranks()
 
 
 def network():
@@ -60,7 +67,9 @@ def tokenizer():
     words = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, unk_token="w0"))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     names = ["input_ids", "attention_mask"]
-    return PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>", eos_token="<end>", model_input_names=names)
+    return PreTrainedTokenizerFast(
+        tokenizer_object=words, pad_token="<pad>", eos_token="<end>", model_input_names=names
+    )
 
 
 def sentence():

@@ -6,6 +6,8 @@ import transformers
 from tiny import BATCH_SIZE
 from truth import ON_GPU, STEPS, Truth
 
+transformers.logging.disable_progress_bar()  # Bars show speeds.
+
 
 def arguments(kind, precision="fp32", **options):
     options = {

@@ -19,7 +19,7 @@ DEVICE = torch.device("cuda", RANK) if ON_GPU else torch.device("cpu")
 
 
 class Truth:
-    def __init__(self, model, **settings):
+    def __init__(self, model, /, **settings):
         """Give it the model before anything shards it."""
         self._settings = {
             "device": str(DEVICE),

@@ -1,6 +1,7 @@
 """Trainer, with accumulation, an epoch that ends in a short step, an evaluation and a checkpoint."""
 
 import argparse
+import os
 import random
 
 import tiny
@@ -17,8 +18,11 @@ flags = parser.parse_args()
 
 options = {"gradient_checkpointing": flags.checkpointing, "eval_strategy": "steps", "eval_steps": 9}
 if flags.zero:
+    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")  # On a CPU, Accelerate gives DeepSpeed one rank.
+    tiny.start_deepspeed()
+    zero = {"stage": flags.zero, "reduce_bucket_size": 4096, "allgather_bucket_size": 4096}
     automatic = dict.fromkeys(("train_micro_batch_size_per_gpu", "gradient_accumulation_steps"), "auto")
-    options["deepspeed"] = {"zero_optimization": {"stage": flags.zero}, "bf16": {"enabled": "auto"}, **automatic}
+    options["deepspeed"] = {"zero_optimization": zero, "bf16": {"enabled": "auto"}, **automatic}
     options["use_cpu"] = False  # Accelerate would leave DeepSpeed out.
 elif flags.fsdp:
     options.update(fsdp="full_shard auto_wrap", fsdp_config={"fsdp_version": flags.fsdp, "version": flags.fsdp})

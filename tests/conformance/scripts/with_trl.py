@@ -38,7 +38,9 @@ def sft():
 
 def dpo():
     def mask_of(inputs):
-        return trainer.concatenated_inputs(inputs)["concatenated_attention_mask"] if is_old else inputs["attention_mask"]
+        return (
+            trainer.concatenated_inputs(inputs)["concatenated_attention_mask"] if is_old else inputs["attention_mask"]
+        )
 
     if is_old:
         arguments = trainers.arguments(transformers.TrainingArguments, remove_unused_columns=False)

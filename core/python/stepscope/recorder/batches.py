@@ -21,6 +21,7 @@ class BatchMeter:
     def __init__(self, torch: Any, reader: DeviceReader) -> None:
         self._torch = torch
         self._tensor_type = torch.Tensor
+        self._packed_type = torch.nn.utils.rnn.PackedSequence
         self._token_types = (torch.int64, torch.int32)
         self._mask_types = (torch.int64, torch.bool, torch.int32, torch.uint8)
         self._copy_bytes = importlib.import_module("ctypes").string_at  # torch has imported ctypes by now.
@@ -29,6 +30,39 @@ class BatchMeter:
         self.loader_batch_size: int | None = None
         self.padding_id: int | None = None
         self.has_decoder = False
+        self._is_time_first: bool | None = None  # Once a layer or the loader has shown it.
+
+    def learns_from(self, layer: Any, args: tuple[Any, ...], shape: tuple[int, ...]) -> bool:
+        """Whether a layer's call changes how the micro-batch with this shape is to be read."""
+        padding_id = vars(layer).get("padding_idx")
+        if self.padding_id is None and isinstance(padding_id, int):
+            self.padding_id = padding_id
+            return True
+        if self._is_time_first is not None or len(shape) < 2 or shape[0] == shape[1] or not args:
+            return False
+        sizes = self._samples_and_length(layer, args[0])
+        if sizes is None:
+            return False
+        if sizes in ((shape[1], shape[0]), (shape[1], None)) and shape[0] != self.loader_batch_size:
+            self._is_time_first = True
+            return True
+        if sizes[0] == shape[0]:
+            self._is_time_first = False
+        return False
+
+    def _samples_and_length(self, layer: Any, sequences: Any) -> tuple[int, int | None] | None:
+        """Recurrent and attention layers know which axis of their input is time."""
+        nn = self._torch.nn
+        if type(sequences) is self._packed_type:
+            return int(sequences.batch_sizes[0]), None
+        if type(sequences) is not self._tensor_type or sequences.is_nested:
+            return None
+        if isinstance(layer, nn.RNNCellBase) and sequences.dim() == 2:
+            return len(sequences), None
+        if isinstance(layer, (nn.RNNBase, nn.MultiheadAttention)) and sequences.dim() == 3:
+            first, second, _ = sequences.shape
+            return (first, second) if layer.batch_first else (second, first)
+        return None
 
     def of_call(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
         try:
@@ -47,6 +81,8 @@ class BatchMeter:
 
     def _of_common_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch | None:
         """Fast path for the two commonest forms. It is kept short because it runs with a cold CPU cache."""
+        if self._is_time_first:
+            return None
         if args:
             if len(args) == 1 and not kwargs and type(args[0]) is self._tensor_type and args[0].is_floating_point():
                 shape = args[0].shape
@@ -81,6 +117,8 @@ class BatchMeter:
         if isinstance(value, self._tensor_type):
             if value.dim():
                 tensors.setdefault(name if isinstance(name, str) else len(tensors), value)
+        elif type(value) is self._packed_type:
+            tensors.setdefault(name, value)
         elif depth < _MAX_DEPTH and value is not None:
             if isinstance(value, (list, tuple)) and len(value) == self.loader_batch_size and self._is_unstacked(value):
                 tensors.setdefault(name, value)
@@ -98,15 +136,20 @@ class BatchMeter:
         main = _first_of(tensors, _MAIN_INPUTS)
         if main is None:
             main = next(iter(tensors.values()))
+        if type(main) is self._packed_type:
+            return Batch(tuple(main.data.shape), int(main.batch_sizes[0]))
         if not isinstance(main, self._tensor_type):
             return Batch((len(main), *map(int, main[0].shape)), len(main))
         shape = tuple(map(int, main.shape))
-        is_time_major = len(shape) > 1 and shape[0] != self.loader_batch_size == shape[1]
         is_token_ids = len(shape) > 1 and main.dtype in self._token_types
-        if not is_token_ids and main is not tensors.get("inputs_embeds"):
-            return Batch(shape, shape[0])
-        if is_time_major and len(shape) == 2 and "input_ids" not in tensors:
-            main = main.t()
+        has_tokens = is_token_ids or main is tensors.get("inputs_embeds")
+        is_bare_ids = is_token_ids and len(shape) == 2 and "input_ids" not in tensors
+        if self._is_time_first is None and is_bare_ids and shape[0] != shape[1] and self.loader_batch_size in shape:
+            self._is_time_first = shape[1] == self.loader_batch_size
+        if self._is_time_first and len(shape) > 1:
+            main = main.transpose(0, 1)
+        if not has_tokens:
+            return Batch(shape, int(main.shape[0]))
         grid = main.shape if is_token_ids else main.shape[:2]
         target = _first_of(tensors, ("decoder_input_ids", "labels")) if self.has_decoder else None
         decoder_length = int(target.shape[1]) if target is not None and target.dim() == 2 else None
@@ -115,6 +158,8 @@ class BatchMeter:
     def _row_lengths(self, main: Any, grid: Any, tensors: dict[Any, Any]) -> Any:
         for names, marks_padding in ((_KEEP_MASKS, False), (_PADDING_MASKS, True)):
             mask = _first_of(tensors, names)
+            if self._is_time_first and mask is not None and mask.shape != grid and mask.dim() == 2:
+                mask = mask.t()
             if mask is not None and mask.shape == grid:
                 if not self._can_read(mask) or (mask.is_floating_point() and "attention_mask" not in tensors):
                     return None

@@ -10,7 +10,7 @@ import sys
 from collections import Counter
 from typing import Any
 
-from ..masking import MASK, is_secret_name, mask_text
+from ..masking import mask_json
 from . import settings
 from .command_line import precision_named
 from .observations import Observations
@@ -113,11 +113,10 @@ class TrainedModel:
             return bool((backend.conv if is_convolution else backend).fp32_precision == "tf32")
 
     def report(self, observations: Observations) -> None:
-        if self.parameters:
-            observations.observe(settings.PARAMETERS, sum(map(self.size_of, self.parameters)))
-            observations.observe(
-                settings.TRAINABLE_PARAMETERS, sum(map(self.size_of, filter(self._trains, self.parameters)))
-            )
+        own = self._own_parameters()
+        if own:
+            observations.observe(settings.PARAMETERS, sum(map(self.size_of, own)))
+            observations.observe(settings.TRAINABLE_PARAMETERS, sum(map(self.size_of, filter(self._trains, own))))
         is_checkpointed = any(vars(m).get("gradient_checkpointing") is True and m.training for m in self.modules)
         observations.observe(settings.GRAD_CHECKPOINTING, self._probe.recomputes or is_checkpointed)
         observations.observe(settings.DATA_PARALLEL, bool(self.replica_indexes()))
@@ -130,6 +129,26 @@ class TrainedModel:
             attention = getattr(self.config, "_attn_implementation", None)
             observations.observe(settings.ATTENTION, attention if isinstance(attention, str) else None)
             observations.fact("model_config", _config_text(self.config))
+
+    def _own_parameters(self) -> list[Any]:
+        """Without a reference model's or a teacher's. A frozen backbone under a trained head is part of the model."""
+        parameters_of = self._torch.nn.Module.parameters
+        others = {
+            id(parameter)
+            for frozen in self._probe.frozen_models.values()
+            if self._is_another_model(_unwrapped(frozen))
+            for parameter in parameters_of(frozen)
+        }
+        others -= {id(parameter) for model in self._probe.models.values() for parameter in parameters_of(model)}
+        return [parameter for parameter in self.parameters if id(parameter) not in others]
+
+    def _is_another_model(self, frozen: Any) -> bool:
+        if self._main is None:
+            return False
+        if self.config is not None:
+            return hasattr(vars(frozen).get("config"), "model_type")
+        is_same_size = self._trained_size(frozen)[1] == self._trained_size(self._main)[1]
+        return is_same_size and class_name(frozen) == class_name(self._main)
 
     def _trains(self, parameter: Any) -> bool:
         # A teacher under no_grad still has requires_grad set. ZeRO optimizers hold copies, so no id matches.
@@ -170,16 +189,12 @@ def _config_text(config: Any) -> str | None:
         values.pop(key, None)
     if labels:
         values["num_labels"] = len(labels)
-    return json.dumps(_masked(values), default=lambda value: mask_text(str(value)))
+    return mask_json(json.dumps(_finite(values), default=str))
 
 
-def _masked(value: Any, name: str = "") -> Any:
+def _finite(value: Any) -> Any:
     if isinstance(value, dict):
-        return {str(key): _masked(item, str(key)) for key, item in value.items()}
+        return {str(key): _finite(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_masked(item, name) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if isinstance(value, str):
-        return MASK if is_secret_name(name) else mask_text(value)
-    return value
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -23,6 +23,7 @@ class Requests:
         self.command_line = CommandLine()
         self.framework = "loop"
         self.anomaly_source = ""
+        self.fetches_micro_batches = False  # Whether each of the loader's batches is known to be one micro-batch.
         self.planned_steps: Callable[[], int | None] = lambda: None
         self._settings: dict[str, tuple[object, str]] = {}
         self._moves: dict[int, tuple[weakref.ref[Any], tuple[str, str]]] = {}

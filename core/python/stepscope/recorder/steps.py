@@ -164,7 +164,9 @@ class StepBuilder:
                 _add_sizes(record, measured, row_lengths)
             self._statistics.add(measured, row_lengths, len(self._batches))
         losses = [loss for loss in self._losses if loss is not None]
-        if losses and len(losses) == len(self._losses) and math.isfinite(sum(losses)):
+        if not math.isfinite(sum(losses)):
+            self._statistics.loss_was_not_finite(self._index)  # JSON has no such number.
+        elif losses and len(losses) == len(self._losses):
             record["loss"] = sum(losses)
         if chunk.device_times is not None:
             record["device_end"] = self._device_time

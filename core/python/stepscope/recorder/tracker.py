@@ -72,6 +72,11 @@ class Tracker:
         self.skips_modules = phase is not OTHER and phase is not OPTIMIZER and not self.probing
         self.marks.append((monotonic_ns(), phase, detail, self.record_event and self.record_event()))
 
+    def replace_detail(self, old: Any, new: Any) -> None:
+        self.marks[:] = [
+            (at, phase, new if detail is old else detail, event) for at, phase, detail, event in self.marks
+        ]
+
     def is_followed_thread(self) -> bool:
         return get_ident() == self.thread
 
@@ -128,6 +133,11 @@ class Tracker:
     @property
     def has_open_backward(self) -> bool:
         return any(mark[1] is BACKWARD or type(mark[2]) is Replay for mark in self.marks)
+
+    @property
+    def has_pass_since_update(self) -> bool:
+        marks = self.marks[self._last_update_mark :] if self.has_open_update else self.marks
+        return any(mark[1] is FORWARD or mark[1] is BACKWARD or type(mark[2]) is Replay for mark in marks)
 
     def end_step_at_last_update(self) -> None:
         if self._updated_in_cycle:

@@ -27,6 +27,7 @@ from .marks import (
     Replay,
 )
 from .model_report import TrainedModel
+from .probe import Probe
 from .requests import Requests
 from .tracker import Tracker
 from .updates import UpdateWatcher
@@ -82,6 +83,7 @@ class Training:
         self._meter = BatchMeter(self.torch, self._reader)
         self._has_trained = False
         self._measured_call: Call | None = None
+        self._measured_inputs: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None  # Only in a probed pass.
         self._measures_fetches = True
         self._fetched_batch: Batch | None = None
         self._worker_starts = WorkerStarts(observations)
@@ -90,11 +92,7 @@ class Training:
     def module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
         tracker, probe = self.tracker, self.inspector.probe
         if not tracker.accepts(FORWARD):
-            if probe is None or not tracker.probing:
-                return None
-            if tracker.phase is BACKWARD:
-                probe.module_called_in_backward(module)
-            return _NESTED if tracker.phase is FORWARD else None
+            return self._inner_module_begins(probe, module, args) if probe is not None and tracker.probing else None
         if self.torch._C._get_tracing_state():
             return None  # Whatever is read under torch.jit.trace becomes part of the trace.
         with_grad = self.torch.is_grad_enabled()
@@ -113,8 +111,29 @@ class Training:
             batch = self._meter.of_call(module, args, kwargs)
             if batch is not None:
                 call = self._measured_call = Call(call.module, with_grad, call.in_training_mode, batch)
+                self._measured_inputs = (module, args, kwargs) if probe is not None and with_grad else None
         tracker.probing = probe is not None and probe.root_called(module)
-        return tracker.enter(FORWARD, call)
+        outer = tracker.enter(FORWARD, call)
+        if tracker.probing:
+            self._learn_layout_from(module, args)
+        return outer
+
+    def _inner_module_begins(self, probe: Probe, module: Any, args: tuple[Any, ...]) -> str | None:
+        if self.tracker.phase is BACKWARD:
+            probe.module_called_in_backward(module)
+        if self.tracker.phase is not FORWARD:
+            return None
+        self._learn_layout_from(module, args)
+        return _NESTED
+
+    def _learn_layout_from(self, layer: Any, args: tuple[Any, ...]) -> None:
+        """Measures the micro-batch again if one of its layers shows that it was misread."""
+        call, inputs = self._measured_call, self._measured_inputs
+        if call is None or call.batch is None or inputs is None:
+            return
+        if self._meter.learns_from(layer, args, call.batch.shape):
+            self._measured_call = call._replace(batch=self._meter.of_call(*inputs) or call.batch)
+            self.tracker.replace_detail(call, self._measured_call)
 
     def _may_start_micro_batch(self, call: Call) -> bool:
         """True for the first call since a fetch or a backward pass, and for training that follows evaluation."""
@@ -142,7 +161,7 @@ class Training:
             self.updates.check()
         outer = self.tracker.enter(DATA, FETCH)
         if outer is not None:
-            self._measured_call = None
+            self._measured_call = self._measured_inputs = None
             self._meter.loader_batch_size = getattr(getattr(args[0], "_index_sampler", None), "batch_size", None)
             if self.inspector.probe is not None:
                 self.inspector.probe.fetched(args[0])
@@ -169,8 +188,7 @@ class Training:
         loss, self.unscaled_loss = loss if self.unscaled_loss is None else self.unscaled_loss, None
         detail = Backward(self._read_loss(loss), self._fetched_batch)
         self._measures_fetches = self._measured_call is None
-        self._measured_call = None
-        self._fetched_batch = None
+        self._measured_call = self._measured_inputs = self._fetched_batch = None
         if self._worker_starts.is_pending:
             self._worker_starts.backward_begins(is_first_step=not self.steps)
         if self.inspector.probe is not None:
@@ -189,6 +207,8 @@ class Training:
             self.updates.backward_ended()
 
     def update_begins(self, optimizer: Any, caller: CodeType) -> None:
+        if self.updates.is_ignoring:
+            return
         if self.tracker.phase is BACKWARD:
             self.updates.began_in_backward = True
         elif self._accepts_training(FORWARD) or self.tracker.accepts(OPTIMIZER):
@@ -251,6 +271,8 @@ class Training:
         self._meter.padding_id = model.padding_id()
         self._meter.has_decoder = bool(getattr(model.config, "is_encoder_decoder", False))
         self._writer.statistics.replicas = len(model.replica_indexes()) or 1
+        if self._requests.fetches_micro_batches:
+            self._writer.statistics.loader_batch_size = self._meter.loader_batch_size
         lengths = (self._options.step_limit, self.inspector.planned_steps)
         self.window.last_step = min((length for length in lengths if length), default=None)
         if device is not None and device.type == "cuda":

@@ -22,13 +22,15 @@ class UpdateWatcher:
         self._hook_caller: CodeType | None = None
         self._weight: weakref.ref[Any] | None = None
         self._weight_version = 0
+        self._parts: set[tuple[int, ...]] = set()
+        self.is_ignoring = False
         self.needs_checking = False
         self.began_in_backward = False
         self.inferred_steps_note = ""
 
     def begins(self, hook_caller: CodeType) -> None:
         if self._depth:
-            self._recover_from_error(running_updates=2)
+            self._recover_from_error(running_updates=2 if hook_caller is self._hook_caller else 1)
         self._depth += 1
         self._weight, self.needs_checking = None, True
         if self._depth == 1:  # A subclass or a wrapper calls another optimizer's step within its own.
@@ -36,11 +38,29 @@ class UpdateWatcher:
             self._outer_phase = self._tracker.enter(OPTIMIZER) or OPTIMIZER
 
     def ends(self, optimizer: Any) -> None:
-        if self._depth and self._tracker.accepts(FORWARD):
+        if self._depth and self._tracker.accepts(FORWARD) and not self.is_ignoring:
             self._depth -= 1
             if not self._depth:
                 self.needs_checking = False
-                self._tracker.optimizer_updated(id(optimizer), self._outer_phase)
+                if self._is_further_part(optimizer) or self._had_nothing_to_do(optimizer):
+                    self._tracker.switch(self._outer_phase)
+                else:
+                    self._tracker.optimizer_updated(id(optimizer), self._outer_phase)
+
+    def _is_further_part(self, optimizer: Any) -> bool:
+        """A sharding library may lend the optimizer one group of parameters after another, for one update."""
+        part = (id(optimizer), *[id(next(iter(group["params"]), None)) for group in _groups_of(optimizer)])
+        is_same_optimizer = part not in self._parts and any(part[0] == other[0] for other in self._parts)
+        is_further = is_same_optimizer and not self._tracker.has_pass_since_update
+        self._parts = {*self._parts, part} if is_further else {part}
+        return is_further
+
+    def _had_nothing_to_do(self, optimizer: Any) -> bool:
+        """Scripts step once before training, to silence a scheduler's warning."""
+        tracker = self._tracker
+        if tracker.updates or tracker.has_open_backward or not type(optimizer).__module__.startswith("torch.optim"):
+            return False
+        return all(weight.grad is None for group in _groups_of(optimizer) for weight in group["params"])
 
     def backward_ended(self) -> None:
         tracker = self._tracker
@@ -76,7 +96,7 @@ class UpdateWatcher:
 
     def _watch_a_weight(self) -> None:
         optimizers = list(self._tracker.optimizers.values())
-        groups = (group for optimizer in optimizers for group in vars(optimizer).get("param_groups", ()))
+        groups = (group for optimizer in optimizers for group in _groups_of(optimizer))
         weight = next((weight for group in groups for weight in group["params"] if weight.grad is not None), None)
         if weight is not None:
             self._weight, self._weight_version, self.needs_checking = weakref.ref(weight), weight._version, True
@@ -96,3 +116,7 @@ class UpdateWatcher:
             self._depth, self.needs_checking = 0, False
             if self._tracker.phase is OPTIMIZER:
                 self._tracker.switch(self._outer_phase)
+
+
+def _groups_of(optimizer: Any) -> Any:
+    return vars(optimizer).get("param_groups", ())

@@ -8,12 +8,13 @@ from types import ModuleType
 from ...masking import describe_exception
 from ..patching import ImportWatcher
 from ..recorder import Recorder
-from . import checkpointing, compiling, frameworks, interpreter, pytorch, xla
+from . import checkpointing, compiling, deepspeed, frameworks, interpreter, pytorch, xla
 
 _INSTALLERS: dict[str, frameworks.Installer] = {
     "argparse": interpreter.hook_argparse,
     "torch": pytorch.hook_torch,
     "torch.utils.checkpoint": checkpointing.hook_checkpointing,
+    "deepspeed.runtime.engine": deepspeed.hook_deepspeed,
     **compiling.INSTALLERS,
     **frameworks.INSTALLERS,
     **xla.INSTALLERS,

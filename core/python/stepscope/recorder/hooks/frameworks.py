@@ -13,7 +13,7 @@ from ..command_line import precision_named
 from ..marks import CHECKPOINT, EVAL, GENERATE
 from ..recorder import Recorder
 from ..requests import Requests
-from .common import before, time_as
+from .common import before, ignore_updates_in, time_as, time_as_clipping
 from .requests import hook_device_map
 
 Installer = Callable[[Recorder, Any], None]
@@ -29,6 +29,14 @@ def _timed(phase: str, class_name: str, *names: str) -> Installer:
 def _hook_pretrained_models(recorder: Recorder, module: Any) -> None:
     time_as(recorder, CHECKPOINT, module.PreTrainedModel, "save_pretrained")
     hook_device_map(recorder, module.PreTrainedModel)
+
+
+def _hook_fsdp(recorder: Recorder, module: Any) -> None:
+    time_as_clipping(recorder, module.FullyShardedDataParallel, "clip_grad_norm_")
+
+
+def _hook_state_dicts(recorder: Recorder, module: Any) -> None:
+    ignore_updates_in(recorder, module, "_init_optim_state")
 
 
 def _hook_trainer(recorder: Recorder, module: Any) -> None:
@@ -48,7 +56,9 @@ def _read_trainer(trainer: Any, requests: Requests) -> None:
 
     # Packing joins a batch into one row, and preference trainers feed the model several rows a sample.
     reshapes_batches = any(getattr(arguments, name, None) for name in ("packing", "padding_free", "beta"))
-    if not reshapes_batches and not hasattr(arguments, "num_generations"):
+    generates_batches = hasattr(arguments, "num_generations")
+    requests.fetches_micro_batches = not generates_batches
+    if not reshapes_batches and not generates_batches:
         request(settings.BATCH_SIZE, "per_device_train_batch_size")
     request(settings.GRAD_ACCUM, "gradient_accumulation_steps")
     request(settings.LOADER_WORKERS, "dataloader_num_workers")
@@ -126,6 +136,8 @@ INSTALLERS: dict[str, Installer] = {
     "peft.peft_model": _timed(CHECKPOINT, "PeftModel", "save_pretrained"),
     "safetensors.torch": _timed(CHECKPOINT, "", "save_file", "save_model"),
     "torch.distributed.checkpoint.state_dict_saver": _timed(CHECKPOINT, "", "save", "async_save"),
+    "torch.distributed.checkpoint.state_dict": _hook_state_dicts,
+    "torch.distributed.fsdp.fully_sharded_data_parallel": _hook_fsdp,
     "accelerate.accelerator": _hook_accelerator,
     "lightning.pytorch.trainer.trainer": _hook_lightning,
     "lightning.pytorch.loops.evaluation_loop": _timed(EVAL, "_EvaluationLoop", "run"),

@@ -12,7 +12,7 @@ from typing import Any
 from ..marks import CHECKPOINT, OPTIMIZER
 from ..recorder import Recorder
 from ..training import Training
-from .common import before, time_as
+from .common import before, time_as, time_as_clipping
 from .cuda_graphs import hook_cuda_graphs
 from .grad_scaler import hook_grad_scaler
 from .interpreter import hook_garbage_collector
@@ -107,15 +107,9 @@ def _hook_loaders(recorder: Recorder, training: Training) -> None:
 
 
 def _hook_clipping(recorder: Recorder, training: Training) -> None:
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        if training.inspector.probe is not None:
-            training.inspector.probe.gradients_clipped(args[1] if len(args) > 1 else kwargs.get("max_norm"))
-        return recorder.tracker.enter(OPTIMIZER)
-
     utilities = training.torch.nn.utils
-    timed = recorder.guard.around(begin, lambda outer, _: recorder.tracker.switch(outer))
     for name in ("clip_grad_norm_", "clip_grad_value_"):
-        recorder.patches.wrap(utilities.clip_grad, name, timed, aliases=[utilities])
+        time_as_clipping(recorder, utilities.clip_grad, name, aliases=[utilities])
 
 
 def _hook_profilers(recorder: Recorder, training: Training) -> None:
