@@ -33,6 +33,20 @@ std::vector<double> sampledValues(const Run& run, int device, Span stretch,
     return values;
 }
 
+/// One field of the samples within the stretch, without those that lack it, for each of the run's devices.
+template <typename Number>
+std::vector<std::vector<double>> sampledValuesByDevice(const Run& run, Span stretch,
+                                                       std::optional<Number> GpuSample::*field) {
+    std::vector<std::vector<double>> values(run.devices.size());
+    for (const GpuSample& sample : run.gpuSamples) {
+        if (const auto& value = sample.*field;
+            value && sample.time >= stretch.start && sample.time <= stretch.end) {
+            values[static_cast<std::size_t>(sample.device)].push_back(static_cast<double>(*value));
+        }
+    }
+    return values;
+}
+
 /// Seconds from a rank's first GPU work to its last. Ranks start and stop their profilers at different times.
 double capturedSpan(const Run& run, int rank);
 
