@@ -13,6 +13,14 @@ namespace {
 
 using CauseWeights = EnumArray<IdleCause, double>;
 
+/// Why a GPU idled at one point of its curve.
+struct PointCause {
+    std::optional<IdleCause> cause;
+    Phase phase = Phase::Other; ///< The host's, where the point is fine enough to have one.
+
+    bool operator==(const PointCause&) const = default;
+};
+
 Span overlapOf(Span one, Span other) {
     return {std::max(one.start, other.start), std::min(one.end, other.end)};
 }
@@ -29,20 +37,22 @@ double dipThreshold(const UtilisationLine& line, UtilisationSource source) {
     return share * (source == UtilisationSource::Kernels || levels.empty() ? 100 : quantileOf(levels, 0.9));
 }
 
-/// Joins neighbouring low points to which `causeOf(point)` gives the same cause.
+/// Joins neighbouring low points to which `causeOf(point)` gives the same cause and phase.
 template <typename CauseOf>
 std::vector<Dip> dipsOfLine(const UtilisationLine& line, const Utilisation& view, const CauseOf& causeOf) {
     const double threshold = dipThreshold(line, view.source);
     std::vector<Dip> dips;
+    PointCause previous;
     for (std::size_t point = 0; point < line.percent.size(); ++point) {
         const Span span = line.spanOf(point);
         if (!(line.percent[point] < threshold) || overlapOf(span, {view.start, view.end}).length() <= 0) {
             continue;
         }
-        const std::optional<IdleCause> cause = causeOf(point);
-        if (dips.empty() || dips.back().span.end != span.start || dips.back().cause != cause) {
-            dips.push_back({.span = {span.start, span.start}, .rank = line.rank, .cause = cause});
+        const PointCause now = causeOf(point);
+        if (dips.empty() || dips.back().span.end != span.start || now != previous) {
+            dips.push_back({.span = {span.start, span.start}, .rank = line.rank, .cause = now.cause});
         }
+        previous = now;
         Dip& dip = dips.back();
         dip.span.end = span.end;
         dip.percent +=
@@ -64,8 +74,9 @@ public:
     }
 
     /// Points must come in order.
-    IdleCause of(Span point, double percent) {
+    PointCause of(Span point, double percent) {
         CauseWeights weights;
+        idleInPhase_ = {};
         const double idle = (1 - percent / 100) * static_cast<double>(point.length());
         double inGaps = 0;
         for (const GpuGap& gap : gapsIn(point)) {
@@ -88,7 +99,9 @@ public:
         addPart(weights, {time, point.end}, nullptr, shortShare);
         // Samples can dip while the host is in a pass, and then do not show why.
         const IdleCause cause = heaviest(weights);
-        return weights[cause] > idle / 5 ? cause : IdleCause::Other;
+        const auto* most = std::ranges::max_element(idleInPhase_.values);
+        return {weights[cause] > idle / 5 ? cause : IdleCause::Other,
+                *most > 0 ? static_cast<Phase>(most - idleInPhase_.values.begin()) : Phase::Other};
     }
 
 private:
@@ -154,6 +167,7 @@ private:
         }
         const bool outranksPhase = blamed == IdleCause::Sync || blamed == IdleCause::Communication;
         forEachPhaseIn(phasesOver(stretch), stretch, [&](Span piece, Phase phase) {
+            idleInPhase_[phase] += idleShare * static_cast<double>(piece.length());
             const std::optional<IdleCause> own = idleCauseOf(phase);
             if (own || captured) {
                 const bool plain = own && *own != IdleCause::Other;
@@ -178,6 +192,7 @@ private:
     std::vector<GpuGap> gaps_;
     Span read_;
     PhaseLine phases_;
+    EnumArray<Phase, double> idleInPhase_;
 };
 
 /// A dip of the mean takes the cause of most of the GPUs' idle time, and the rank that shows it best.
@@ -195,7 +210,7 @@ void addDipsOfMean(Utilisation& view, bool hostKnown) {
         forEachDipAt(
             std::midpoint(view.mean.edges[point], view.mean.edges[point + 1]),
             [&](const Dip& dip, double idle) { weights[dip.cause.value_or(IdleCause::Other)] += idle; });
-        return hostKnown ? std::optional(heaviest(weights)) : std::nullopt;
+        return hostKnown ? PointCause{heaviest(weights)} : PointCause();
     });
     for (Dip& dip : view.mean.dips) {
         double most = 0;
@@ -239,8 +254,7 @@ void addDips(Utilisation& view, const Run& run, TimelineSource* timeline) {
     for (UtilisationLine& line : view.lines) {
         PointCauses causes(run, line, timeline);
         line.dips = dipsOfLine(line, view, [&](std::size_t point) {
-            return hostKnown ? std::optional(causes.of(line.spanOf(point), line.percent[point]))
-                             : std::nullopt;
+            return hostKnown ? causes.of(line.spanOf(point), line.percent[point]) : PointCause();
         });
     }
     std::vector<Dip*> all;

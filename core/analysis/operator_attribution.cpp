@@ -85,7 +85,7 @@ void appendShares(std::vector<KernelRow>& rows, const KernelRow& kernel, const L
     }
     for (const auto& [name, work] : launchers) {
         KernelRow& row = rows.emplace_back(kernel);
-        row.kernel.name = row.shortName = name == noOperator ? "(no operator recorded)" : names[name];
+        row.kernel.name = row.shortName = name == noOperator ? std::string(unknownOperator) : names[name];
         const double calls = work.count / whole.count;
         const double time = whole.time > 0 ? work.time / whole.time : calls;
         row.count = std::llround(static_cast<double>(kernel.count) * calls);

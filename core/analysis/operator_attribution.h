@@ -9,6 +9,9 @@
 // that call, on the same thread, is the kernel's operator.
 namespace stepscope {
 
+/// The name of the row for kernels whose operator is not in the recording.
+inline constexpr std::string_view unknownOperator = "(no operator recorded)";
+
 struct TrackInterval {
     std::size_t track = 0;
     Interval interval;

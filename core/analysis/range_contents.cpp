@@ -47,7 +47,8 @@ std::vector<Piece> piecesOf(const TimelineSource& timeline, int rank, Span span)
     return pieces;
 }
 
-void addOutermostCalls(Tallies& calls, TimelineSource& timeline, int rank, const Piece& piece) {
+/// Returns the time that they cover.
+SpanSet addOutermostCalls(Tallies& calls, TimelineSource& timeline, int rank, const Piece& piece) {
     std::map<std::string_view, std::vector<Interval>> threads;
     for (const TrackKind kind : {TrackKind::Operators, TrackKind::Launches}) {
         for (const std::size_t track : timeline.tracksOf(rank, kind)) {
@@ -57,15 +58,18 @@ void addOutermostCalls(Tallies& calls, TimelineSource& timeline, int rank, const
             std::ranges::inplace_merge(all, all.begin() + before, {}, &Interval::start);
         }
     }
+    std::vector<Span> covered;
     for (const auto& [lane, intervals] : threads) {
         Nanos coveredUntil = -timeLimit;
         for (const Interval& interval : intervals) {
             if (interval.start >= coveredUntil) {
                 piece.add(calls[interval.name], interval);
+                covered.push_back(piece.clipped(interval));
                 coveredUntil = interval.end();
             }
         }
     }
+    return unite(std::move(covered));
 }
 
 void addSelfTimes(Tallies& tallies, const std::vector<Interval>& operators, const Piece& piece) {
@@ -84,15 +88,48 @@ void addSelfTimes(Tallies& tallies, const std::vector<Interval>& operators, cons
     }
 }
 
+/// Returns the time that they cover. The backward pass's thread annotates inside the main thread's ranges.
+SpanSet addInnermostAnnotations(Tallies& tallies, TimelineSource& timeline, int rank, const Piece& piece) {
+    std::vector<Interval> all;
+    for (const std::size_t track : timeline.tracksOf(rank, TrackKind::Annotations)) {
+        std::ranges::copy_if(piece.read(timeline, track), std::back_inserter(all),
+                             [&](const Interval& interval) {
+                                 return !timeline.names()[interval.name].starts_with("ProfilerStep#");
+                             });
+    }
+    std::ranges::stable_sort(all, {}, &Interval::start);
+    addSelfTimes(tallies, all, piece);
+    return spansOf(all);
+}
+
+/// Outside these, the absence of an operator says nothing.
+SpanSet spansWithOperators(const TimelineSource& timeline, int rank) {
+    std::vector<Span> spans;
+    for (const std::size_t track : timeline.tracksOf(rank, TrackKind::Operators)) {
+        spans.push_back({timeline.tracks()[track].first, timeline.tracks()[track].last});
+    }
+    return unite(std::move(spans));
+}
+
+std::vector<NamedTime> namedTimes(const Tallies& tallies, const TimelineSource& timeline) {
+    std::map<std::string_view, Tally> byName;
+    for (const auto& [name, tally] : tallies) {
+        Tally& total = byName[shortHostName(timeline.names()[name])];
+        total = {total.count + tally.count, total.time + tally.time};
+    }
+    std::vector<NamedTime> list;
+    list.reserve(byName.size());
+    for (const auto& [name, tally] : byName) {
+        list.push_back({std::string(name), tally.count, tally.time});
+    }
+    return list;
+}
+
 } // namespace
 
 std::string HostWork::name() const {
-    const auto* longest = std::ranges::max_element(phases.values);
-    const auto phase = static_cast<Phase>(longest - phases.values.begin());
-    std::string text = annotation;
-    if (text.empty() && phase != Phase::Other && 2 * *longest >= length) {
-        text = labelOf(phase);
-    }
+    std::string text =
+        !activities.empty() && 4 * activities.front().time >= length ? activities.front().name : "";
     if (!calls.empty() && 3 * calls.front().time >= length) {
         text += (text.empty() ? "" : ": ") + calls.front().name;
     }
@@ -113,35 +150,35 @@ PhaseLine phasesIn(TimelineSource& timeline, int rank, Span span) {
 }
 
 HostWork hostWorkIn(TimelineSource& timeline, int rank, Span span, const KeepReading& keepReading) {
-    HostWork work{.length = span.length()};
     Tallies calls;
     Tallies annotations;
-    std::map<std::uint32_t, Nanos> longestOfName;
+    PhaseTimes phases;
+    Nanos inPython = 0;
     for (const Piece& piece : piecesOf(timeline, rank, span)) {
         keepReading();
-        forEachPhaseIn(phasesIn(timeline, rank, piece.span), piece.span,
-                       [&](Span part, Phase phase) { work.phases[phase] += part.length(); });
-        addOutermostCalls(calls, timeline, rank, piece);
-        for (const std::size_t track : timeline.tracksOf(rank, TrackKind::Annotations)) {
-            for (const Interval& interval : piece.read(timeline, track)) {
-                piece.add(annotations[interval.name], interval);
-                longestOfName[interval.name] = std::max(longestOfName[interval.name], interval.duration);
+        const SpanSet inCalls = addOutermostCalls(calls, timeline, rank, piece);
+        const SpanSet annotated = addInnermostAnnotations(annotations, timeline, rank, piece);
+        const SpanSet watched = spansWithOperators(timeline, rank);
+        forEachPhaseIn(phasesIn(timeline, rank, piece.span), piece.span, [&](Span part, Phase phase) {
+            phases[phase] += part.length() - lengthWithin(annotated, part);
+            if (phase == Phase::Other) {
+                for (const Span rest : subtract(subtract({part}, annotated), inCalls)) {
+                    inPython += lengthWithin(watched, rest);
+                }
             }
+        });
+    }
+    HostWork work{span.length(), namedTimes(annotations, timeline), namedTimes(calls, timeline)};
+    for (const Phase phase : allOf<Phase>()) {
+        if (phase != Phase::Other) {
+            work.activities.push_back({std::string(labelOf(phase)), 0, phases[phase]});
         }
     }
-    Nanos narrowest = timeLimit;
-    for (const auto& [name, tally] : annotations) {
-        const std::string& text = timeline.names()[name];
-        if (2 * tally.time >= span.length() && longestOfName[name] < narrowest &&
-            !text.starts_with("ProfilerStep#")) {
-            narrowest = longestOfName[name];
-            work.annotation = shortHostName(text);
-        }
+    work.activities.push_back({"code outside any operator", 0, inPython});
+    for (std::vector<NamedTime>* list : {&work.activities, &work.calls}) {
+        std::erase_if(*list, [](const NamedTime& entry) { return entry.time <= 0; });
+        std::ranges::stable_sort(*list, std::greater<>(), &NamedTime::time);
     }
-    for (const auto& [name, tally] : calls) {
-        work.calls.push_back({std::string(shortHostName(timeline.names()[name])), tally.count, tally.time});
-    }
-    std::ranges::stable_sort(work.calls, std::greater<>(), &NamedTime::time);
     return work;
 }
 
@@ -201,6 +238,9 @@ std::string_view shortHostName(std::string_view name) {
     if (constexpr std::string_view engine = "autograd::engine::evaluate_function: ";
         name.starts_with(engine)) {
         return name.substr(engine.size());
+    }
+    if (name.starts_with("## Call CompiledFxGraph ")) {
+        return "CompiledFxGraph";
     }
     // As in "Optimizer.step#AdamW.step".
     const bool repeatsItself = name.starts_with("Optimizer.") || name.starts_with("enumerate(");

@@ -17,11 +17,12 @@ struct NamedTime {
 
 struct HostWork {
     Nanos length = 0;
-    PhaseTimes phases;
-    std::string annotation;       ///< The narrowest that covers most of the stretch, if any does.
+
+    std::vector<NamedTime>
+        activities;               ///< Innermost annotations, and phases where there is none. Longest first.
     std::vector<NamedTime> calls; ///< Outermost operators and runtime calls, longest first.
 
-    /// The annotation or else the phase, and the call that takes much of the time: "Forward: aten::conv2d".
+    /// The longest activity, and the call that takes much of the time: "Forward: aten::conv2d".
     /// Empty where nothing does.
     [[nodiscard]] std::string name() const;
 };

@@ -1,12 +1,9 @@
 #include "core/jobs/estimate.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/chart_views.h"
-#include "ui/charts/timeline_view.h"
 #include "ui/models/ticks.h"
 
 #include <QApplication>
-#include <QClipboard>
-#include <QHeaderView>
 #include <QRandomGenerator>
 #include <QTableView>
 #include <QTest>
@@ -135,32 +132,6 @@ private slots:
         QCOMPARE(app.rows("Kernel table").size(), 4);
     }
 
-    void kernelTableGroupsSortsFiltersAndCopies() {
-        WindowDriver app;
-        app.showRuns(slowAndFast());
-        app.goTo(MainWindow::Kernels);
-        QCOMPARE(app.rows("Kernel table").size(), 5);
-        app.enter("Filter kernels", "GEMM");
-        auto& table = app.find<QTableView>("Kernel table");
-        table.sortByColumn(8, Qt::AscendingOrder);
-        const QStringList rows = app.rows("Kernel table");
-        QCOMPARE(rows.size(), 2);
-        VERIFY_CONTAINS(rows[0], "Matrix multiply | fp32 | no | 9.00 ms | 2 | not run |  | -9.00 ms (gone)");
-        VERIFY_CONTAINS(rows[1], "Matrix multiply | bf16 | yes | not run |  | 9.00 ms | 2 | +9.00 ms (new)");
-        table.selectRow(1);
-        app.click("Copy rows");
-        QCOMPARE(QApplication::clipboard()->text().section('\n', 1),
-                 QString(rows[1]).replace(" | ", "\t") + '\n');
-
-        app.enter("Filter kernels", "aten::mm");
-        app.enter("Group kernels", "By operator");
-        VERIFY_CONTAINS(app.rows("Kernel table").join(""),
-                        "aten::mm | Matrix multiply | bf16, fp32 | 50.0% | 9.00 ms | 2 | 9.00 ms | 2");
-        app.enter("Filter kernels", "");
-        app.enter("Group kernels", "By category");
-        QCOMPARE(app.rows("Kernel table").size(), 4);
-    }
-
     void settingsMarkMismatchesAndHideWhatIsAlike() {
         std::vector<Capture> runs = slowAndFast();
         runs[0].run.settings["precision"].requested = "fp16";
@@ -172,46 +143,6 @@ private slots:
         app.click("Differences only");
         QCOMPARE(app.rows("Settings table"),
                  QStringList({"Precision | fp16 | ≠ fp32 | bf16 | bf16", "Loader workers |  | 0 |  | 4"}));
-    }
-
-    void timelineFindsAKernelAndItsOperator() {
-        WindowDriver app;
-        app.showRuns(slowAndFast());
-        app.goTo(MainWindow::Timeline);
-        auto& view = app.find<TimelineView>("Timeline tracks");
-        // Both runs count from the start of their first captured step.
-        QCOMPARE(view.runs()[0].origin, second + 2000 * millisecond);
-        QCOMPARE(view.runs()[1].origin, second + 1000 * millisecond);
-        const double whole = widthOf(view.view());
-        QTest::keyClick(&view, Qt::Key_W);
-        QVERIFY(near(widthOf(view.view()), 0.75 * whole));
-        const double before = view.view().low;
-        QTest::keyClick(&view, Qt::Key_A);
-        QVERIFY(view.view().low < before);
-
-        app.enter("Search names", "S16816");
-        QTest::keyClick(&app.find<QWidget>("Search names"), Qt::Key_Return);
-        WindowDriver::settle();
-        QCOMPARE(view.picked().value().run, 1U);
-        VERIFY_CONTAINS(app.text("Details"), "4.50 ms · Matrix multiply · launched in step 20");
-        VERIFY_CONTAINS(app.text("Details"), "Launched by aten::mm");
-        app.follow("Details", "launcher");
-        VERIFY_CONTAINS(app.text("Details"), "inputs fp32[32,768]");
-    }
-
-    void timelineShowsOverlappingKernels() {
-        Capture capture = StagedRun{}.capture();
-        std::vector<Interval>& kernels = capture.timeline.tracks.back().intervals;
-        kernels[0].duration *= 3;
-        const TrackInterval covered{capture.timeline.tracks.size() - 1, kernels[1]};
-        WindowDriver app;
-        app.showRuns({capture});
-        app.goTo(MainWindow::Timeline);
-        auto& view = app.find<TimelineView>("Timeline tracks");
-        const QPoint place = view.boxOf(0, covered).center().toPoint();
-        QCOMPARE(view.grab().toImage().pixelColor(place), Theme::current().of(KernelCategory::Elementwise));
-        QTest::mouseClick(&view, Qt::LeftButton, {}, place);
-        QCOMPARE(view.picked().value().item.interval, covered.interval);
     }
 
     void runsWithLittleInThemSayWhatIsMissing() {

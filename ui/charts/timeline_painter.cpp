@@ -2,6 +2,7 @@
 
 #include "core/base/units.h"
 #include "core/run/steps.h"
+#include "ui/charts/timeline_load.h"
 
 #include <algorithm>
 
@@ -28,18 +29,10 @@ std::vector<Interval> stepIntervals(std::span<const Step> steps, Span span, int 
     return intervals;
 }
 
-/// Whether the view has too many intervals to draw one by one, so that the row shows coverage instead.
-bool isTooDense(TimelineReader& reader, std::size_t track, Span span) {
-    constexpr std::int64_t maxSparseCount = 60'000;
-    constexpr std::int64_t maxInView = 12'000;
-    return reader.tracks()[track].count > maxSparseCount &&
-           reader.count(track, span.start, span.end) > maxInView;
-}
-
 QColor colourOf(const RunTimeline& timeline, TrackKind kind, std::uint32_t name) {
     const Theme& theme = Theme::current();
     if (kind == TrackKind::Phases) {
-        return theme.of(fromKey<Phase>(timeline.name(name)).value_or(Phase::Other));
+        return phaseColour(fromKey<Phase>(timeline.name(name)).value_or(Phase::Other));
     }
     const auto category = timeline.category(name);
     if (kind == TrackKind::GpuStream || (category && *category != KernelCategory::Other)) {
@@ -51,7 +44,55 @@ QColor colourOf(const RunTimeline& timeline, TrackKind kind, std::uint32_t name)
     return theme.tint(theme.muted, 0.22 + 0.07 * shade);
 }
 
+constexpr double minLabelledWidth = 34;
+constexpr double minLabelledHeight = 13;
+
+/// Gathers a lane's kernels, given by start, into columns: each as high as it is covered, in the colour of
+/// the kernel that covers most of it.
+class KernelColumns {
+public:
+    explicit KernelColumns(int count) : columns_(static_cast<std::size_t>(count)), widest_(columns_.size()) {}
+
+    void add(double left, double right, QRgb colour) {
+        left = std::max(left, coveredUntil_);
+        coveredUntil_ = std::max(coveredUntil_, right);
+        // A blank column parts wide neighbours.
+        constexpr double wide = 12;
+        const double end = right - left > wide && right < static_cast<double>(columns_.size())
+                               ? std::floor(right) - 1
+                               : right;
+        for (auto x = static_cast<std::size_t>(left); static_cast<double>(x) < end; ++x) {
+            const auto edge = static_cast<double>(x);
+            const auto share = static_cast<float>(std::min(end, edge + 1) - std::max(left, edge));
+            columns_[x].share += std::max(share, 0.0F);
+            if (share > widest_[x]) {
+                widest_[x] = share;
+                columns_[x].colour = colour;
+            }
+        }
+    }
+
+    /// What is searched for must show, however short it is.
+    void stress(double left, QRgb colour) {
+        if (const auto x = static_cast<std::size_t>(left); x < columns_.size()) {
+            columns_[x] = {1, colour};
+            widest_[x] = 2;
+        }
+    }
+
+    [[nodiscard]] const std::vector<LoadColumn>& columns() const { return columns_; }
+
+private:
+    std::vector<LoadColumn> columns_;
+    std::vector<float> widest_;
+    double coveredUntil_ = 0;
+};
+
 } // namespace
+
+QColor phaseColour(Phase phase) {
+    return Theme::current().tint(Theme::current().of(phase), 0.4);
+}
 
 struct TimelinePainter::Frame {
     QPainter& painter;
@@ -67,7 +108,10 @@ struct TimelinePainter::Frame {
                pixels;
     }
     [[nodiscard]] bool isSteps() const { return row.kind == TimelineRow::Kind::Steps; }
-    [[nodiscard]] TrackKind kind() const { return run.timeline->tracks()[row.track].kind; }
+    [[nodiscard]] TrackKind kind() const {
+        return row.kind == TimelineRow::Kind::Gpu ? TrackKind::GpuStream
+                                                  : run.timeline->tracks()[row.track].kind;
+    }
 
     [[nodiscard]] QRgb colourOfName(std::uint32_t name) const {
         const Theme& theme = Theme::current();
@@ -79,10 +123,10 @@ struct TimelinePainter::Frame {
                 .rgb();
         }
         const QColor colour = colourOf(*run.timeline, kind(), name);
-        if (run.matches.empty()) {
+        if (run.matches.empty() || (kind() == TrackKind::Phases && !run.matches[name])) {
             return colour.rgb();
         }
-        return (run.matches[name] ? theme.accent : theme.tint(theme.muted, 0.15)).rgb();
+        return (run.matches[name] ? theme.accent : theme.tint(theme.muted, 0.2)).rgb();
     }
 };
 
@@ -96,47 +140,103 @@ void TimelinePainter::paintRow(QPainter& painter, const PlacedRun& run, Timeline
     if (frame.pixels <= 0) {
         return;
     }
+    if (row.kind == TimelineRow::Kind::Utilisation) {
+        paintUtilisation(painter, run, row, area, span);
+        return;
+    }
+    const bool isGpu = row.kind == TimelineRow::Kind::Gpu;
+    if (isGpu) {
+        paintDips(painter, row, area, span);
+    }
     if (frame.isSteps()) {
         row.intervals = stepIntervals(stepsOfRank(run.timeline->run(), row.rank), span, frame.pixels);
-    } else if (isTooDense(reader, row.track, span)) {
-        paintCoverage(frame, reader.coverage(row.track, span.start, span.end,
-                                             std::max<Nanos>(span.length() / area.width(), 1)));
+    } else if (isTooDense(reader, row.tracks(), span)) {
+        paintCoverage(frame);
         return;
     } else {
-        row.intervals = reader.intervals(row.track, span.start, span.end);
+        row.intervals = mergedIntervals(reader, row.tracks(), span);
     }
-    row.laneOf = lanesOf(row.intervals);
     row.lanesDrawn = row.lanes;
+    if (isGpu) {
+        // Collectives run beside the other kernels, so they have the lower lane.
+        row.laneOf.resize(row.intervals.size());
+        std::ranges::transform(row.intervals, row.laneOf.begin(), [&](const Interval& interval) {
+            return run.timeline->category(interval.name) == KernelCategory::Collective ? row.lanes - 1 : 0;
+        });
+    } else {
+        row.laneOf = lanesOf(row.intervals);
+    }
     // Kernels are never hidden: where more overlap than the row has lanes, the lanes get thinner.
     if (!row.laneOf.empty() && !row.expandable) {
         row.lanesDrawn = std::max(row.lanes, std::ranges::max(row.laneOf) + 1);
     }
-    paintIntervals(frame);
-}
-
-void TimelinePainter::paintCoverage(const Frame& frame, const Coverage& coverage) {
-    const Theme& theme = Theme::current();
-    const QColor colour =
-        frame.kind() == TrackKind::GpuStream ? theme.run(frame.run.colour) : theme.tint(theme.muted, 0.5);
-    QImage line(frame.area.width(), 1, QImage::Format_RGB32);
-    const auto binAt = [&](int x) {
-        const Nanos time =
-            frame.span.start + std::llround(static_cast<double>(frame.span.length()) * x / line.width());
-        return std::clamp<std::ptrdiff_t>((time - coverage.start) / coverage.binWidth, 0,
-                                          std::ssize(coverage.bins));
-    };
-    for (int x = 0; x < line.width(); ++x) {
-        const auto first = coverage.bins.begin() + binAt(x);
-        const auto end = coverage.bins.begin() + binAt(x + 1);
-        const double busy = first == end ? 0
-                                         : std::accumulate(first, end, 0.0) /
-                                               static_cast<double>(end - first) / Coverage::full;
-        line.setPixel(x, 0, theme.tint(colour, busy > 0 ? 0.15 + 0.85 * busy : 0).rgb());
+    if (frame.isSteps() || frame.kind() != TrackKind::GpuStream) {
+        paintHostIntervals(frame);
+        return;
     }
-    frame.painter.drawImage(frame.area.adjusted(0, 0, 0, -1), line);
+    for (int lane = 0; lane < row.lanesDrawn; ++lane) {
+        paintKernels(frame, lane);
+    }
 }
 
-void TimelinePainter::paintIntervals(const Frame& frame) {
+void TimelinePainter::paintCoverage(const Frame& frame) {
+    const Theme& theme = Theme::current();
+    const QRgb colour =
+        theme
+            .tint(frame.kind() == TrackKind::GpuStream ? theme.run(frame.run.colour) : theme.muted,
+                  frame.kind() == TrackKind::GpuStream ? 0.7 : 0.35)
+            .rgb();
+    const int count = frame.area.width();
+    const auto paint = [&](const Coverage& coverage) {
+        paintLoad(frame.painter, frame.area.adjusted(0, 0, 0, -1),
+                  loadColumns(coverage, frame.span, count, colour));
+    };
+    if (frame.row.kind == TimelineRow::Kind::Gpu) {
+        paint(frame.row.activity->coverage);
+    } else {
+        paint(frame.run.timeline->reader().coverage(frame.row.track, frame.span.start, frame.span.end,
+                                                    std::max<Nanos>(frame.span.length() / count, 1)));
+    }
+}
+
+void TimelinePainter::paintKernels(const Frame& frame, int lane) {
+    const TimelineRow& row = frame.row;
+    const double scale = static_cast<double>(frame.area.width()) / frame.pixels;
+    const double laneHeight = static_cast<double>(frame.area.height()) / row.lanesDrawn;
+    const QRectF target(frame.area.left(), frame.area.top() + lane * laneHeight, frame.area.width(),
+                        laneHeight - (laneHeight > 4 ? 1 : 0));
+    std::vector<QRgb> colours(frame.run.timeline->reader().names().size());
+    std::vector<std::pair<const Interval*, QRectF>> labelled;
+    KernelColumns columns(frame.pixels);
+    double labelledUntil = 0;
+    for (std::size_t index = 0; index < row.intervals.size(); ++index) {
+        const Interval& interval = row.intervals[index];
+        if (row.laneOf[index] != lane) {
+            continue;
+        }
+        QRgb& colour = colours[interval.name];
+        colour = colour != 0 ? colour : frame.colourOfName(interval.name);
+        const double left = frame.column(interval.start);
+        const double right = frame.column(interval.end());
+        columns.add(left, right, colour);
+        if (!frame.run.matches.empty() && frame.run.matches[interval.name]) {
+            columns.stress(left, colour);
+        }
+        const double from = std::max(left, labelledUntil);
+        if ((right - from) * scale >= minLabelledWidth && laneHeight >= minLabelledHeight) {
+            labelled.emplace_back(&interval, QRectF(target.left() + from * scale, target.top(),
+                                                    (right - from) * scale, target.height()));
+        }
+        labelledUntil = std::max(labelledUntil, right);
+    }
+    paintLoad(frame.painter, target, columns.columns());
+    frame.painter.setFont(uiFont(11));
+    for (const auto& [interval, box] : labelled) {
+        paintLabel(frame, *interval, box, colours[interval->name]);
+    }
+}
+
+void TimelinePainter::paintHostIntervals(const Frame& frame) {
     const TimelineRow& row = frame.row;
     QImage lines(frame.pixels, row.lanesDrawn, QImage::Format_RGB32);
     lines.fill(Theme::current().surface);
@@ -158,8 +258,6 @@ void TimelinePainter::paintIntervals(const Frame& frame) {
         QRgb& colour = colours[interval.name];
         colour = colour != 0 ? colour : frame.colourOfName(interval.name);
         std::fill_n(pixels + lane * frame.pixels + left, width, colour);
-        constexpr double minLabelledWidth = 34;
-        constexpr double minLabelledHeight = 13;
         if (width * scale >= minLabelledWidth && laneHeight >= minLabelledHeight) {
             labelled.emplace_back(&interval,
                                   QRectF(frame.area.left() + left * scale,

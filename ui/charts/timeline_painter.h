@@ -10,6 +10,9 @@
 
 namespace stepscope::ui {
 
+/// Phases are pale, so that no phase passes for a category of kernels.
+QColor phaseColour(Phase phase);
+
 /// Draws rows of the timeline. Each lane is composed as one line of pixels and then stretched, so a frame
 /// costs the same whether ten intervals are in view or ten thousand.
 class TimelinePainter {
@@ -22,8 +25,9 @@ public:
 private:
     struct Frame;
 
-    static void paintCoverage(const Frame& frame, const Coverage& coverage);
-    void paintIntervals(const Frame& frame);
+    static void paintCoverage(const Frame& frame);
+    void paintHostIntervals(const Frame& frame);
+    void paintKernels(const Frame& frame, int lane);
     void paintLabel(const Frame& frame, const Interval& interval, const QRectF& box, QRgb background);
 
     QHash<std::pair<quint64, int>, QStaticText> labels_;

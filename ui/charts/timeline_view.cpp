@@ -2,56 +2,25 @@
 
 #include "core/base/error.h"
 #include "core/base/units.h"
-#include "core/report/metrics.h"
-#include "ui/models/ticks.h"
+#include "ui/charts/timeline_text.h"
 #include "ui/widgets/controls.h"
 
 #include <QKeyEvent>
 #include <QToolTip>
 
 namespace stepscope::ui {
-namespace {
-
-constexpr int gutterWidth = 156;
-constexpr int stripHeight = 16;
-constexpr int rulerBottom = stripHeight + 22;
-constexpr int scrollBarWidth = 12;
-
-} // namespace
-
-QString describeInterval(const RunTimeline& timeline, const TrackInterval& item) {
-    const Interval& interval = item.interval;
-    const TrackInfo& track = timeline.tracks()[item.track];
-    QStringList facts{qt(formatDuration(toSeconds(interval.duration)))};
-    if (const auto category = timeline.category(interval.name)) {
-        facts << qt(labelOf(*category));
-    }
-    if (interval.step != noStep) {
-        facts << (track.kind == TrackKind::GpuStream ? "launched in step " : "step ") +
-                     qt(formatCount(interval.step));
-    }
-    if (track.kind != TrackKind::Phases) {
-        facts << html(track.lane);
-    }
-    constexpr qsizetype maxLength = 140;
-    QString text = "<b>" +
-                   shortened(timeline.shortName(track.kind, interval.name), maxLength).toHtmlEscaped() +
-                   "</b><br>" + facts.join(" · ");
-    if (interval.detail != 0) {
-        text += " · inputs " + shortened(qt(timeline.name(interval.detail)), maxLength).toHtmlEscaped();
-    }
-    return text;
-}
 
 TimelineView::TimelineView() {
     nameWidget(this, "Timeline tracks");
     nameWidget(scrollBar_, "Scroll the tracks");
     scrollBar_->setSingleStep(20);
     connect(scrollBar_, &QScrollBar::valueChanged, this, qOverload<>(&QWidget::update));
+    connect(scrollBar_, &QScrollBar::actionTriggered, this, [this] { kept_.reset(); });
 }
 
 void TimelineView::arrange(const TimelineFilter& filter) {
     filter_ = filter;
+    kept_.reset();
     rows_ = layOutTimeline(runs_, filter);
     rowPainter_.forgetLabels();
     fitScrollBar();
@@ -64,6 +33,15 @@ void TimelineView::fitScrollBar() {
     scrollBar_->setRange(0, std::max(0, needed - dataArea().height()));
     scrollBar_->setPageStep(dataArea().height());
     scrollBar_->setVisible(scrollBar_->maximum() > 0);
+    if (kept_) {
+        scrollBar_->setValue(
+            std::min(kept_->first, std::max(scrollBar_->value(), kept_->second - dataArea().height())));
+    }
+}
+
+void TimelineView::keepInView(const TimelineRow& first, const TimelineRow& last) {
+    kept_ = {first.top, last.top + last.height};
+    fitScrollBar();
 }
 
 Range TimelineView::spanning(Span (RunTimeline::*part)() const) const {
@@ -99,10 +77,23 @@ const TimelineRow* TimelineView::rowAt(int y) const {
 }
 
 const TimelineRow* TimelineView::rowOfTrack(std::size_t run, std::size_t track) const {
-    const auto row = std::ranges::find_if(rows_, [&](const TimelineRow& other) {
-        return other.kind == TimelineRow::Kind::Track && other.run == run && other.track == track;
-    });
-    return row != rows_.end() ? &*row : nullptr;
+    const TimelineRow* found = nullptr;
+    // A stream's own row comes after its GPU's.
+    for (const TimelineRow& row : rows_) {
+        found = row.run == run && std::ranges::count(row.tracks(), track) > 0 ? &row : found;
+    }
+    return found;
+}
+
+TrackInterval TimelineView::itemOf(const TimelineRow& row, const Interval& interval) const {
+    const std::vector<std::size_t> tracks = row.tracks();
+    for (const std::size_t track : std::span(tracks).subspan(1)) {
+        const auto near = runs_[row.run].timeline->reader().intervals(track, interval.start, interval.start);
+        if (std::ranges::count(near, interval) > 0) {
+            return {track, interval};
+        }
+    }
+    return {tracks.front(), interval};
 }
 
 const Interval* TimelineView::intervalAt(const TimelineRow& row, QPoint position) const {
@@ -169,9 +160,58 @@ void TimelineView::revealPick() {
     run.expanded.insert(picked_->item.track);
     arrange(filter_);
     if (const TimelineRow* row = rowOfTrack(picked_->run, picked_->item.track)) {
-        scrollBar_->setValue(
-            std::min(row->top, std::max(scrollBar_->value(), row->top + row->height - dataArea().height())));
+        keepInView(*row, *row);
     }
+}
+
+void TimelineView::mark(std::optional<TimelineMark> mark) {
+    marked_ = mark;
+    update();
+    onMark();
+}
+
+void TimelineView::revealMark() {
+    if (!marked_) {
+        return;
+    }
+    const PlacedRun& run = runs_[marked_->run];
+    const Range range{run.toX(marked_->span.start), run.toX(marked_->span.end)};
+    constexpr double context = 3;
+    centreOn((range.low + range.high) / 2, std::max(context * widthOf(range), minViewWidth()));
+    const auto ofRank = [&](const TimelineRow& row) {
+        return row.run == marked_->run && row.rank == marked_->rank && row.kind != TimelineRow::Kind::RunName;
+    };
+    auto first = std::ranges::find_if(rows_, ofRank);
+    if (first != rows_.end()) {
+        const TimelineRow& last = *std::find_if(rows_.rbegin(), rows_.rend(), ofRank);
+        keepInView(first[-1].kind == TimelineRow::Kind::RunName ? first[-1] : *first, last);
+    }
+}
+
+void TimelineView::markIdleTime(const TimelineRow& row, Nanos time) {
+    if (const Dip* dip = row.dipAt(time)) {
+        mark(TimelineMark{row.run, dip->rank, dip->span});
+        return;
+    }
+    const SpanSet busy = spansOf(row.intervals);
+    const auto next = std::ranges::upper_bound(busy, time, {}, &Span::start);
+    if (next != busy.begin() && next != busy.end() && next[-1].end <= time) {
+        mark(TimelineMark{row.run, row.rank, {next[-1].end, next->start}});
+    }
+}
+
+void TimelineView::toggle(const TimelineRow& row) {
+    const auto flip = [](auto& set, auto value) {
+        if (set.erase(value) == 0) {
+            set.insert(value);
+        }
+    };
+    if (row.kind == TimelineRow::Kind::Track) {
+        flip(runs_[row.run].expanded, row.track);
+    } else {
+        flip(runs_[row.run].openRanks, row.rank);
+    }
+    arrange(filter_);
 }
 
 void TimelineView::pickNeighbour(int direction) {
@@ -184,7 +224,7 @@ void TimelineView::pickNeighbour(int direction) {
     if (next >= 0 && next < std::ssize(row->intervals)) {
         const Interval interval = row->intervals[static_cast<std::size_t>(next)];
         centreOn(runs_[row->run].toX(interval.start + interval.duration / 2), widthOf(view_));
-        pick(row->run, {row->track, interval});
+        pick(row->run, itemOf(*row, interval));
     }
 }
 
@@ -201,14 +241,20 @@ void TimelineView::hoverAt(std::optional<QPoint> position) {
     const TimelineRow* row = position ? rowAt(position->y()) : nullptr;
     const Interval* interval = row != nullptr ? intervalAt(*row, *position) : nullptr;
     QString text;
-    if (interval != nullptr && row->kind == TimelineRow::Kind::Track) {
-        text = describeInterval(*runs_[row->run].timeline, {row->track, *interval});
+    if (interval != nullptr && row->kind != TimelineRow::Kind::Steps) {
+        text = describeInterval(*runs_[row->run].timeline, itemOf(*row, *interval));
     } else if (interval != nullptr && interval->step != noStep) {
         text = "<b>Step " + qt(formatCount(interval->step)) + "</b><br>" +
                qt(formatDuration(toSeconds(interval->duration))) + " · " +
                qt(labelOf(static_cast<StepRole>(interval->name)));
     } else if (row != nullptr && row->expandable && position->x() < gutterWidth) {
-        text = "Click to show or hide the deeper levels";
+        text = row->kind == TimelineRow::Kind::Track
+                   ? "Click to show or hide the deeper levels"
+                   : "Click to show or hide the rank's host threads and streams";
+    } else if (row != nullptr && row->kind == TimelineRow::Kind::RunName) {
+        text = html(runs_[row->run].timeline->run().info.name);
+    } else if (row != nullptr && position->x() >= gutterWidth) {
+        text = describeLoad(*row, runs_[row->run].toTime(xAt(position->x() + 0.5)));
     }
     QToolTip::showText(mapToGlobal(position.value_or(QPoint())) + QPoint(8, 8),
                        text.isEmpty() ? text : "<p style='white-space:pre'>" + text + "</p>", this);
@@ -222,118 +268,29 @@ void TimelineView::clickAt(QPoint position) {
     }
     const TimelineRow* row = rowAt(position.y());
     if (row != nullptr && row->expandable && position.x() < gutterWidth) {
-        if (auto& expanded = runs_[row->run].expanded; expanded.erase(row->track) == 0) {
-            expanded.insert(row->track);
-        }
-        arrange(filter_);
+        toggle(*row);
         return;
     }
     const Interval* interval = row != nullptr ? intervalAt(*row, position) : nullptr;
-    if (interval != nullptr && row->kind == TimelineRow::Kind::Track) {
-        pick(row->run, {row->track, *interval});
-    } else {
-        clearPick();
-    }
-}
-
-void TimelineView::paintHeader(QPainter& painter) const {
-    const Theme& theme = Theme::current();
-    const QRect area = dataArea();
-    const auto fillStrip = [&, whole = extent()](Range part, int inset, const QColor& colour) {
-        const double left =
-            std::clamp((part.low - whole.low) / widthOf(whole) * area.width(), 0.0, area.width() - 3.0);
-        const double length =
-            std::clamp(widthOf(part) / widthOf(whole) * area.width(), 3.0, area.width() - left);
-        painter.fillRect(QRectF(area.left() + left, inset + 2, length, stripHeight - 2 * inset), colour);
-    };
-    fillStrip(extent(), 4, theme.grid);
-    fillStrip(spanning(&RunTimeline::window), 4, theme.tint(theme.muted, 0.45));
-    fillStrip(view_, 6, theme.accent);
-    painter.setFont(uiFont(11));
-    painter.setPen(theme.muted);
-    painter.drawText(QRect(12, 2, gutterWidth, stripHeight), Qt::AlignVCenter, "Whole run");
-    painter.drawText(QRect(12, stripHeight, gutterWidth, rulerBottom - stripHeight), Qt::AlignVCenter,
-                     qt(formatDuration(widthOf(view_))) + " in view");
-    for (const Tick& tick : ticksFor(view_, Unit::Seconds, area.width() / 130)) {
-        const double x = pixelAt(tick.value);
-        painter.fillRect(QRectF(x, stripHeight + 6, 1, rulerBottom - stripHeight - 6), theme.border);
-        if (x + painter.fontMetrics().horizontalAdvance(tick.label) + 4 < width()) {
-            painter.drawText(QPointF(x + 4, rulerBottom - 6), tick.label);
-        }
-    }
-    painter.fillRect(0, rulerBottom - 1, width(), 1, theme.border);
-}
-
-void TimelineView::paintRowLabel(QPainter& painter, const TimelineRow& row) const {
-    const Theme& theme = Theme::current();
-    const PlacedRun& run = runs_[row.run];
-    const QRect area = areaOf(row);
-    painter.setPen(row.kind == TimelineRow::Kind::Track ? theme.muted : theme.text);
-    if (row.kind == TimelineRow::Kind::RunName) {
-        painter.fillRect(0, area.top(), width(), area.height(), theme.window);
-        painter.fillRect(0, area.top(), 4, area.height(), theme.run(run.colour));
-        painter.setFont(uiFont(13, true));
-        QRect used;
-        painter.drawText(QRect(12, area.top(), width(), area.height()), Qt::AlignVCenter | Qt::TextSingleLine,
-                         painter.fontMetrics().elidedText(row.label, Qt::ElideMiddle, width() / 2), &used);
-        painter.setFont(uiFont(12));
-        painter.setPen(theme.muted);
-        painter.drawText(QRect(used.right() + 12, area.top(), width(), area.height()),
-                         Qt::AlignVCenter | Qt::TextSingleLine, qt(describeSetup(run.timeline->run())));
+    if (interval != nullptr && row->kind != TimelineRow::Kind::Steps) {
+        pick(row->run, itemOf(*row, *interval));
         return;
     }
-    painter.setFont(uiFont(11, row.kind == TimelineRow::Kind::Steps));
-    const QRect box(12, area.top(), gutterWidth - 18, 17);
-    painter.drawText(box, Qt::AlignVCenter,
-                     painter.fontMetrics().elidedText(row.label, Qt::ElideRight, box.width() - 12));
-    if (row.expandable) {
-        painter.drawText(box, Qt::AlignVCenter | Qt::AlignRight,
-                         run.expanded.contains(row.track) ? "−" : "+");
+    const std::optional<Span> step =
+        interval != nullptr ? std::optional(Span{interval->start, interval->end()}) : std::nullopt;
+    clearPick();
+    if (step) {
+        mark(TimelineMark{row->run, row->rank, *step});
+    } else if (row != nullptr && row->kind != TimelineRow::Kind::RunName &&
+               row->kind != TimelineRow::Kind::Steps && position.x() >= gutterWidth) {
+        markIdleTime(*row, runs_[row->run].toTime(xAt(position.x() + 0.5)));
     }
 }
 
-void TimelineView::paintPick(QPainter& painter) const {
-    painter.setClipRect(dataArea());
-    painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(QPen(Theme::current().text, 1.5));
-    const QRectF box = boxOf(picked_->run, picked_->item);
-    painter.drawRect(box);
-    if (const QRectF from = picked_->launcher ? boxOf(picked_->run, *picked_->launcher) : QRectF();
-        !from.isEmpty() && !box.isEmpty()) {
-        painter.drawRect(from);
-        painter.drawLine(QPointF(from.center().x(), from.bottom()), box.topLeft());
-    }
-}
-
-void TimelineView::paintEvent(QPaintEvent* /*event*/) {
-    QPainter painter(this);
-    painter.fillRect(rect(), Theme::current().surface);
-    paintHeader(painter);
-    painter.setClipRect(rect().adjusted(0, rulerBottom, 0, 0));
-    for (TimelineRow& row : rows_) {
-        if (!areaOf(row).intersects(dataArea())) {
-            row.intervals = std::vector<Interval>();
-            continue;
-        }
-        paintRowLabel(painter, row);
-        try {
-            if (row.kind != TimelineRow::Kind::RunName) {
-                rowPainter_.paintRow(painter, runs_[row.run], row, areaOf(row), view_);
-            }
-        } catch (const Error& error) {
-            painter.setPen(Theme::current().bad);
-            painter.drawText(areaOf(row), Qt::AlignVCenter, error.what());
-        }
-    }
-    std::optional<Range> selected;
-    if (!runs_.empty() && runs_.front().selection) {
-        const PlacedRun& first = runs_.front();
-        selected = {first.toX(first.selection->start), first.toX(first.selection->end)};
-    }
-    paintSelection(painter, selected);
-    if (picked_) {
-        paintPick(painter);
-    }
+void TimelineView::mousePressEvent(QMouseEvent* event) {
+    const TimelineRow* row = rowAt(event->pos().y());
+    pressed_ = row != nullptr ? std::optional(std::pair(row->run, row->rank)) : std::nullopt;
+    PanZoomWidget::mousePressEvent(event);
 }
 
 void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
@@ -343,6 +300,7 @@ void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
 void TimelineView::wheelEvent(QWheelEvent* event) {
     PanZoomWidget::wheelEvent(event);
     if (!event->isAccepted()) {
+        kept_.reset();
         scrollBar_->setValue(scrollBar_->value() - event->angleDelta().y() / 2);
         event->accept();
     }
@@ -350,7 +308,7 @@ void TimelineView::wheelEvent(QWheelEvent* event) {
 
 void TimelineView::keyPressEvent(QKeyEvent* event) {
     switch (event->key()) {
-    case Qt::Key_F: revealPick(); break;
+    case Qt::Key_F: picked_ ? revealPick() : revealMark(); break;
     case Qt::Key_Comma: pickNeighbour(-1); break;
     case Qt::Key_Period: pickNeighbour(1); break;
     case Qt::Key_Up: scrollBar_->triggerAction(QScrollBar::SliderSingleStepSub); break;

@@ -1,18 +1,11 @@
 #pragma once
 
-#include "core/analysis/operator_attribution.h"
 #include "core/report/run_set.h"
 #include "ui/models/table_model.h"
 #include "ui/models/text.h"
 #include "ui/models/theme.h"
 
 namespace stepscope::ui {
-
-enum class KernelGrouping { Kernel, Category, Operator };
-
-/// `byOperator` holds each run's rows from kernelsByOperator, and is read for that grouping only.
-Table kernelTable(const RunSet& set, KernelGrouping grouping,
-                  const std::vector<std::vector<KernelRow>>& byOperator);
 
 /// Requested beside observed for each run, then the environment.
 Table settingTable(const RunSet& set, bool differencesOnly);

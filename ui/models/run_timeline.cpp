@@ -1,5 +1,6 @@
 #include "ui/models/run_timeline.h"
 
+#include "core/analysis/range_contents.h"
 #include "core/report/run_axis.h"
 #include "core/run/steps.h"
 #include "core/trace/kernel_names.h"
@@ -14,11 +15,6 @@ void widen(std::optional<Span>& span, Span other) {
     span = span ? Span{std::min(span->start, other.start), std::max(span->end, other.end)} : other;
 }
 
-/// A stretch in which the track has about `count` intervals.
-Nanos durationOfIntervals(const TrackInfo& track, std::int64_t count) {
-    return (track.last - track.first) / (track.count / count + 1) + 1;
-}
-
 } // namespace
 
 RunTimeline::RunTimeline(std::shared_ptr<const LoadedRun> loaded)
@@ -30,6 +26,13 @@ RunTimeline::RunTimeline(std::shared_ptr<const LoadedRun> loaded)
     for (std::size_t index = 0; index < categories_.size(); ++index) {
         if (const auto found = known.find(reader_.names()[index]); found != known.end()) {
             categories_[index] = found->second;
+        }
+    }
+    for (const Phase phase : allOf<Phase>()) {
+        // Time outside every phase is left blank.
+        if (phase != Phase::Other &&
+            std::ranges::any_of(run().steps, [phase](const Step& step) { return step.host[phase] > 0; })) {
+            phases_.push_back(phase);
         }
     }
     measureTracks();
@@ -57,6 +60,10 @@ void RunTimeline::measureTracks() {
         captured =
             captured.value_or(Span{steps.front().start, steps[std::min(firstSteps, steps.size()) - 1].end()});
     }
+    if (const std::vector<Utilisation>& views = loaded_->utilisation;
+        !views.empty() && views.front().end > views.front().start) {
+        widen(whole, {views.front().start, views.front().end});
+    }
     extent_ = whole.value_or(Span{0, second});
     window_ = captured.value_or(extent_);
 }
@@ -67,23 +74,19 @@ std::vector<int> RunTimeline::ranks() const {
     for (const TrackInfo& track : tracks()) {
         all.insert(track.rank);
     }
+    if (all.empty() && !loaded_->utilisation.empty()) {
+        all.insert(0);
+    }
     return {all.begin(), all.end()};
 }
 
 Nanos RunTimeline::origin(int stepOffset) const {
     const auto steps = firstRankSteps(run());
     if (steps.empty()) {
-        return window_.start;
+        return run().gpuActivity.empty() ? window_.start : captureOrigin(run());
     }
-    auto first = static_cast<std::ptrdiff_t>(stepIndexAt(steps, window_.start));
-    // A capture may begin in the last moments of the step before its first.
-    const Step& touched = steps[static_cast<std::size_t>(first)];
-    if (touched.end() - window_.start < touched.duration / 10) {
-        ++first;
-    }
-    return steps[static_cast<std::size_t>(
-                     std::clamp<std::ptrdiff_t>(first + stepOffset, 0, std::ssize(steps) - 1))]
-        .start;
+    const std::size_t first = stepIndexAt(steps, captureOrigin(run()));
+    return steps[std::min(first + static_cast<std::size_t>(stepOffset), steps.size() - 1)].start;
 }
 
 QString RunTimeline::shortName(TrackKind kind, std::uint32_t index) const {
@@ -94,7 +97,15 @@ QString RunTimeline::shortName(TrackKind kind, std::uint32_t index) const {
     if (kind == TrackKind::GpuStream) {
         return qt(shortKernelName(text));
     }
-    return qt(text).remove("autograd::engine::evaluate_function: ");
+    return qt(shortHostName(text));
+}
+
+std::vector<bool> RunTimeline::namesEqualTo(const std::string& name) const {
+    std::vector<bool> found;
+    for (const std::string& candidate : reader_.names()) {
+        found.push_back(candidate == name);
+    }
+    return found;
 }
 
 std::vector<bool> RunTimeline::namesWith(const QString& text) const {
@@ -103,6 +114,22 @@ std::vector<bool> RunTimeline::namesWith(const QString& text) const {
         found.push_back(qt(candidate).contains(text, Qt::CaseInsensitive));
     }
     return found;
+}
+
+std::vector<const UtilisationLine*> curvesOf(const LoadedRun& run, UtilisationSource source, int rank) {
+    std::vector<const UtilisationLine*> curves;
+    for (const Utilisation& view : run.utilisation) {
+        for (const UtilisationLine& line : view.lines) {
+            if (view.source == source && line.rank == rank) {
+                curves.push_back(&line);
+            }
+        }
+    }
+    return curves;
+}
+
+Nanos durationOfIntervals(const TrackInfo& track, std::int64_t count) {
+    return (track.last - track.first) / (track.count / count + 1) + 1;
 }
 
 std::vector<int> lanesOf(const std::vector<Interval>& intervals) {
@@ -122,30 +149,6 @@ std::vector<int> lanesOf(const std::vector<Interval>& intervals) {
         lanes.push_back(static_cast<int>(lane));
     }
     return lanes;
-}
-
-std::optional<TrackInterval> findNext(TimelineReader& reader, const std::vector<std::size_t>& tracks,
-                                      const std::vector<bool>& wanted, Nanos after, Task& task) {
-    std::optional<TrackInterval> best;
-    for (const std::size_t track : tracks) {
-        const TrackInfo& info = reader.tracks()[track];
-        const Nanos stride = durationOfIntervals(info, 20'000);
-        for (Nanos from = std::max(after, info.first); from <= (best ? best->interval.start : info.last);
-             from += stride) {
-            task.report(-1);
-            const auto intervals = reader.intervals(track, from, from + stride);
-            const auto match = std::ranges::find_if(intervals, [&](const Interval& interval) {
-                return interval.start > after && wanted[interval.name];
-            });
-            if (match != intervals.end()) {
-                if (!best || match->start < best->interval.start) {
-                    best = {track, *match};
-                }
-                break;
-            }
-        }
-    }
-    return best;
 }
 
 } // namespace stepscope::ui

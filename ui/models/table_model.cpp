@@ -2,8 +2,6 @@
 
 #include "ui/models/text.h"
 
-#include <cmath>
-
 namespace stepscope::ui {
 namespace {
 
@@ -18,6 +16,14 @@ QVariant colourIfSet(const QColor& colour) {
 QVariant tooltipIfSet(const QString& text) {
     constexpr qsizetype maxLength = 900;
     return text.isEmpty() ? QVariant() : plainTooltip(shortened(text, maxLength));
+}
+
+/// Invalid for a blank cell.
+QVariant sortKey(const TableColumn& column, const Cell& cell) {
+    if (column.numeric) {
+        return cell.number ? *cell.number : QVariant();
+    }
+    return cell.text.isEmpty() ? QVariant() : cell.text.toLower();
 }
 
 } // namespace
@@ -53,8 +59,8 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
     case Qt::TextAlignmentRole: return alignmentOf(column);
     case Qt::ForegroundRole: return colourIfSet(cell.colour);
     case Qt::BackgroundRole: return colourIfSet(cell.background);
-    case SortRole: return column.numeric ? QVariant(cell.number.value_or(-HUGE_VAL)) : cell.text.toLower();
-    case SearchRole: return column.numeric ? QString() : cell.text + '\n' + cell.tooltip;
+    case Qt::DecorationRole: return colourIfSet(cell.swatch);
+    case SortRole: return sortKey(column, cell);
     case BarRole: return cell.bar;
     case BarColourRole: return column.colour;
     default: return {};
@@ -72,6 +78,8 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
     case Qt::TextAlignmentRole: return alignmentOf(column);
     case BarColourRole: return colourIfSet(column.colour);
     case GroupRole: return column.group;
+    case TotalRole: return column.total;
+    case Qt::InitialSortOrderRole: return column.numeric ? Qt::DescendingOrder : Qt::AscendingOrder;
     default: return {};
     }
 }

@@ -10,10 +10,11 @@ namespace stepscope::ui {
 
 struct Cell {
     QString text;
-    std::optional<double> number; ///< What the column sorts by, where it holds figures.
-    QString tooltip;              ///< Plain text. A filter searches it too.
+    std::optional<double> number; ///< What a column of figures sorts by. Cells without it come last.
+    QString tooltip;              ///< Plain text.
     QColor colour;
     QColor background;
+    QColor swatch;  ///< A small square before the text.
     double bar = 0; ///< From 0 to 1: a bar under the text, in the column's colour.
 
     bool operator==(const Cell&) const = default;
@@ -25,6 +26,7 @@ struct TableColumn {
     bool numeric = false;
     QColor colour; ///< That of the run that the column belongs to.
     QString group; ///< Neighbouring columns of one group share this as a heading.
+    QString total; ///< Stands under the title, so that it stays in view.
 
     bool operator==(const TableColumn&) const = default;
 };
@@ -39,7 +41,7 @@ struct Table {
 /// Shows a finished Table.
 class TableModel : public QAbstractTableModel {
 public:
-    enum Role { SortRole = Qt::UserRole, SearchRole, BarRole, BarColourRole, GroupRole };
+    enum Role { SortRole = Qt::UserRole, BarRole, BarColourRole, GroupRole, TotalRole };
 
     using QAbstractTableModel::QAbstractTableModel;
 

@@ -1,57 +1,26 @@
 #include "ui/pages/timeline_page.h"
 
 #include "core/base/units.h"
+#include "ui/charts/timeline_text.h"
 #include "ui/models/prose.h"
+
+#include <QSplitter>
 
 namespace stepscope::ui {
 namespace {
 
-/// What a search needs of one run, for use on another thread.
-struct SearchScope {
-    std::filesystem::path path;
-    std::vector<std::size_t> tracks;
-    std::vector<bool> wanted;
-    Nanos after = 0;
-};
-
-/// From `first` on, run after run, and round again to the start of `first`.
-std::optional<TimelinePick> searchRuns(const std::vector<SearchScope>& scopes, std::size_t first,
-                                       Task& task) {
-    for (std::size_t turn = 0; turn <= scopes.size(); ++turn) {
-        const std::size_t run = (first + turn) % scopes.size();
-        const SearchScope& scope = scopes[run];
-        if (std::ranges::count(scope.wanted, true) == 0) {
-            continue;
-        }
-        TimelineReader reader(scope.path);
-        if (const auto found =
-                findNext(reader, scope.tracks, scope.wanted, turn == 0 ? scope.after : -timeLimit, task)) {
-            return TimelinePick{run, *found, std::nullopt};
-        }
-    }
-    return std::nullopt;
-}
-
-QString categoryLegend(const RunSet& set) {
-    QString legend;
-    for (const KernelCategory category : allOf<KernelCategory>()) {
-        const auto hasIt = [&](const ShownRun& run) {
-            return run.loaded->analysis.summary.categoryTimePerStep[category] > 0;
-        };
-        if (std::ranges::any_of(set.runs, hasIt)) {
-            legend += coloured("■", Theme::current().of(category)) + "&nbsp;" +
-                      qt(labelOf(category)).replace(' ', "&nbsp;") + " &nbsp; ";
-        }
-    }
-    return legend.isEmpty() ? "No kernels or operators were captured, so only steps and phases show."
-                            : legend;
-}
+enum RowChoice { AllTracks, GpusOnly };
 
 } // namespace
 
 TimelinePage::TimelinePage(Workspace& workspace)
     : RunPage(workspace),
       search_(makeField("Search names", "Search names; Enter finds the next", [this] { arrange(); })),
+      rows_(makeChoice("Rows shown", {"Host and GPU", "One row a GPU"},
+                       [this] {
+                           rowsChosen_ = true;
+                           arrange();
+                       })),
       rank_(makeChoice("Ranks shown", {}, [this] { arrange(); })),
       operators_(makeSwitch("Operators", [this] { arrange(); })),
       runtimeCalls_(makeSwitch("Runtime calls", [this] { arrange(); })) {
@@ -69,6 +38,8 @@ TimelinePage::TimelinePage(Workspace& workspace)
             const TrackKind kind =
                 view_->runs()[picked->run].timeline->tracks()[picked->launcher->track].kind;
             (kind == TrackKind::Launches ? runtimeCalls_ : operators_)->setChecked(true);
+            PlacedRun& run = view_->runs()[picked->run];
+            run.openRanks.insert(run.timeline->tracks()[picked->launcher->track].rank);
             view_->pick(picked->run, *picked->launcher);
             view_->revealPick();
         }
@@ -77,12 +48,31 @@ TimelinePage::TimelinePage(Workspace& workspace)
     view_->onSelect = [&workspace](const std::vector<Span>& spans) { workspace.select(spans); };
     view_->onProblem = [&workspace](const QString& message) { emit workspace.problem(message); };
 
-    QBoxLayout* tools = rowOf({search_, rank_, operators_, runtimeCalls_, alignment_,
+    view_->onMark = [this] {
+        const auto& mark = view_->marked();
+        showRanges(mark ? std::optional(std::pair(mark->run, mark->rank)) : std::nullopt);
+    };
+    rangePane_->onClose = [this, &workspace] { view_->marked() ? view_->mark({}) : workspace.select({}); };
+    rangePane_->onProblem = view_->onProblem;
+    rangePane_->onKernel = [this](const RankRange& range, const std::string& kernel) {
+        goToKernel(range.run, range.rank, kernel, range.span.start);
+    };
+    connect(&workspace, &Workspace::timelineRequested, this, &TimelinePage::request);
+
+    QBoxLayout* tools = rowOf({search_, rows_, rank_, operators_, runtimeCalls_, alignment_,
                                makeButton("Captured steps", [this] { view_->resetView(); }),
                                makeButton("Whole run", [this] { view_->showWholeRun(); })});
-    QFrame* footer = makeFrame(columnOf({details_, Stretch{}}), "", {12, 8, 12, 4});
+    auto* panes = new QSplitter(Qt::Vertical);
+    panes->setChildrenCollapsible(false);
+    panes->setHandleWidth(1);
+    panes->addWidget(view_);
+    panes->addWidget(rangePane_);
+    panes->setStretchFactor(0, 1);
+    panes->setSizes({400, 150});
+    view_->setMinimumHeight(120);
+    QFrame* footer = makeFrame(columnOf({details_, Stretch{}}), "", {12, 6, 12, 0});
     footer->setFixedHeight(72);
-    QBoxLayout* column = columnOf({makeFrame(tools, "", {12, 8, 12, 8}), view_, footer}, 0);
+    QBoxLayout* column = columnOf({makeFrame(tools, "", {12, 8, 12, 8}), panes, footer}, 0);
     column->setStretch(1, 1);
     setContent(makeFrame(column, "", {}));
     setFocusProxy(view_);
@@ -105,6 +95,7 @@ void TimelinePage::refresh() {
         return [this, runs, timelines] { place(runs, timelines); };
     };
     loader_.start("Reading the timeline", work, [this](const QString& message) {
+        requested_.reset();
         showMessage(message.isEmpty() ? "Reading the timeline was cancelled. Tick the run again to read it."
                                       : message);
     });
@@ -120,15 +111,41 @@ void TimelinePage::place(const RunSet& runs, const std::vector<std::shared_ptr<R
         sameRuns && std::ranges::equal(placed, timelines, [](const auto& before, const auto& now) {
             return before.timeline->window() == now->window();
         });
+    const bool sameSelections =
+        std::ranges::equal(placed, runs.runs, {}, &PlacedRun::selection, &ShownRun::selection);
     if (!sameRuns) {
         placed.assign(timelines.size(), {});
     }
-    std::set<int> ranks;
     for (std::size_t index = 0; index < timelines.size(); ++index) {
         placed[index].timeline = timelines[index];
+        placed[index].label = qt(runs.runs[index].label);
         placed[index].colour = runs.runs[index].colour;
         placed[index].selection = runs.runs[index].selection;
-        std::ranges::copy(timelines[index]->ranks(), std::inserter(ranks, ranks.end()));
+    }
+    offerChoices(!sameRuns);
+    // The rows point into the runs, so they are laid out before anything reads them.
+    layOutRows();
+    if (!sameData) {
+        finder_.stop();
+        view_->clearPick();
+    }
+    if (!sameRuns || !sameSelections) {
+        view_->mark({});
+    }
+    showRanges(sameSelections ? std::nullopt : view_->takePressedRank());
+    describePick();
+    if (!sameWindows) {
+        view_->resetView();
+    }
+    goToRequestedPlace();
+}
+
+void TimelinePage::offerChoices(bool newRuns) {
+    std::set<int> ranks;
+    std::size_t mostGpus = 0;
+    for (const PlacedRun& run : view_->runs()) {
+        std::ranges::copy(run.timeline->ranks(), std::inserter(ranks, ranks.end()));
+        mostGpus = std::max(mostGpus, run.timeline->run().gpuActivity.size());
     }
     QStringList choices{"All ranks"};
     for (const int rank : ranks) {
@@ -136,47 +153,132 @@ void TimelinePage::place(const RunSet& runs, const std::vector<std::shared_ptr<R
     }
     setChoices(rank_, choices);
     rank_->setVisible(ranks.size() > 1);
-    alignment_->setVisible(placed.size() > 1);
-    if (!sameData) {
-        finder_.stop();
-        view_->clearPick();
-    }
-    arrange();
-    if (!sameWindows) {
-        view_->resetView();
+    alignment_->setVisible(view_->runs().size() > 1);
+    rows_->setVisible(mostGpus > 0);
+    if (mostGpus == 0 || (newRuns && !rowsChosen_)) {
+        const QSignalBlocker quiet(rows_);
+        rows_->setCurrentIndex(mostGpus > 2 ? GpusOnly : AllTracks);
     }
 }
 
-void TimelinePage::arrange() {
+void TimelinePage::layOutRows() {
     const QString sought = search_->text().trimmed();
+    const bool isWhole = !wholeName_.empty() && search_->text() == qt(wholeName_);
     for (PlacedRun& run : view_->runs()) {
         run.origin = run.timeline->origin(view_->runs().size() > 1 ? alignment_->value() : 0);
-        run.matches = sought.isEmpty() ? std::vector<bool>() : run.timeline->namesWith(sought);
+        if (isWhole) {
+            run.matches = run.timeline->namesEqualTo(wholeName_);
+        } else {
+            run.matches = sought.isEmpty() ? std::vector<bool>() : run.timeline->namesWith(sought);
+        }
     }
     const auto rank = rank_->currentIndex() > 0 ? std::optional(rank_->currentText().section(' ', 1).toInt())
                                                 : std::nullopt;
-    view_->arrange({rank, operators_->isChecked(), runtimeCalls_->isChecked()});
+    view_->arrange(
+        {rank, operators_->isChecked(), runtimeCalls_->isChecked(), rows_->currentIndex() == GpusOnly});
+}
+
+void TimelinePage::arrange() {
+    layOutRows();
     describePick();
+}
+
+void TimelinePage::showRanges(std::optional<std::pair<std::size_t, int>> first) {
+    const std::vector<PlacedRun>& runs = view_->runs();
+    const auto& mark = view_->marked();
+    std::vector<RankRange> ranges;
+    for (std::size_t index = 0; index < runs.size(); ++index) {
+        const PlacedRun& run = runs[index];
+        const std::optional<Span> span =
+            mark ? (mark->run == index ? std::optional(mark->span) : std::nullopt) : run.selection;
+        const std::vector<int> ranks = span ? run.timeline->ranks() : std::vector<int>();
+        for (const int rank : ranks) {
+            QStringList words{runs.size() > 1 && !mark ? shortened(run.label, 20) : "",
+                              ranks.size() > 1 ? QString("Rank %1").arg(rank) : ""};
+            words.removeAll("");
+            ranges.push_back({run.timeline->loaded(), index, rank, span.value_or(Span()), words.join(", ")});
+        }
+    }
+    rangePane_->setRanges(std::move(ranges), first);
+}
+
+void TimelinePage::request(const TimelinePlace& place) {
+    const std::vector<ShownRun>& runs = workspace().runs().runs;
+    if (place.run >= runs.size()) {
+        return;
+    }
+    // The ticks may change before the timeline has loaded, so the run is remembered by its file.
+    requested_ = {runs[place.run].loaded->path, place};
+    catchUp();
+    if (!loader_.busy()) {
+        goToRequestedPlace();
+    }
+}
+
+void TimelinePage::goToRequestedPlace() {
+    const auto requested = std::exchange(requested_, std::nullopt);
+    if (!requested) {
+        return;
+    }
+    const auto& [path, place] = *requested;
+    const auto run = std::ranges::find(
+        view_->runs(), path, [](const PlacedRun& placed) { return placed.timeline->loaded()->path; });
+    if (run == view_->runs().end()) {
+        return;
+    }
+    const auto index = static_cast<std::size_t>(run - view_->runs().begin());
+    finder_.stop();
+    view_->clearPick();
+    view_->setFocus();
+    if (!place.kernel.empty() || rank_->currentText() != QString("Rank %1").arg(place.rank)) {
+        rank_->setCurrentIndex(0);
+    }
+    if (!place.kernel.empty()) {
+        view_->mark({});
+        goToKernel(index, std::nullopt, place.kernel, run->selection ? run->selection->start : run->origin);
+    } else if (place.span.length() > 0) {
+        search_->clear();
+        view_->mark(TimelineMark{index, place.rank, place.span});
+        view_->revealMark();
+    }
+}
+
+void TimelinePage::goToKernel(std::size_t run, std::optional<int> rank, const std::string& name, Nanos from) {
+    PlacedRun& placed = view_->runs().at(run);
+    const std::vector<Kernel>& kernels = placed.timeline->run().kernels;
+    if (const auto kernel = std::ranges::find(kernels, name, &Kernel::name);
+        kernel == kernels.end() || kernel->isOperator) {
+        operators_->setChecked(true);
+        placed.openRanks.insert(rank.value_or(placed.timeline->ranks().front()));
+    }
+    if (rank && rank_->currentText() != QString("Rank %1").arg(*rank)) {
+        rank_->setCurrentIndex(0);
+    }
+    wholeName_ = name;
+    search_->setText(qt(name));
+    search_->setCursorPosition(0);
+    arrange();
+    std::vector<SearchScope> scopes = searchScopes(*view_, from);
+    for (std::size_t index = 0; index < scopes.size(); ++index) {
+        std::erase_if(scopes[index].tracks, [&](std::size_t track) {
+            return index != run || (rank && placed.timeline->tracks()[track].rank != *rank);
+        });
+    }
+    scopes[run].mayReachIn = true;
+    search(std::move(scopes), run);
 }
 
 void TimelinePage::goToNextMatch() {
     const auto& picked = view_->picked();
-    std::vector<SearchScope> scopes;
-    for (const PlacedRun& run : view_->runs()) {
-        scopes.push_back({run.timeline->loaded()->path,
-                          {},
-                          run.matches,
-                          picked ? picked->item.interval.start : run.toTime(view_->view().low) - 1});
+    if (!view_->runs().empty()) {
+        search(searchScopes(*view_, picked ? picked->item.interval.start
+                                           : view_->runs().front().toTime(view_->view().low) - 1),
+               picked ? picked->run : 0);
     }
-    for (const TimelineRow& row : view_->rows()) {
-        if (row.kind == TimelineRow::Kind::Track) {
-            scopes[row.run].tracks.push_back(row.track);
-        }
-    }
-    if (scopes.empty()) {
-        return;
-    }
-    const auto work = [this, scopes, first = picked ? picked->run : 0](Task& task) -> Background::Delivery {
+}
+
+void TimelinePage::search(std::vector<SearchScope> scopes, std::size_t first) {
+    const auto work = [this, scopes = std::move(scopes), first](Task& task) -> Background::Delivery {
         return [this, found = searchRuns(scopes, first, task)] {
             if (found) {
                 view_->pick(found->run, found->item);
@@ -194,12 +296,11 @@ void TimelinePage::describePick() {
     const auto& picked = view_->picked();
     if (!picked) {
         details_->setContent(
-            Prose::paragraph(categoryLegend(set()), 0, 11) +
+            timelineLegend(view_->runs(), view_->rows()) +
             Prose::paragraph(
-                prose.muted(
-                    "Click for details. Drag or A and D to pan; Ctrl+wheel or W and S to zoom; F to fit; "
-                    "Shift+drag to select a range."),
-                4, 11));
+                prose.muted("Click a kernel, a dip or a step. Drag or A and D to pan; Ctrl+wheel or W and S "
+                            "to zoom; F to fit; Shift+drag to select a range."),
+                2, 11));
         return;
     }
     const RunTimeline& timeline = *view_->runs()[picked->run].timeline;
