@@ -17,6 +17,7 @@ struct ImportOptions {
     std::string name;
     std::string output;
     std::string attachTo;
+    std::string bar;
 };
 
 void report(Run run, const std::filesystem::path& path) {
@@ -25,7 +26,7 @@ void report(Run run, const std::filesystem::path& path) {
 }
 
 void importAsOneRun(const std::vector<std::filesystem::path>& paths, const ImportOptions& options) {
-    Capture capture = paths.size() == 1 ? importPath(paths.front()) : importFiles(paths);
+    Capture capture = paths.size() == 1 ? importPath(paths.front(), {}, options.bar) : importFiles(paths);
     const Destination destination = saveRun(Library::standard(), capture, options.name, options.output);
     report(std::move(capture.run), destination.path);
 }
@@ -77,7 +78,8 @@ Command importCommand() {
           &options->paths, true},
          {"--name", "The run's name", &options->name},
          {"-o,--output", "Write the run file here instead of into the library", &options->output},
-         {"--attach", "Add an nvidia-smi log to this run instead of making a new one", &options->attachTo}},
+         {"--attach", "Add an nvidia-smi log to this run instead of making a new one", &options->attachTo},
+         {"--bar", "In a console log, the training bar's number or a part of its label", &options->bar}},
         [options] { return runImport(*options); }};
 }
 

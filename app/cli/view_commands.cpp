@@ -19,12 +19,13 @@ struct ViewOptions {
 
     std::string run;
     std::vector<std::string> runs;
+    std::string bar;
     double gatePercent = noGate;
     bool json = false;
 };
 
-Analysis analyseReference(const std::string& reference) {
-    return analyse(openRun(Library::standard(), reference));
+Analysis analyseReference(const std::string& reference, std::string_view bar) {
+    return analyse(openRun(Library::standard(), reference, {}, bar));
 }
 
 Json entryJson(const LibraryEntry& entry) {
@@ -74,7 +75,7 @@ int listRuns(bool asJson) {
 }
 
 int showRun(const ViewOptions& options) {
-    Analysis analysis = analyseReference(options.run);
+    Analysis analysis = analyseReference(options.run, options.bar);
     if (options.json) {
         printJson(toJson(analysis));
     } else {
@@ -107,9 +108,16 @@ int compareRuns(const ViewOptions& options) {
     if (gated && !(options.gatePercent >= 0)) {
         throw UsageError("--fail-if-slower takes a percentage of 0 or more.");
     }
-    auto opening = std::async(std::launch::async, analyseReference, options.run);
+    std::vector<std::string_view> bars = splitAt(options.bar, ',');
+    if (bars.size() != 1 && bars.size() != options.runs.size() + 1) {
+        throw UsageError("--bar takes one bar for all runs, or one for each with commas between.");
+    }
+    bars.resize(options.runs.size() + 1, std::string_view(bars.front()));
+    auto opening = std::async(std::launch::async, analyseReference, options.run, bars.front());
     std::vector<Analysis> runs(1);
-    std::ranges::transform(options.runs, std::back_inserter(runs), analyseReference);
+    for (const std::string& reference : options.runs) {
+        runs.push_back(analyseReference(reference, bars[runs.size()]));
+    }
     runs.front() = opening.get();
     const RunSet set = RunSet::of(std::move(runs));
     if (options.json) {
@@ -138,6 +146,7 @@ Command showCommand() {
     return {"show",
             "Say why a run is slow, and give its figures",
             {{"RUN", "A run's name or file, or anything that import reads", &options->run, true},
+             {"--bar", "In a console log, the training bar's number or a part of its label", &options->bar},
              {"--json", "Print JSON", &options->json}},
             [options] { return showRun(*options); }};
 }
@@ -151,6 +160,8 @@ Command compareCommand() {
          {"RUN", "The runs to compare with it", &options->runs, true},
          {"--fail-if-slower", "Exit with status 3 if a run is clearly slower by more than this percentage",
           &options->gatePercent},
+         {"--bar", "In console logs, the training bar: one for all runs, or one for each as in 2,1",
+          &options->bar},
          {"--json", "Print JSON", &options->json}},
         [options] { return compareRuns(*options); }};
 }

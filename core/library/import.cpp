@@ -9,10 +9,12 @@
 #include "core/import/gpu_log.h"
 #include "core/import/merge_runs.h"
 #include "core/import/nsight.h"
-#include "core/import/trainer_logs.h"
+#include "core/import/training_logs.h"
+#include "core/import/unread_kinds.h"
 #include "core/import/zip.h"
 #include "core/ingest/ingest.h"
 #include "core/ingest/recording.h"
+#include "core/run/steps.h"
 #include "core/store/database.h"
 #include "core/store/run_file.h"
 #include "core/trace/capture_builder.h"
@@ -88,8 +90,7 @@ Capture refuseNsightReport(const fs::path& path) {
 }
 
 /// A console log can start with anything, and a trace with a long value before its events.
-Capture readUnrecognised(const Paths& files, const ImportProgress& progress) {
-    const fs::path& path = files.front();
+Capture readUnrecognised(const fs::path& path, const ImportProgress& progress, std::string_view bar) {
     ByteStream stream(path);
     std::string start;
     stream.appendTo(start);
@@ -99,38 +100,48 @@ Capture readUnrecognised(const Paths& files, const ImportProgress& progress) {
     if (path.extension() == runFileExtension) {
         readRunHeader(path);
     }
-    if (!contains(start, std::string_view("\0\0", 2))) {
-        if (auto log = readConsoleLog(path)) {
-            return std::move(*log);
-        }
-        if (JsonScanner(start).peek() == '{' || trimmed(start).starts_with("[{") || trimmed(start) == "[]") {
-            return readTraces(files, progress);
-        }
+    // A binary file can hold a bar's text, and a log can hold zeros where it was truncated while open.
+    const bool isText = start.substr(0, 1024).find_first_of("\1\2\3\4\5\6") == std::string::npos;
+    if (auto log = isText ? readConsoleLog(path, bar) : std::nullopt) {
+        return std::move(*log);
+    }
+    if (const auto kind = unreadKindOf(path, start)) {
+        failOn(path, *kind);
+    }
+    if (isText &&
+        (JsonScanner(start).peek() == '{' || trimmed(start).starts_with("[{") || trimmed(start) == "[]")) {
+        return readTraces({path}, progress);
     }
     failOn(path, "is not in a format that Stepscope reads: a PyTorch or XLA trace, an Nsight Systems SQLite "
                  "export, an nvidia-smi log with GPU utilisation, trainer_state.json, a console log with a "
-                 "progress bar or train_runtime, or Stepscope's own files");
+                 "progress bar or train_runtime, a TensorBoard or W&B file, or Stepscope's own files");
 }
 
 Capture readZips(const Paths& archives, const fs::path& shownAs, const ImportProgress& progress);
 
 // The formats that the rules for folders refer to.
 constexpr std::string_view zipFormat = "zip", journalFormat = "journal", traceFormat = "Chrome trace",
-                           gpuLogFormat = "nvidia-smi log", unknownFormat = "unknown";
+                           gpuLogFormat = "nvidia-smi log", stateFormat = "Trainer state",
+                           eventFormat = "TensorBoard events", wandbFormat = "W&B run",
+                           unknownFormat = "unknown";
 
 /// The first that recognises a file reads it.
 constexpr auto importers = std::to_array<Importer>({
     {"run file", [](auto& file) { return isRunFile(file.path); }, readRunFiles, 50, true},
     {"Nsight export", [](auto& file) { return startsLikeSqlite(file.bytes); }, oneFile<readNsightExport>, 30},
-    {zipFormat, [](auto& file) { return looksLikeZip(file.bytes); },
+    {zipFormat, [](auto& file) { return looksLikeZip(file.bytes) && !unreadKindOf(file.path, file.text); },
      [](auto& files, auto& progress) { return readZips(files, files.front(), progress); }},
     {"Nsight report", isNsightReport, oneFile<refuseNsightReport>, 10},
     {journalFormat, byText<looksLikeJournal>, [](auto& files, auto&) { return ingest(readJournals(files)); },
      70, true},
-    {"Trainer state", byText<looksLikeTrainerState>, readLargestState, 40, true},
+    {eventFormat, byText<looksLikeEventFile>, [](auto& files, auto&) { return readEventFiles(files); }, 16,
+     true},
+    {wandbFormat, byText<looksLikeWandbFile>, [](auto& files, auto&) { return readWandbFiles(files); }, 15,
+     true},
+    {stateFormat, byText<looksLikeTrainerState>, readLargestState, 40, true},
     {traceFormat, byText<looksLikeChromeTrace>, readTraces, 60, true},
     {gpuLogFormat, byText<looksLikeGpuLog>, oneFile<readGpuLog>, 20},
-    {unknownFormat, [](auto&) { return true; }, readUnrecognised},
+    {unknownFormat, [](auto&) { return true; }, nullptr},
 });
 
 const Importer& importerOf(const fs::path& path) {
@@ -148,20 +159,48 @@ FilesByFormat filesByFormat(const Paths& paths) {
     return files;
 }
 
+/// A checkpoint's state and an nvidia-smi log have no speed, which metrics beside them may have.
+std::optional<Capture> speedFromMetrics(FilesByFormat& files) {
+    try {
+        if (!files[eventFormat].empty()) {
+            return readEventFiles(files[eventFormat]);
+        }
+        return files[wandbFormat].empty() ? std::nullopt : std::optional(readWandbFiles(files[wandbFormat]));
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+/// A rank's trace that is damaged past recognition must not go missing unnoticed.
+void noteUnreadTraces(const Paths& unknown, Run& run) {
+    constexpr std::size_t maxNamed = 10;
+    std::size_t count = 0;
+    for (const fs::path& file : unknown) {
+        if (const std::string name = file.filename().string(); contains(name, ".json")) {
+            run.addNote("unread_file", ++count <= maxNamed
+                                           ? name + " is not a readable trace, and was left out."
+                                           : "More such files were left out.");
+        }
+    }
+}
+
 Capture readFolder(const fs::path& folder, FilesByFormat files, const ImportProgress& progress) {
     const Importer main = std::ranges::max(importers, {}, [&](const Importer& importer) {
         return files.contains(importer.name) ? importer.folderPriority : 0;
     });
     const Paths& mainFiles = files[main.name];
     if (mainFiles.empty()) {
-        failOn(folder, "holds no traces, journals or logs that Stepscope reads");
+        failOn(folder, "holds no traces, journals or logs that Stepscope reads. For a console log, or to "
+                       "learn what a file is, name the file itself.");
     }
     if (!main.takesSeveral && mainFiles.size() > 1) {
         failOn(folder, "holds several recordings. A folder is one run; import each by its file.");
     }
     Capture capture = main.read(mainFiles, progress);
-    if (const Paths& logs = files[gpuLogFormat];
-        logs.size() == 1 && main.name != gpuLogFormat && capture.run.gpuSamples.empty()) {
+    if ((main.name == stateFormat || main.name == gpuLogFormat) && !meanStepSeconds(capture.run)) {
+        capture = speedFromMetrics(files).value_or(std::move(capture));
+    }
+    if (const Paths& logs = files[gpuLogFormat]; logs.size() == 1 && capture.run.gpuSamples.empty()) {
         try {
             attachGpuLog(capture.run, logs.front());
         } catch (const Error&) {
@@ -169,12 +208,8 @@ Capture readFolder(const fs::path& folder, FilesByFormat files, const ImportProg
                                 logs.front().filename().string() + " is not of this run, and was left out.");
         }
     }
-    // A rank's trace that is damaged past recognition must not go missing unnoticed.
-    for (const fs::path& file : files[unknownFormat]) {
-        if (files.contains(traceFormat) && contains(file.filename().string(), ".json")) {
-            capture.run.addNote("unread_file",
-                                file.filename().string() + " is not a readable trace, and was left out.");
-        }
+    if (files.contains(traceFormat)) {
+        noteUnreadTraces(files[unknownFormat], capture.run);
     }
     return capture;
 }
@@ -198,12 +233,14 @@ Capture readZips(const Paths& archives, const fs::path& shownAs, const ImportPro
     }
 }
 
-Capture readPath(const fs::path& path, const ImportProgress& progress) {
+Capture readPath(const fs::path& path, const ImportProgress& progress, std::string_view bar) {
     if (!fs::is_directory(path)) {
-        return importerOf(path).read({path}, progress);
+        const Importer& importer = importerOf(path);
+        return importer.name == unknownFormat ? readUnrecognised(path, progress, bar)
+                                              : importer.read({path}, progress);
     }
     FilesByFormat files = filesByFormat(filesIn(path, 3));
-    // PyTorch's checkpoints are zip files too.
+    // Data sets and NumPy's arrays are zip files too.
     std::erase_if(files[zipFormat], [](const fs::path& file) {
         return !containsAny(readFileStart(file, 512), {".journal", ".json"});
     });
@@ -217,7 +254,7 @@ std::string defaultName(const fs::path& path) {
     const fs::path whole = fs::absolute(path).lexically_normal();
     std::string name = (whole.has_filename() ? whole : whole.parent_path()).filename().string();
     for (const std::string_view ending : {".gz", ".zip", ".json", ".trace", ".pt", ".sqlite", ".csv", ".log",
-                                          ".txt", ".journal", ".stepscope"}) {
+                                          ".txt", ".journal", ".wandb", ".stepscope"}) {
         if (name.size() > ending.size() && lowercase(name).ends_with(ending)) {
             name.resize(name.size() - ending.size());
         }
@@ -233,9 +270,9 @@ void nameAfter(RunInfo& info, const fs::path& path) {
 
 } // namespace
 
-Capture importPath(const fs::path& path, const ImportProgress& progress) {
+Capture importPath(const fs::path& path, const ImportProgress& progress, std::string_view bar) {
     try {
-        Capture capture = readPath(path, progress);
+        Capture capture = readPath(path, progress, bar);
         nameAfter(capture.run.info, path);
         return capture;
     } catch (const fs::filesystem_error& error) {

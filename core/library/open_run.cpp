@@ -25,12 +25,13 @@ std::filesystem::path resolve(const Library& library, const std::string& referen
 
 } // namespace
 
-Run openRun(const Library& library, const std::string& reference, const ImportProgress& progress) {
+Run openRun(const Library& library, const std::string& reference, const ImportProgress& progress,
+            std::string_view bar) {
     const std::filesystem::path path = resolve(library, reference);
     if (isRunFile(path) && readRunHeader(path).info.status != RunStatus::Running) {
         return readRun(path);
     }
-    return importPath(path, progress).run;
+    return importPath(path, progress, bar).run;
 }
 
 Capture openCapture(const Library& library, const std::string& reference, const ImportProgress& progress) {

@@ -6,8 +6,9 @@
 namespace stepscope {
 
 /// Opens a run file, a name in the library, or anything that `import` reads. A run being recorded opens
-/// with its steps so far. Throws Error.
-Run openRun(const Library& library, const std::string& reference, const ImportProgress& progress = {});
+/// with its steps so far. Throws Error. `bar` is as for importPath.
+Run openRun(const Library& library, const std::string& reference, const ImportProgress& progress = {},
+            std::string_view bar = {});
 
 /// The same, with the bulk intervals.
 Capture openCapture(const Library& library, const std::string& reference,
