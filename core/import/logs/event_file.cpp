@@ -24,7 +24,8 @@ enum TensorField { DataType = 1, TensorContent = 4, FloatValue = 5, DoubleValue 
 bool isIntact(std::string_view bytes, std::size_t size) {
     auto* data = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
     const std::uint32_t crc = ~crc32_iscsi(data, static_cast<int>(size), ~0U);
-    return ((crc >> 15U | crc << 17U) + 0xA282EAD8U) == littleEndian(bytes.substr(size, checksumBytes));
+    return !checksumsCount ||
+           ((crc >> 15U | crc << 17U) + 0xA282EAD8U) == littleEndian(bytes.substr(size, checksumBytes));
 }
 
 /// TensorFlow 2 writes a scalar as a tensor of one float or double.

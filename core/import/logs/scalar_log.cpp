@@ -13,7 +13,7 @@ namespace stepscope::logs {
 namespace {
 
 /// Steps are made up from the entries, so their number must stay in proportion to the file.
-constexpr double maxSteps = 500'000, maxStepsPerEntry = 1000;
+constexpr double maxMadeSteps = 500'000, maxStepsPerEntry = 1000;
 /// Entries closer than this were written together, after the steps that they describe.
 constexpr double burstSeconds = 0.001;
 
@@ -296,7 +296,7 @@ Run runOfScalars(std::vector<ScalarLog> logs) {
     }
     const LoggedWork work = workIn(sessions, stretches);
     const auto entries = static_cast<double>(stretches.size());
-    if (work.steps <= std::min(maxSteps, maxStepsPerEntry * entries)) {
+    if (work.steps <= std::min(maxMadeSteps, maxStepsPerEntry * entries)) {
         addSteps(stretches, wordingOfTag(tag).loss, run);
         run.setFact(FactKey::StepsInferredFrom, std::string("logged metrics"));
     }

@@ -56,7 +56,8 @@ public:
             }
             const auto* checked = reinterpret_cast<const unsigned char*>(typeAndData.data());
             if (typeAndData.size() <= size || record_.size() > maxRecordBytes ||
-                crc32_gzip_refl(0, checked, typeAndData.size()) != littleEndian(block.substr(0, 4))) {
+                (checksumsCount &&
+                 crc32_gzip_refl(0, checked, typeAndData.size()) != littleEndian(block.substr(0, 4)))) {
                 return false;
             }
             record_.resize(type == Whole || type == First ? 0 : record_.size());

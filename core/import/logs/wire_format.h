@@ -7,6 +7,13 @@
 // As much of Protocol Buffers' encoding as is needed to pick a few fields out of a message.
 namespace stepscope::logs {
 
+/// A fuzzer would never get past a checksum.
+#ifdef STEPSCOPE_LIBFUZZER
+inline constexpr bool checksumsCount = false;
+#else
+inline constexpr bool checksumsCount = true;
+#endif
+
 /// Of up to eight bytes.
 constexpr std::uint64_t littleEndian(std::string_view bytes) {
     std::uint64_t value = 0;
