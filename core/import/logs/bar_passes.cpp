@@ -27,7 +27,8 @@ bool continues(const BarPass& pass, const BarDrawing& bar, std::size_t line) {
     if (bar.done < last.done) {
         // Where each rank draws a bar, one lags behind another.
         const bool sameMoment = bar.done > 0 && std::abs(last.elapsed - bar.elapsed) <= 1;
-        return last.done < pass.total && (sameMoment || (last.done - bar.done <= 2 && pass.total > 20));
+        const bool justBehind = sameMoment || (last.done - bar.done <= 2 && pass.total > 20);
+        return justBehind && (last.done < pass.total || (pass.advances > 3 && bar.done >= 0.9 * pass.total));
     }
     if (bar.done > last.done) {
         return bar.elapsed >= last.elapsed / 2 - 2;

@@ -133,9 +133,8 @@ bool outranks(const BarSeries& one, const BarSeries& other) {
 }
 
 std::string describe(const std::vector<BarSeries>& all, const BarSeries& series) {
-    return fmt::format("--bar {} for {}, from line {}: {} at {} s/it", &series - all.data() + 1,
-                       series.name(), firstLineOf(series), formatCount(std::llround(series.steps), "step"),
-                       formatNumber(paceOf(series)));
+    return fmt::format("--bar {} for {}: {} at {} s/it", &series - all.data() + 1, series.name(),
+                       formatCount(std::llround(series.steps), "step"), formatNumber(paceOf(series)));
 }
 
 } // namespace

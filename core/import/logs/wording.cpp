@@ -16,13 +16,13 @@ bool isAmong(std::string_view word, WordList list) {
     });
 }
 
-/// In lower case, and split at changes of case too.
+/// In lower case, and split at changes of case too, as in "trainLoss" but not "mAP".
 std::vector<std::string> wordsOf(std::string_view text) {
     std::vector<std::string> words;
     char previous = ' ';
     for (const char letter : text) {
         if (isLetter(letter)) {
-            if (!isLetter(previous) || (previous >= 'a' && letter < 'a')) {
+            if (!isLetter(previous) || (previous >= 'a' && letter < 'a' && words.back().size() > 1)) {
                 words.emplace_back();
             }
             words.back() += static_cast<char>(letter | 0x20);
