@@ -2,6 +2,7 @@
 
 #include "core/base/json_scanner.h"
 #include "core/base/text.h"
+#include "core/import/gpu_log.h"
 
 #include <algorithm>
 #include <array>
@@ -95,6 +96,10 @@ constexpr auto unreadKinds = std::to_array<UnreadKind>({
     {[](auto& file) { return contains(file.start, "Self CPU %"); },
      "the PyTorch profiler's printed table, which holds totals and no steps",
      "Save the trace with prof.export_chrome_trace(\"trace.json\"), and open that."},
+    {[](auto& file) { return looksLikeGpuSnapshot(file.start); },
+     "one printout of nvidia-smi, which shows a single moment",
+     "Log a run with: nvidia-smi --query-gpu=timestamp,index,utilization.gpu,memory.used --format=csv -lms "
+     "200"},
 });
 
 } // namespace

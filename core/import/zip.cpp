@@ -173,9 +173,4 @@ void extractZips(const std::vector<std::filesystem::path>& archives, const std::
     }
 }
 
-void extractZip(const std::filesystem::path& archive, const std::filesystem::path& folder) {
-    ExpansionLimit limit;
-    ZipExtractor(archive, folder, limit).extract();
-}
-
 } // namespace stepscope

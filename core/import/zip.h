@@ -13,7 +13,4 @@ bool looksLikeZip(std::string_view start);
 /// and gzip files in them, share one ExpansionLimit. Throws Error.
 void extractZips(const std::vector<std::filesystem::path>& archives, const std::filesystem::path& folder);
 
-/// The same for one archive, right under the folder.
-void extractZip(const std::filesystem::path& archive, const std::filesystem::path& folder);
-
 } // namespace stepscope

@@ -52,13 +52,15 @@ Capture oneFile(const Paths& files, const ImportProgress& /*progress*/) {
 
 Capture readTraces(const Paths& files, const ImportProgress& progress) {
     std::vector<Trace> traces;
+    double done = 0;
     for (const fs::path& file : files) {
-        const auto done = static_cast<double>(traces.size());
-        traces.push_back(readChromeTrace(file, [&](double share) {
+        const auto report = [&](double share) {
             if (progress) {
                 progress((done + share) / static_cast<double>(files.size()));
             }
-        }));
+        };
+        std::ranges::move(readChromeTraces(file, report), std::back_inserter(traces));
+        ++done;
     }
     return captureOfTraces(std::move(traces));
 }
@@ -217,9 +219,7 @@ Capture readFolder(const fs::path& folder, FilesByFormat files, const ImportProg
 /// Errors name the archive, since the unpacked files are gone by the time that anyone reads them.
 Capture readZips(const Paths& archives, const fs::path& shownAs, const ImportProgress& progress) {
     const TemporaryFolder unpacked;
-    for (std::size_t index = 0; index < archives.size(); ++index) {
-        extractZip(archives[index], unpacked.path() / std::to_string(index));
-    }
+    extractZips(archives, unpacked.path());
     try {
         return readFolder(unpacked.path(), filesByFormat(filesIn(unpacked.path(), 3)), progress);
     } catch (const Error& error) {

@@ -46,11 +46,11 @@ Destination saveRun(const Library& library, Capture& capture, const std::string&
     }
     // Journals hold work that cannot be had again, so a name that is taken gets a number and no error.
     const bool renames = info.kind != RunKind::Import && !name.empty() && output.empty();
-    Destination destination =
-        library.destination(renames ? library.unusedName(name) : name, output, info.name);
-    info.name = destination.name;
-    writeRunFile(destination.path, capture);
-    return destination;
+    return library.withDestination(renames ? "" : name, output, renames ? name : std::string(info.name),
+                                   [&](const Destination& place) {
+                                       info.name = place.name;
+                                       writeRunFile(place.path, capture);
+                                   });
 }
 
 Destination importRun(const Library& library, const std::filesystem::path& source, const std::string& name,

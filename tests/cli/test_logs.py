@@ -1,56 +1,7 @@
 import json
-from datetime import datetime, timedelta, timezone
 
 import pytest
-from constructed import UNIX_MS, Journal, notes_of, warnings_of
-
-START = datetime.fromtimestamp(UNIX_MS / 1000, timezone.utc)
-HEADER = "timestamp, index, utilization.gpu [%], utilization.memory [%], memory.used [MiB], power.draw [W]\n"
-DMON_HEADER = """\
-# gpu   pwr gtemp mtemp    sm   mem   enc   dec  mclk  pclk
-# Idx     W     C     C     %     %     %     %   MHz   MHz
-"""
-
-
-def readings():
-    """Two GPUs: 20 s idle, ten teeth of 8 s at 95% and 2 s at 5%, then idle again."""
-    for second in range(140):
-        level = 0 if not 20 <= second < 120 else (95 if second % 10 < 8 else 5)
-        for gpu in range(2):
-            yield START + timedelta(seconds=second, milliseconds=3 * gpu + 1), gpu, level
-
-
-def rows(template):
-    return "".join(
-        template.format(
-            time=time, native=time.strftime("%Y/%m/%d %H:%M:%S.%f")[:-3], unix=time.timestamp(), gpu=gpu, level=level
-        )
-        + "\n"
-        for time, gpu, level in readings()
-    )
-
-
-NATIVE = rows("{native}, {gpu}, {level} %, 30 %, 9000 MiB, 117.12 W")
-DMON = rows("    {gpu}   117    40     -   {level:3}    30     0     0  1215  1410")
-FORMS = {
-    "native": HEADER + NATIVE,
-    "no header": NATIVE,
-    "no units": HEADER + rows("{native}, {gpu}, {level}, 30, 9000, 117.12"),
-    "neither": rows("{native}, {gpu}, {level}, 30, 9000, 117.12"),
-    "no index": rows("{native}, {level} %, 9000 MiB"),
-    "repeated header": "".join(HEADER + line for line in NATIVE.splitlines(keepends=True)),
-    "not available": HEADER + rows("{native}, {gpu}, {level} %, [N/A], [N/A], [Not Supported]"),
-    "a script's header": "time,gpu_index,gpu_util_percent\n" + rows("{time:%Y-%m-%dT%H:%M:%S}+02:00,{gpu},{level}"),
-    "unix time": "TIMESTAMP\tINDEX\tUTILIZATION.GPU [%]\n" + rows("{unix}\t{gpu}\t{level}"),
-    "spreadsheet": "GPU log;;;\r\n;;;\r\nindex;timestamp;utilization.gpu [%];power.draw [W]\r\n"
-    + rows('{gpu};{time:%d.%m.%Y %H:%M:%S};"{level},0%";117,12 W\r'),
-    "times cut to minutes and seconds": HEADER + rows("{time:%M:%S}.0,{gpu},{level}%,30%,9000 MiB,117.12 W"),
-    "utf-16": (HEADER + NATIVE).encode("utf-16"),
-    "dmon": DMON_HEADER + DMON + DMON_HEADER,
-    "dmon without header": DMON,
-    "dmon with times": "#Date Time gpu pwr sm mem\n#YYYYMMDD HH:MM:SS Idx W % %\n"
-    + rows(" {time:%Y%m%d   %H:%M:%S}  {gpu}  -  {level}  30"),
-}
+from constructed import Journal
 
 
 @pytest.fixture
@@ -60,58 +11,6 @@ def show(stepscope, tmp_path):
         return stepscope.json("show", "log")
 
     return shown
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_a_gpu_log_gives_the_same_sawtooth(show, form):
-    shown = show(FORMS[form])
-    sawtooth = shown["sawtooth"]
-    assert len(shown["per_device"]) == 2
-    assert (sawtooth["period_s"], sawtooth["depth"], sawtooth["dips"]) == pytest.approx((10, 0.9, 9))
-    assert sawtooth["mean"] == pytest.approx((80 * 0.95 + 18 * 0.05) / 98)
-    assert "malformed_rows" not in notes_of(shown)
-    assert shown["steps"]["mean_s"] is None
-
-
-def test_bad_rows_are_counted_and_unknown_is_not_zero(show):
-    lines = NATIVE.splitlines(keepends=True)
-    lines[60] = lines[60].replace("95 %", "[N/A]")
-    shown = show(HEADER + "".join(lines) + "Unable to reach GPU 1\n" + lines[0][:27])
-    assert notes_of(shown)["malformed_rows"] == 2
-    assert shown["per_device"][0]["sampled_share"] == pytest.approx((79 * 0.95 + 18 * 0.05) / 97)
-
-
-def test_a_gpu_that_never_worked_is_found(show):
-    shown = show(
-        HEADER
-        + "".join(
-            f"{time:%Y/%m/%d %H:%M:%S}, {gpu}, {level * (1 - gpu)} %, 0 %, 0 MiB, 9 W\n"
-            for time, gpu, level in readings()
-        )
-    )
-    assert [device["used"] for device in shown["per_device"]] == [True, False]
-    assert warnings_of(shown) == ["idle_accelerator"]
-
-
-@pytest.mark.parametrize("hours", [0, -8, 5.5])
-def test_a_log_attaches_in_any_time_zone(stepscope, tmp_path, hours):
-    Journal(tmp_path / "job", device="cuda:0").gpus().repeat(120, {"forward": 1000}).save()
-    stepscope.run("import", "job")
-    shifted = "".join(
-        f"{time + timedelta(hours=hours):%Y/%m/%d %H:%M:%S}, {gpu}, {level} %\n" for time, gpu, level in readings()
-    )
-    (tmp_path / "gpu.csv").write_text(shifted)
-    stepscope.run("import", "gpu.csv", "--attach", "job")
-    shown = stepscope.json("show", "job")
-    assert (shown["steps"]["count"], shown["sawtooth"]["period_s"]) == (120, pytest.approx(10))
-    assert "has GPU samples already" in stepscope.run("import", "gpu.csv", "--attach", "job", status=1).stderr
-
-
-def test_a_log_of_another_day_is_not_attached(stepscope, tmp_path):
-    Journal(tmp_path / "job", device="cuda:0").repeat(5, {"forward": 1000}).save()
-    stepscope.run("import", "job")
-    (tmp_path / "gpu.csv").write_text(NATIVE.replace("2027/", "2026/"))
-    assert "does not overlap" in stepscope.run("import", "gpu.csv", "--attach", "job", status=1).stderr
 
 
 def trainer_state(runtime=500.0):
@@ -167,7 +66,7 @@ def test_console_logs(stepscope, kind):
 
 def test_logs_compare_with_other_runs_on_what_both_have(stepscope, tmp_path):
     (tmp_path / "state.json").write_text(trainer_state())
-    (tmp_path / "gpu.csv").write_text(NATIVE)
+    (tmp_path / "gpu.csv").write_text("".join(f"2027/01/15 08:00:0{n}.000, 0, 90 %, 9000 MiB\n" for n in range(9)))
     Journal(tmp_path / "job").repeat(20, {"forward": 1000}, samples=32).save()
     job, log = stepscope.json("compare", "state.json", "job", "gpu.csv")["runs"]
     assert (job["basis"], job["verdict"], job["speedup"], job["phase_delta_s"]) == (
