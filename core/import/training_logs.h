@@ -10,8 +10,9 @@ namespace stepscope {
 bool looksLikeTrainerState(std::string_view start);
 Capture readTrainerState(const std::filesystem::path& path);
 
-/// Empty where the text has neither a progress bar nor train_runtime. `bar` names the training bar by its
-/// number or label. Without it the evidence decides, and the error for a tie lists the candidates.
+/// Empty where the text has no progress bar, train_runtime or timed lines with a step and a loss. `bar` names
+/// the training bar by its number or label. Without it the evidence decides, and the error for a tie lists
+/// the candidates.
 std::optional<Capture> readConsoleLog(const std::filesystem::path& path, std::string_view bar);
 
 bool looksLikeEventFile(std::string_view start);

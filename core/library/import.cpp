@@ -116,7 +116,8 @@ Capture readUnrecognised(const fs::path& path, const ImportProgress& progress, s
     }
     failOn(path, "is not in a format that Stepscope reads: a PyTorch or XLA trace, an Nsight Systems SQLite "
                  "export, an nvidia-smi log with GPU utilisation, trainer_state.json, a console log with a "
-                 "progress bar or train_runtime, a TensorBoard or W&B file, or Stepscope's own files");
+                 "progress bar, train_runtime or a time, step and loss on its lines, a TensorBoard or W&B "
+                 "file, or Stepscope's own files");
 }
 
 Capture readZips(const Paths& archives, const fs::path& shownAs, const ImportProgress& progress);

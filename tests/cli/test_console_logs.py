@@ -1,6 +1,7 @@
 """Console logs: which bar is the training loop, and what it says. tqdm itself draws the bars."""
 
 import json
+from datetime import datetime, timedelta
 
 import pytest
 from constructed import notes_of
@@ -41,6 +42,14 @@ def trainer(total, until, **more):
             clock += 50
             text += draw(done, total, clock)
     return text
+
+
+def stamped(template):
+    start = datetime(2026, 1, 5, 23, 30)
+    return "".join(
+        template.format(time=start + timedelta(seconds=2 * step), step=step, batch=(step - 1) % 500 + 1) + "\n"
+        for step in range(100, 2001, 100)
+    )
 
 
 def lightning(epoch):
@@ -154,6 +163,27 @@ LOGS = {
         "".join(map(KERAS_2.format, EPOCHS)) + "313/313 [======] - 900s 3s/step - loss: 0.4\n",
         (600, 0.5, "complete"),
     ),
+    "Keras after a slow start, stopped early": (
+        "Epoch 1/9\n1/200 [....] - ETA: 59:00 - loss: 1\r" + KERAS_2.split("\n", 1)[1] + "Epoch 1: early stopping\n",
+        (200, 0.5, "complete"),
+    ),
+    "a notebook on one line": (json.dumps(json.loads(notebook_file(2 * bar(500, 2)))), (1000, 2, "complete")),
+    "losses printed while it runs": (
+        bar(900, 3) + bar(100, 2, until=50) + "step 50 loss 0.3\n" + draw(100, 100, 200),
+        (100, 2, "complete"),
+    ),
+    "timed lines over midnight": (
+        bar(900, 3) + stamped("{time:%Y-%m-%d %H:%M:%S},500 INFO Step {step:,} train loss: 0.3"),
+        (2000, 2, "complete"),
+    ),
+    "timed lines with evaluation": (
+        stamped("[{time:%m/%d %H:%M:%S}] iter: {step}  loss=0.3 step: 35ms\n{time:%H:%M:%S} valid step 7 loss 0.4"),
+        (2000, 2, "complete"),
+    ),
+    "timed lines that count each epoch": (
+        stamped("{time:%H:%M:%S} - Epoch [1][{batch}/500] eta: 01:00:00, loss: 0.3"),
+        (2000, 2, "complete"),
+    ),
     "Keras 3": ("".join(map(KERAS_3.format, (1, 2))), (400, 0.102, "interrupted")),
     "Ultralytics": ("".join(map(YOLO.format, EPOCHS)), (600, 0.5, "complete")),
 }
@@ -221,6 +251,11 @@ def test_other_work_is_not_taken_for_training(stepscope, log):
 )
 def test_a_bar_that_counts_no_steps_says_so(stepscope, log, text, caveat):
     assert caveat in note(stepscope.json("show", log(text)), "reported_speed")
+
+
+def test_the_time_left_is_no_clock(stepscope, log):
+    log("".join(f"eta: 01:{59 - step}:00 iter: {step} loss: 0.3\n" for step in range(20)))
+    assert "not in a format" in stepscope.run("show", "train.log", status=1).stderr
 
 
 def test_dates_and_fractions_are_no_bars(stepscope, log):

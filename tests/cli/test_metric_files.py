@@ -40,6 +40,7 @@ EVENTS = {
     "also against samples": event_file(losses() + losses(80, 1600, 80, 0.5 / 8, tag="train/loss by samples")),
     "counted anew each epoch": event_file(losses(last=100) + losses(last=100, start=70)),
     "resumed in one file": event_file(losses(last=150) + losses(110, start=9000)),
+    "a night's pause": event_file(losses(last=100) + losses(110, start=40000)),
     "written in bursts": event_file([(5 * ((step + 9) // 10), step, "loss", 1) for step in range(1, 201)]),
 }
 
@@ -58,6 +59,11 @@ def test_events_give_the_speed_over_time(stepscope, save):
     shown = stepscope.json("show", "slowing")
     assert shown["steps"]["durations_s"][10::380] == pytest.approx([1.15, 4.95])
     assert [finding["id"] for finding in shown["findings"]] == ["slowdown_over_time"]
+
+
+def test_a_loss_that_is_no_longer_finite_is_said(stepscope, save):
+    scalars = [(time, step, tag, loss if step <= 150 else float("nan")) for time, step, tag, loss in losses()]
+    assert "last 50 of 200 steps" in stepscope.json("show", save("events", event_file(scalars)))["verdict"]
 
 
 def test_trainers_events_give_evaluation_samples_and_the_end(stepscope, save):

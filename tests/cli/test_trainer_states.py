@@ -80,6 +80,12 @@ def test_evaluation_after_training_is_no_part_of_it(show):
     assert "resume_unknown" in notes_of(results)
 
 
+def test_a_loss_that_is_no_longer_finite_is_said(show):
+    shown = show(state(loss=lambda step: 1 if step < 500 else float("nan")))
+    assert "stopped being finite" in shown["verdict"]
+    assert shown["steps"]["mean_s"] == 4
+
+
 def test_a_runtime_in_every_record_is_no_end(show):
     clocks = {100: 100, 200: 200, 300: 300, 400: 100, 500: 200}  # Resumed at step 300.
     history = [

@@ -110,6 +110,7 @@ bool readKeras(TextCursor& cursor, BarDrawing& bar) {
         return rated || contains(cursor.rest(), "loss");
     }
     bar.elapsed = bar.done * bar.pace.value_or(*time / (bar.total - bar.done));
+    bar.timed = false;
     return rated || estimate;
 }
 

@@ -15,6 +15,7 @@ struct BarDrawing {
     double total = 0;           ///< 0 for a bar without one.
     double elapsed = 0;         ///< Cut to whole seconds by most bars.
     std::optional<double> pace; ///< Seconds an item, as drawn. Mostly a mean over the last few.
+    bool timed = true; ///< False where `elapsed` is worked out from the time left, and so goes up and down.
 };
 
 /// Finds the bars of tqdm, Trainer in a notebook, rich, Keras and Ultralytics. A line holds several where its

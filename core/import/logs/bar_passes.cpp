@@ -31,7 +31,7 @@ bool continues(const BarPass& pass, const BarDrawing& bar, std::size_t line) {
         return justBehind && (last.done < pass.total || (pass.advances > 3 && bar.done >= 0.9 * pass.total));
     }
     if (bar.done > last.done) {
-        return bar.elapsed >= last.elapsed / 2 - 2;
+        return !last.timed || bar.elapsed >= last.elapsed / 2 - 2;
     }
     const bool onlyItsEnd = pass.advances == 1 && pass.firstLine == last.line &&
                             (pass.total == 0 || last.done == pass.total) && !pass.byTrainer;
@@ -44,9 +44,10 @@ bool continues(const BarPass& pass, const BarDrawing& bar, std::size_t line) {
 }
 
 void advance(BarPass& pass, const BarDrawing& bar, std::size_t line) {
-    const BarPoint point{bar.done, bar.elapsed, bar.pace, line};
+    const BarPoint point{bar.done, bar.elapsed, bar.pace, line, bar.timed};
     pass.showsLoss = pass.showsLoss || containsAny(bar.postfix, {"loss", "Loss", "v_num", "lr="});
-    if (pass.advances == 0 && (bar.done == 0 || (bar.elapsed == 0 && !bar.pace && bar.done < bar.total))) {
+    if (pass.advances == 0 &&
+        (bar.done == 0 || (bar.timed && bar.elapsed == 0 && !bar.pace && bar.done < bar.total))) {
         pass.start = pass.last = point;
     } else if (bar.done > pass.last.done) {
         pass.first = pass.advances++ == 0 ? point : pass.first;
@@ -75,6 +76,9 @@ bool BarPass::finished() const {
 }
 
 double BarPass::resumedAt() const {
+    if (!first.timed) {
+        return 0;
+    }
     if (start.done > 0 && start.elapsed == 0 && first.elapsed + 2 < last.elapsed) {
         const double pace = (last.elapsed - first.elapsed) / std::max(1.0, last.done - first.done);
         if (start.done * pace > 2) {

@@ -13,6 +13,7 @@ struct BarPoint {
     double elapsed = 0;
     std::optional<double> pace;
     std::size_t line = 0;
+    bool timed = true;
 };
 
 /// One bar from its first drawing to its last: an epoch, an evaluation, or a whole run.

@@ -2,6 +2,7 @@
 
 #include "core/base/byte_stream.h"
 #include "core/base/text.h"
+#include "core/import/logs/step_line.h"
 #include "core/import/logs/text_cursor.h"
 
 namespace stepscope::logs {
@@ -71,10 +72,14 @@ public:
         if (!drawn && !trimmed(line).empty()) {
             heading_ = line.size() <= maxHeadingBytes ? line : "";
             countEpochs(heading_);
+            epochs_.stoppedEarly = epochs_.stoppedEarly || containsAny(heading_, {"arly stop", "arly Stop"});
+            addStepLine(line);
         }
     }
 
-    ConsoleLines finish() { return {std::move(bars_.passes), std::move(records_), epochs_}; }
+    ConsoleLines finish() {
+        return {std::move(bars_.passes), std::move(records_), epochs_, std::move(stepLines_)};
+    }
 
 private:
     void countEpochs(std::string_view text) {
@@ -91,6 +96,23 @@ private:
         if (const auto epochs = cursor.number(); epoch && hasTotal && epoch <= epochs) {
             epochs_ = {*epoch, *epochs, epochs_.fromZero || *epoch == 0};
         }
+    }
+
+    void addStepLine(std::string_view line) {
+        const auto found = stepLineIn(line);
+        if (found && openPass_ && !bars_.passes[*openPass_].finished()) {
+            bars_.passes[*openPass_].showsLoss = true;
+        }
+        if (!found || !found->timeOfDay) {
+            return;
+        }
+        // Dates come in too many forms. A clock that goes back by more than ranks differ has passed midnight.
+        constexpr double day = 86'400;
+        midnight_ += midnight_ + *found->timeOfDay < latestTime_ - 60 ? day : 0;
+        latestTime_ = midnight_ + *found->timeOfDay;
+        stepLines_.add("loss by " + std::string(found->counter),
+                       {static_cast<std::int64_t>(found->step), latestTime_, found->loss,
+                        static_cast<std::int64_t>(found->total)});
     }
 
     void addRecord(std::string_view line) {
@@ -149,6 +171,9 @@ private:
     BarFollower bars_;
     std::vector<TrainerRecord> records_;
     EpochCount epochs_;
+    ScalarLog stepLines_;
+    double midnight_ = 86'400;
+    double latestTime_ = 0;
     std::size_t line_ = 0;
     std::string heading_;
     std::optional<std::size_t> openPass_;
@@ -156,28 +181,35 @@ private:
     std::optional<double> tableLoss_;
 };
 
+/// Visits the lines within each string of a line of JSON.
+void addStrings(std::string_view json, LineReader& reader) {
+    for (std::size_t quote = json.find('"'); quote != std::string_view::npos; quote = json.find('"')) {
+        JsonScanner scanner(json.substr(quote));
+        std::string text = unescaped(scanner.value());
+        json.remove_prefix(static_cast<std::size_t>(scanner.position() - json.data()));
+        std::ranges::replace(text, '\r', '\n');
+        const bool isOutput = contains(text, " ");
+        for (const std::string_view line : splitAt(text, '\n')) {
+            if (isOutput && !line.empty()) {
+                reader.add(line);
+            }
+        }
+    }
+}
+
 } // namespace
 
 ConsoleLines readConsoleLines(const std::filesystem::path& path) {
+    const std::string start = readTextStart(path, 1);
+    const char first = JsonScanner(start).peek();
+    const bool inJson = (first == '{' || first == '[') &&
+                        containsAny(start, {"\"cell_type\"", "\"nbformat\"", "\"stream_name\""});
     LineReader reader;
-    forEachLine(path, maxLogLineBytes, [&](std::string_view line, bool) {
-        const std::string_view text = trimmed(line);
-        const std::size_t data = text.find("\"data\":\"");
-        const bool isString = text.starts_with('"') && (text.ends_with("\",") || text.ends_with('"'));
-        if (data == std::string_view::npos && !isString) {
-            reader.add(line);
-            return;
-        }
-        const std::string_view inside = text.substr(isString ? 1 : data + 8);
-        std::string output = unescaped(inside.substr(0, inside.rfind('"')));
-        std::ranges::replace(output, '\r', '\n');
-        for (const std::string_view part : splitAt(output, '\n')) {
-            if (!part.empty()) {
-                reader.add(part);
-            }
-        }
-    });
-    return reader.finish();
+    forEachLine(path, maxLogLineBytes,
+                [&](std::string_view line, bool) { inJson ? addStrings(line, reader) : reader.add(line); });
+    ConsoleLines lines = reader.finish();
+    lines.stepLines.path = path;
+    return lines;
 }
 
 } // namespace stepscope::logs

@@ -189,6 +189,17 @@ std::optional<Capture> readConsoleLog(const std::filesystem::path& path, std::st
         }
         return Capture{std::move(run)};
     }
+    // Lines with a loss outrank bars that have nothing to say for themselves.
+    const bool hasLines = std::ranges::any_of(log.stepLines.scalars, [](const auto& entry) {
+        const std::vector<logs::Scalar>& lines = entry.second;
+        return lines.size() > 2 && lines[0].step != lines[2].step;
+    });
+    if (hasLines && bar.empty() &&
+        std::ranges::none_of(series, [](const auto& one) { return one.evidence > 0; })) {
+        Run run = logs::runOfScalars({log.stepLines});
+        run.info.startedUnix = 0;
+        return Capture{std::move(run)};
+    }
     if (series.empty()) {
         return std::nullopt;
     }

@@ -56,7 +56,7 @@ void addSummaryValue(ScalarLog& log, std::string_view message, Scalar scalar) {
     }
     log.byTrainer = log.byTrainer || tag == "model_config/text_summary";
     if (value) {
-        scalar.value = *value;
+        scalar.value = value;
         log.add(tag, scalar);
     }
 }

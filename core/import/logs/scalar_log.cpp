@@ -23,7 +23,7 @@ struct Stretch {
     std::int64_t steps = 0;
     double start = 0;
     double seconds = 0;
-    double value = 0;
+    std::optional<double> value;
     bool timed = true; ///< The steps before a file's first entry share their time with start-up.
 };
 
@@ -76,7 +76,7 @@ std::optional<TrainerRecord> summaryIn(const ScalarLog& log) {
     for (const std::string key : {"train_runtime", "train_steps_per_second", "train_samples_per_second"}) {
         for (const std::string& tag : {"train/" + key, key}) {
             if (const auto scalars = scalarsOf(log, tag); !scalars.empty()) {
-                summary.set(key, scalars.back().value);
+                summary.set(key, scalars.back().value.value_or(-1));
                 summary.step = static_cast<double>(scalars.back().step);
             }
         }
@@ -97,7 +97,7 @@ std::vector<Scalar> entriesOf(const ScalarLog& log, const std::string& tag) {
     const auto end = scalarsOf(log, "train/train_samples_per_second");
     if (!entries.empty() && !end.empty() && end.back().step > entries.back().step &&
         end.back().time > entries.back().time) {
-        entries.push_back({end.back().step, end.back().time, std::nan("")});
+        entries.push_back({end.back().step, end.back().time});
     }
     return entries;
 }
@@ -142,15 +142,18 @@ std::vector<Session> sessionsOf(const std::vector<ScalarLog>& logs, const std::s
     return sessions;
 }
 
-/// The steps up to a file's first entry.
-Stretch leadIn(const Session& session) {
-    const std::vector<Scalar>& entries = session.entries;
+/// The usual number of steps between entries.
+std::int64_t strideOf(const std::vector<Scalar>& entries) {
     std::vector<double> strides;
     for (std::size_t index = 1; index < entries.size(); ++index) {
         strides.push_back(static_cast<double>(std::abs(entries[index].step - entries[index - 1].step)));
     }
-    const std::int64_t stride = std::max(1LL, std::llround(quantileOf(std::move(strides), 0.6)));
-    const Scalar& first = entries.front();
+    return std::max(1LL, std::llround(quantileOf(std::move(strides), 0.5)));
+}
+
+/// The steps up to a file's first entry.
+Stretch leadIn(const Session& session, std::int64_t stride) {
+    const Scalar& first = session.entries.front();
     const bool fromZero = first.step == 0 || first.step + 1 == stride;
     const double start = std::min(session.log->opened.value_or(first.time), first.time - burstSeconds);
     return {first.step,  std::min(stride, first.step + (fromZero ? 1 : 0)),
@@ -168,7 +171,8 @@ std::vector<Stretch> stretchesOf(const std::vector<Session>& sessions, Run& run)
         run.addNote("resumed", "The run was resumed. The time between its parts is left out.");
     };
     for (const Session& session : sessions) {
-        Stretch lead = leadIn(session);
+        const std::int64_t stride = strideOf(session.entries);
+        Stretch lead = leadIn(session, stride);
         if (!stretches.empty()) {
             rewindTo(lead.lastStep - lead.steps);
         }
@@ -180,23 +184,50 @@ std::vector<Stretch> stretchesOf(const std::vector<Session>& sessions, Run& run)
             const Scalar& from = session.entries[index - 1];
             const Scalar& to = session.entries[index];
             // A count that goes back to its start is one that begins anew in each epoch.
-            if (to.step < from.step && to.step > lead.lastStep) {
-                rewindTo(to.step - lead.steps);
+            const bool newEpoch = to.step < from.step && to.step <= std::max(lead.lastStep, stride);
+            if (to.step < from.step && !newEpoch) {
+                rewindTo(to.step - stride);
             }
             if (to.time > from.time && to.step != from.step) {
                 const bool timed = to.step > from.step;
-                stretches.push_back({to.step, timed ? to.step - from.step : lead.steps, from.time,
-                                     to.time - from.time, to.value, timed});
+                const bool nearEnd =
+                    newEpoch && from.stepsInEpoch >= from.step && from.stepsInEpoch <= from.step + stride;
+                const std::int64_t untimed = nearEnd ? from.stepsInEpoch - from.step + to.step : stride;
+                stretches.push_back({to.step,
+                                     timed ? to.step - from.step : std::max<std::int64_t>(untimed, 1),
+                                     from.time, to.time - from.time, to.value, timed});
             }
         }
     }
     return stretches;
 }
 
+/// A few long gaps are a machine's sleep or a wait for the next job. Those that recur are part of the loop.
+void leaveOutPauses(std::vector<Stretch>& stretches, Run& run) {
+    std::vector<double> paces;
+    for (const Stretch& stretch : stretches) {
+        paces.push_back(stretch.seconds / static_cast<double>(stretch.steps));
+    }
+    const double usual = medianOf(std::move(paces));
+    const auto isPause = [&](const Stretch& stretch) {
+        return stretch.timed &&
+               stretch.seconds > std::max(3600.0, 50 * usual * static_cast<double>(stretch.steps));
+    };
+    const bool few = std::ranges::count_if(stretches, isPause) <= 3;
+    for (Stretch& stretch : stretches) {
+        if (few && isPause(stretch)) {
+            stretch.timed = false;
+            run.addNote("pause", fmt::format("A pause of {} before step {} is left out of s/it.",
+                                             formatDuration(stretch.seconds), formatCount(stretch.lastStep)));
+        }
+    }
+}
+
 void addSteps(const std::vector<Stretch>& stretches, bool isLoss, Run& run) {
     const double origin = std::ranges::min(stretches, {}, &Stretch::start).start;
     run.info.startedUnix = std::llround(origin * 1e6) * microsecond;
     Nanos reached = 0;
+    std::int64_t diverged = 0;
     for (const Stretch& stretch : stretches) {
         const Nanos duration =
             std::clamp<Nanos>(std::llround(stretch.seconds * 1e9) / stretch.steps, 1, durationLimit);
@@ -210,9 +241,14 @@ void addSteps(const std::vector<Stretch>& stretches, bool isLoss, Run& run) {
             reached = step.end();
             run.steps.push_back(std::move(step));
         }
-        if (isLoss && std::isfinite(stretch.value)) {
-            run.steps.back().loss = stretch.value;
+        if (isLoss && stretch.value) {
+            const bool finite = std::isfinite(*stretch.value);
+            run.steps.back().loss = finite ? stretch.value : std::nullopt;
+            diverged = finite ? 0 : diverged + stretch.steps;
         }
+    }
+    if (diverged > 0) {
+        run.setFact(FactKey::NonFiniteLossSteps, diverged);
     }
 }
 
@@ -230,7 +266,7 @@ double evalSecondsIn(const std::vector<Session>& sessions, const std::vector<Str
                 const bool counts = within != stretches.end() && within->timed &&
                                     within->start < scalar.time && scalar.value > 0 &&
                                     scalar.value < within->seconds;
-                total += counts ? scalar.value : 0;
+                total += counts ? *scalar.value : 0;
             }
         }
     }
@@ -290,7 +326,8 @@ Run runOfScalars(std::vector<ScalarLog> logs) {
     Run run;
     const std::string tag = clockTagOf(logs);
     const std::vector<Session> sessions = tag.empty() ? std::vector<Session>() : sessionsOf(logs, tag, run);
-    const std::vector<Stretch> stretches = stretchesOf(sessions, run);
+    std::vector<Stretch> stretches = stretchesOf(sessions, run);
+    leaveOutPauses(stretches, run);
     if (std::ranges::none_of(stretches, &Stretch::timed)) {
         return runWithoutEntries(logs, tag);
     }

@@ -10,7 +10,8 @@ namespace stepscope::logs {
 struct Scalar {
     std::int64_t step = 0;
     double time = 0; ///< Unix seconds.
-    double value = 0;
+    std::optional<double> value;
+    std::int64_t stepsInEpoch = 0; ///< Where the step is logged as a part of a whole.
 };
 
 /// One file, which one process wrote.

@@ -17,14 +17,20 @@ struct TrainerState {
     logs::TrainerRecord top; ///< all_results.json and train_results.json have a summary there.
     double maxSteps = 0;
     double batch = 0;
+    std::int64_t nonFiniteLosses = 0; ///< In a row, at the end.
 };
 
 void readHistory(JsonScanner& json, TrainerState& state) {
     json.forEachElement([&] {
         logs::TrainerRecord record;
         json.forEachMember([&](std::string_view key) {
-            if (const auto number = parseNumber(json.value())) {
+            const std::string_view text = json.value();
+            if (const auto number = parseNumber(text)) {
                 record.set(key, *number);
+            }
+            if (key == "loss") {
+                state.nonFiniteLosses =
+                    containsAny(text, {"NaN", "Infinity"}) ? state.nonFiniteLosses + 1 : 0;
             }
         });
         // A summary that is cut in two would be misread.
@@ -82,6 +88,9 @@ Capture readTrainerState(const std::filesystem::path& path) {
                                    : "is a trainer state with no steps in it");
     }
     Run run = logs::runOfRecords(std::move(state.history), lastStep, state.maxSteps);
+    if (state.nonFiniteLosses > 0) {
+        run.setFact(FactKey::NonFiniteLossSteps, state.nonFiniteLosses);
+    }
     if (state.batch >= 1) {
         run.observeIfUnknown(SettingKey::BatchSize, std::int64_t{std::llround(state.batch)});
     }

@@ -197,8 +197,12 @@ const BarSeries& trainingBar(const std::vector<BarSeries>& series, std::string_v
         message = fmt::format("has {} that --bar {} names", matches == 0 ? "no bar" : "several bars", wanted);
     }
     message += ". Choose one for stepscope import, show or compare:";
-    for (const BarSeries& one : series) {
-        message += "\n  " + describe(series, one);
+    for (const bool likely : {true, false}) {
+        for (const BarSeries& one : series) {
+            if (isCandidate(one) == likely) {
+                message += "\n  " + describe(series, one) + (likely ? "" : " (unlikely)");
+            }
+        }
     }
     failOn(log, message);
 }
