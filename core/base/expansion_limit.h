@@ -13,7 +13,7 @@ class ExpansionLimit {
 public:
     /// Real traces shrink 10 to 30 times.
     static constexpr std::int64_t maxRatio = 500;
-    static constexpr std::int64_t allowance = std::int64_t{256} << 20;
+    static constexpr std::int64_t allowance = std::int64_t{64} << 20;
 
     /// For a piece that was unpacked from `storedBytes` of the archive. Throws Error.
     void add(const std::filesystem::path& archive, std::int64_t storedBytes, std::string_view piece);

@@ -5,6 +5,20 @@
 #include "core/trace/kernel_names.h"
 
 namespace stepscope {
+namespace {
+
+/// The first `sorted` are in order already.
+void sortTrackIntervals(std::vector<Interval>& intervals, std::ptrdiff_t sorted) {
+    const auto enclosingFirst = [](const Interval& one, const Interval& other) {
+        return one.start != other.start ? one.start < other.start : one.duration > other.duration;
+    };
+    if (!std::is_sorted(intervals.begin() + std::max<std::ptrdiff_t>(sorted - 1, 0), intervals.end(),
+                        enclosingFirst)) {
+        std::ranges::stable_sort(intervals, enclosingFirst);
+    }
+}
+
+} // namespace
 
 std::uint32_t NameTable::intern(std::string_view text) {
     const auto found = indexes_.find(text);
@@ -28,13 +42,8 @@ Track& Trace::track(TrackKind kind, std::optional<int> device, const std::string
 }
 
 void Trace::sort() {
-    const auto enclosingFirst = [](const Interval& one, const Interval& other) {
-        return one.start != other.start ? one.start < other.start : one.duration > other.duration;
-    };
     for (Track& entry : tracks) {
-        if (!std::ranges::is_sorted(entry.intervals, enclosingFirst)) {
-            std::ranges::stable_sort(entry.intervals, enclosingFirst);
-        }
+        sortTrackIntervals(entry.intervals, 0);
     }
 }
 
@@ -56,11 +65,13 @@ void Trace::absorb(Trace other) {
     const auto renamed = other.names.map([this](std::string_view text) { return names.intern(text); });
     for (const Track& from : other.tracks) {
         std::vector<Interval>& intervals = track(from.kind, from.device, from.lane).intervals;
+        const auto sorted = std::ssize(intervals);
         for (Interval interval : from.intervals) {
             interval.name = renamed[interval.name];
             interval.detail = renamed[interval.detail];
             intervals.push_back(interval);
         }
+        sortTrackIntervals(intervals, sorted);
     }
     for (const auto& [name, category] : other.statedCategories) {
         statedCategories[renamed[name]] = category;
@@ -71,7 +82,6 @@ void Trace::absorb(Trace other) {
         this->*spans = unite(std::move(this->*spans));
     }
     notes.insert(notes.end(), other.notes.begin(), other.notes.end());
-    sort();
 }
 
 std::vector<const Track*> Trace::tracksOf(TrackKind kind) const {

@@ -12,34 +12,37 @@
 namespace stepscope {
 namespace {
 
-bool overlapInTime(const Trace& one, const Trace& other) {
-    const Span first = one.extent().value_or(Span{});
-    const Span later = other.extent().value_or(Span{});
-    return first.start <= later.end && later.start <= first.end;
+bool overlapInTime(Span one, Span other) {
+    return one.start <= other.end && other.start <= one.end;
 }
 
 /// Files of one process, as a repeating profiler schedule leaves them, become one rank. Files that state no
 /// rank are ranks only if they ran at the same time.
 std::map<int, Trace> tracesByRank(std::vector<Trace> traces) {
     std::map<int, Trace> ranks;
+    std::map<int, Span> extents;
+    std::map<std::pair<std::optional<int>, std::string>, std::vector<int>> ranksOfProcess;
     for (Trace& trace : traces) {
-        const auto sameProcess = std::ranges::find_if(ranks, [&](const auto& entry) {
-            const Trace& known = entry.second;
-            return known.rank == trace.rank && known.processId == trace.processId &&
-                   !overlapInTime(known, trace);
-        });
-        if (sameProcess != ranks.end()) {
-            sameProcess->second.absorb(std::move(trace));
+        const Span extent = trace.extent().value_or(Span{});
+        std::vector<int>& alike = ranksOfProcess[{trace.rank, trace.processId}];
+        const auto same =
+            std::ranges::find_if(alike, [&](int rank) { return !overlapInTime(extents[rank], extent); });
+        if (same != alike.end()) {
+            Span& whole = extents[*same];
+            whole = {std::min(whole.start, extent.start), std::max(whole.end, extent.end)};
+            ranks.at(*same).absorb(std::move(trace));
             continue;
         }
         const int rank = trace.rank.value_or(ranks.empty() ? 0 : ranks.rbegin()->first + 1);
         if (ranks.contains(rank) ||
-            (!ranks.empty() && !trace.rank && !overlapInTime(ranks.begin()->second, trace))) {
+            (!ranks.empty() && !trace.rank && !overlapInTime(extents.begin()->second, extent))) {
             const Trace& other = ranks.contains(rank) ? ranks.at(rank) : ranks.begin()->second;
             failOn(trace.source,
                    "is not of the same run as " + std::filesystem::path(other.source).filename().string() +
                        ". A folder is one run with a trace a rank; import other runs by their files.");
         }
+        alike.push_back(rank);
+        extents[rank] = extent;
         ranks.emplace(rank, std::move(trace));
     }
     return ranks;

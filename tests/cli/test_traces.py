@@ -327,3 +327,21 @@ def test_an_intel_trace_keeps_its_launches(stepscope, tmp_path):
 def test_an_nsight_report_names_the_export_command(stepscope, tmp_path):
     (tmp_path / "my run.nsys-rep").write_bytes(b"NVIDIA Tegra Profiler Report")
     assert "nsys export --type sqlite 'my run.nsys-rep'" in stepscope.run("import", "my run.nsys-rep", status=1).stderr
+
+
+def test_an_export_of_several_ranks_imports_as_the_same_ranks(stepscope, tmp_path):
+    for rank, device in [(0, 0), (1, 1), (5, 1)]:
+        devices = [{"id": index, "name": "NVIDIA H100"} for index in range(2)]
+        trace = Trace(process=rank, distributedInfo={"rank": rank, "world_size": 8}, deviceProperties=devices)
+        for number in range(3):
+            trace.step(number, 100 * number + rank, 100)
+            trace.mark(DATA, 100 * number + rank, 10 + rank)
+            trace.kernel(GEMM, 100 * number + 30, 20 + rank, launched=100 * number + 25, device=device)
+        trace.save(tmp_path / f"ranks/{rank}.json")
+    stepscope.run("import", "ranks", "-o", "first.stepscope")
+    stepscope.run("export", "first.stepscope", "--format", "chrome", "-o", "export.json")
+    stepscope.run("import", "export.json", "-o", "again.stepscope")
+    first, again = (sqlite3.connect(tmp_path / f"{name}.stepscope") for name in ("first", "again"))
+    assert again.execute("SELECT DISTINCT rank FROM steps").fetchall() == [(0,), (1,), (5,)]
+    for table in ("steps", "step_gpu", "kernels", "kernel_totals", "gpu_activity", "devices", "settings"):
+        assert again.execute(f"SELECT * FROM {table}").fetchall() == first.execute(f"SELECT * FROM {table}").fetchall()
