@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
-from constructed import RECORDINGS, Journal
+from constructed import GEMM, RECORDINGS, Journal, Trace
 
 PROGRAM = Path(os.environ.get("STEPSCOPE_BUILD_DIR", "build")).resolve() / "bin/stepscope"
 TRACE = RECORDINGS / "kineto/resnet50_v100_workers0.json.gz"
@@ -120,6 +120,37 @@ def long_run(folder):
         report(f"{command[0]} --json on 100,000 steps", f"{seconds:.3f} s", "", "0.3 s", seconds < 0.3)
 
 
+def write_traces(folder, count, as_ranks):
+    for number in range(count):
+        start = 0 if as_ranks else 200 * number
+        trace = Trace(distributedInfo={"rank": number if as_ranks else 0})
+        trace.step(start, start, 100)
+        for offset in range(50):
+            trace.kernel(GEMM, start + 2 * offset + 1, 1, launched=start + 2 * offset)
+        trace.save(folder / f"{number:05}.json")
+
+
+def write_gpu_log(path, gpus):
+    rows = (f"{1_800_000_000 + tick}, {gpu}, {97 * (tick % 9 > 1)} %\n" for tick in range(200) for gpu in range(gpus))
+    path.write_text("timestamp, index, utilization.gpu [%]\n" + "".join(rows))
+
+
+def many_parts(folder):
+    writers = {
+        "ranks' traces": lambda path, count: write_traces(path, count, as_ranks=True),
+        "traces of one process": lambda path, count: write_traces(path, count, as_ranks=False),
+        "GPUs in a log": write_gpu_log,
+    }
+    for number, (parts, write) in enumerate(writers.items()):
+        seconds = []
+        for count in (200, 2000):
+            path = folder / f"parts-{number}-{count}"
+            write(path, count)
+            seconds.append(statistics.median(measure("show", path, "--json")[0] for _ in range(3)))
+        few, many = seconds
+        report(f"2,000 {parts}", f"{many:.2f} s, {many / few:.1f}x", f"200 in {few:.3f} s", "15x", many < 15 * few)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         if TRACE.exists():
@@ -129,3 +160,4 @@ if __name__ == "__main__":
             print(f"Skipped the rows that need {TRACE.name}; set STEPSCOPE_RECORDINGS.", file=sys.stderr)
         huge_trace(Path(scratch))
         long_run(Path(scratch))
+        many_parts(Path(scratch))
