@@ -64,7 +64,8 @@ Sawtooth sawtoothOf(const Series& series, Span active, bool timed) {
     Sawtooth sawtooth{.active = active,
                       .mean = meanOf(series.levels),
                       .peak = quantileOf(series.levels, 0.9),
-                      .sampleInterval = medianOf(differences(series.seconds))};
+                      .sampleInterval = medianOf(differences(series.seconds)),
+                      .timed = timed};
     std::vector<double> starts;
     std::vector<double> bottoms;
     bool inDip = false;
