@@ -93,6 +93,12 @@ constexpr auto unreadKinds = std::to_array<UnreadKind>({
      },
      "a model's config.json, which holds no times",
      "For the speed to expect of it, use stepscope estimate --model FILE --gpu NAME."},
+    {[](auto& file) {
+         return JsonScanner(file.start).peek() == '{' &&
+                containsAny(file.start, {"\"cell_type\"", "\"nbformat\""});
+     },
+     "a notebook with no training bar in its saved output. Bars that are widgets are saved as they began",
+     "Paste the bar's last line into stepscope import -, or put the loop inside stepscope.record()."},
     {[](auto& file) { return contains(file.start, "Self CPU %"); },
      "the PyTorch profiler's printed table, which holds totals and no steps",
      "Save the trace with prof.export_chrome_trace(\"trace.json\"), and open that."},

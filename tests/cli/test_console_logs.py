@@ -155,6 +155,10 @@ LOGS = {
     ),
     "zeros from truncation": ("\0" * 2000 + bar(500, 2), (500, 2, "complete")),
     "Lightning": (bar(2, 9, "Sanity Checking") + "".join(map(lightning, range(3))), (600, 0.5, "complete")),
+    "Lightning 1, whose clock runs on": (
+        "".join(draw(n, 100, 200 * epoch + 2 * n, f"Epoch {epoch}") for epoch in range(3) for n in range(0, 101, 20)),
+        (300, 2, "complete"),
+    ),
     "Lightning with rich": (
         "Epoch 1/1  ━━━━━━╸━━━ 150/200 0:05:00 • 0:01:40 0.50it/s v_num: 0.000\n",
         (150, 2, "interrupted"),
@@ -251,6 +255,16 @@ def test_other_work_is_not_taken_for_training(stepscope, log):
 )
 def test_a_bar_that_counts_no_steps_says_so(stepscope, log, text, caveat):
     assert caveat in note(stepscope.json("show", log(text)), "reported_speed")
+
+
+def test_two_runs_in_a_notebook_tie(stepscope, log):
+    log("[1875/1875 13:40, Epoch 3/3]\n" + "[625/625 09:22, Epoch 1/1]\ndone\n" * 3)
+    assert "several progress bars" in stepscope.run("show", "train.log", status=1).stderr
+
+
+@pytest.mark.parametrize("text", ["9000/9000 [======] - 9s 1ms/step\n", bar(10**6, 1e-5)], ids=["Keras", "tqdm"])
+def test_a_download_or_a_scan_is_no_training(stepscope, log, text):
+    stepscope.run("show", log(text), status=1)
 
 
 def test_the_time_left_is_no_clock(stepscope, log):

@@ -161,6 +161,7 @@ UNREAD = {
     "Lightning's CSV log, which holds no times": b"epoch,step,train_loss\n0,49,0.9\n",
     "downloaded from TensorBoard": b"Wall time,Step,Value\n1.8e9,1,0.9\n",
     "stepscope estimate": json.dumps({"architectures": ["A"], "model_type": "a"}).encode(),
+    "a notebook with no training bar": json.dumps({"cells": [{"cell_type": "code"}]}).encode(),
     "Unpack it": lzma.compress(b"text"),
     "export_chrome_trace": b"Name    Self CPU %    Self CPU\n",
 }

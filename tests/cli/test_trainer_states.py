@@ -80,6 +80,18 @@ def test_evaluation_after_training_is_no_part_of_it(show):
     assert "resume_unknown" in notes_of(results)
 
 
+def test_a_state_pasted_with_its_fence_reads_the_same(stepscope):
+    stepscope.run("import", "-", stdin=f"```json\n{json.dumps(state(resume=600), indent=1)}\n```\n")
+    assert stepscope.json("show", "pasted")["steps"]["mean_s"] == 4
+
+
+def test_results_alone_show_an_early_stop_by_their_epoch(show):
+    rates = {"train_runtime": 500.0, "train_samples_per_second": 80.0, "train_steps_per_second": 10.0}
+    shown = show({"epoch": 2.0, "train_samples": 4000, **rates})
+    assert (shown["steps"]["count"], shown["throughput"]["samples_per_s"]) == (1000, 16)
+    assert "rounded_rate" in notes_of(show({"train_runtime": 9000.0, "train_steps_per_second": 0.004}))
+
+
 def test_a_loss_that_is_no_longer_finite_is_said(show):
     shown = show(state(loss=lambda step: 1 if step < 500 else float("nan")))
     assert "stopped being finite" in shown["verdict"]

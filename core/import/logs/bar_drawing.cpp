@@ -105,9 +105,13 @@ bool readKeras(TextCursor& cursor, BarDrawing& bar) {
     }
     cursor.skip("- ");
     const bool rated = readRate(cursor, bar);
+    // Downloads and predictions draw the same bar, but with no loss.
+    if (!contains(cursor.rest(), "loss")) {
+        return false;
+    }
     if (bar.done == bar.total) {
         bar.elapsed = bar.pace ? std::max(0.0, *time - 0.5) : *time; // Keras rounds, where others cut.
-        return rated || contains(cursor.rest(), "loss");
+        return true;
     }
     bar.elapsed = bar.done * bar.pace.value_or(*time / (bar.total - bar.done));
     bar.timed = false;

@@ -22,6 +22,14 @@ std::string patternOf(std::string_view label) {
     return pattern;
 }
 
+BarDrawing onClockOf(const BarPass& pass, BarDrawing bar) {
+    if (pass.clockStart > 0) {
+        bar.elapsed = std::max(0.0, bar.elapsed - pass.clockStart);
+        bar.pace = bar.done > 0 ? std::optional(bar.elapsed / bar.done) : std::nullopt;
+    }
+    return bar;
+}
+
 bool continues(const BarPass& pass, const BarDrawing& bar, std::size_t line) {
     const BarPoint& last = pass.last;
     if (bar.done < last.done) {
@@ -45,7 +53,8 @@ bool continues(const BarPass& pass, const BarDrawing& bar, std::size_t line) {
 
 void advance(BarPass& pass, const BarDrawing& bar, std::size_t line) {
     const BarPoint point{bar.done, bar.elapsed, bar.pace, line, bar.timed};
-    pass.showsLoss = pass.showsLoss || containsAny(bar.postfix, {"loss", "Loss", "v_num", "lr="});
+    pass.showsTraining =
+        pass.showsTraining || containsAny(bar.postfix, {"loss", "Loss", "v_num", "lr=", "Epoch "});
     if (pass.advances == 0 &&
         (bar.done == 0 || (bar.timed && bar.elapsed == 0 && !bar.pace && bar.done < bar.total))) {
         pass.start = pass.last = point;
@@ -140,15 +149,22 @@ std::size_t BarFollower::add(const BarDrawing& bar, std::size_t line, std::strin
     if (!isNew && isLateRank(track, bar)) {
         return track.current;
     }
-    if (isNew || !continues(passes[track.current], bar, line)) {
+    if (isNew || !continues(passes[track.current], onClockOf(passes[track.current], bar), line)) {
         track.previous = isNew ? std::nullopt : std::optional(track.current);
         track.current = relabelled(bar).value_or(passes.size());
     }
     if (track.current == passes.size()) {
-        passes.push_back({.total = bar.total, .firstLine = line, .heading = wordingOfHeading(heading)});
+        const BarPass* before = track.previous ? &passes[*track.previous] : nullptr;
+        const bool clockRunsOn = before != nullptr && bar.done == 0 && before->finished() &&
+                                 before->last.elapsed >= 1 &&
+                                 bar.elapsed >= before->clockStart + before->last.elapsed;
+        passes.push_back({.total = bar.total,
+                          .firstLine = line,
+                          .heading = wordingOfHeading(heading),
+                          .clockStart = clockRunsOn ? bar.elapsed : 0});
     }
     BarPass& pass = passes[track.current];
-    advance(pass, bar, line);
+    advance(pass, onClockOf(pass, bar), line);
     if (pass.last.line == line) {
         pass.pattern = entry->first.second;
     }

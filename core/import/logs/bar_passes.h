@@ -23,9 +23,10 @@ struct BarPass {
     std::string unit;
     double total = 0;
     std::size_t firstLine = 0;
-    Wording heading; ///< Of the line above.
-    bool showsLoss = false;
-    bool byTrainer = false; ///< Trainer printed its records meanwhile.
+    Wording heading;            ///< Of the line above.
+    bool showsTraining = false; ///< Beside it stood a loss, or something else that only training has.
+    double clockStart = 0;      ///< Older versions of Lightning keep the clock running from epoch to epoch.
+    bool byTrainer = false;     ///< Trainer printed its records meanwhile.
     std::size_t advances = 0;
     BarPoint start; ///< The last drawing with no time on the clock and no rate.
     BarPoint first; ///< The first with progress.

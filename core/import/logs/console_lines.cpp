@@ -101,7 +101,7 @@ private:
     void addStepLine(std::string_view line) {
         const auto found = stepLineIn(line);
         if (found && openPass_ && !bars_.passes[*openPass_].finished()) {
-            bars_.passes[*openPass_].showsLoss = true;
+            bars_.passes[*openPass_].showsTraining = true;
         }
         if (!found || !found->timeOfDay) {
             return;

@@ -88,8 +88,8 @@ std::optional<TrainerRecord> summaryIn(const ScalarLog& log) {
 std::vector<Scalar> entriesOf(const ScalarLog& log, const std::string& tag) {
     std::vector<Scalar> entries;
     for (const Scalar& scalar : scalarsOf(log, tag)) {
-        if (!entries.empty() &&
-            (scalar.step == entries.back().step || scalar.time < entries.back().time + burstSeconds)) {
+        while (!entries.empty() &&
+               (scalar.step == entries.back().step || scalar.time < entries.back().time + burstSeconds)) {
             entries.pop_back();
         }
         entries.push_back(scalar);

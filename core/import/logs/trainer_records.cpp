@@ -176,6 +176,27 @@ LoggedWork unfinishedWork(Records records, double lastStep, double maxSteps, Run
     return work;
 }
 
+/// For a summary that comes without a count of steps.
+double plannedStepsOf(const TrainerRecord& summary, Run& run) {
+    const double rate = summary.stepsPerSecond.value_or(0);
+    if (rate > 0 && rate < 0.025) {
+        run.addNote("rounded_rate", fmt::format("The steps come from train_steps_per_second, which is "
+                                                "rounded to {:g}. They and s/it may be off by {}.",
+                                                rate, formatPercent(0.0005 / std::max(rate, 0.0005))));
+    }
+    return std::round(std::min(*summary.runtime * rate, 1e15));
+}
+
+/// The rate of samples gives away how many epochs were planned, where the summary has the size of one.
+double shareDone(const TrainerRecord& summary) {
+    if (!(summary.samplesInEpoch >= 1 && summary.epoch > 0)) {
+        return 1;
+    }
+    const double planned = summary.samplesPerSecond.value_or(0) * *summary.runtime / *summary.samplesInEpoch;
+    const bool stopped = std::abs(planned - std::round(planned)) < 0.02 && summary.epoch < 0.95 * planned;
+    return stopped ? *summary.epoch / std::round(planned) : 1;
+}
+
 } // namespace
 
 bool TrainerRecord::set(std::string_view key, double value) {
@@ -186,6 +207,7 @@ bool TrainerRecord::set(std::string_view key, double value) {
         {"epoch", &TrainerRecord::epoch},
         {"loss", &TrainerRecord::loss},
         {"num_input_tokens_seen", &TrainerRecord::tokensSeen},
+        {"train_samples", &TrainerRecord::samplesInEpoch},
         {"train_runtime", &TrainerRecord::runtime},
         {"train_loss", &TrainerRecord::trainLoss},
         {"train_steps_per_second", &TrainerRecord::stepsPerSecond},
@@ -235,7 +257,7 @@ void report(const LoggedWork& work, Run& run) {
     }
     if (!work.unfinished.empty()) {
         run.info.status = RunStatus::Interrupted;
-        run.info.statusMessage = "The log ends before the run did, at " + work.unfinished + ".";
+        run.info.statusMessage = "The log ends before the run's planned end, at " + work.unfinished + ".";
     }
     run.addNote("log_limits", "Such a log holds no single step's time, and no phases, device, precision or "
                               "kernels. stepscope record --steps 30 -- python YOUR_SCRIPT measures them.");
@@ -256,7 +278,8 @@ Run runOfRecords(std::vector<TrainerRecord> records, double lastStep, double max
     const TrainerRecord& end = records.back();
     lastStep = end.step.value_or(lastStep);
     if (lastStep == 0) {
-        lastStep = std::round(std::min(*end.runtime * end.stepsPerSecond.value_or(0), 1e15));
+        maxSteps = plannedStepsOf(end, run);
+        lastStep = std::round(maxSteps * shareDone(end));
     }
     if (lastStep == 0) {
         run.addNote("no_runtime",

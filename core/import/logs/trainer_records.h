@@ -11,6 +11,7 @@ struct TrainerRecord {
     std::optional<double> loss; ///< The mean since the record before.
     std::optional<double> evalSeconds;
     std::optional<double> tokensSeen;
+    std::optional<double> samplesInEpoch;
     std::optional<double> runtime; ///< Since this process began to train.
     /// The sum of this process's losses, over all steps including those before a resume.
     std::optional<double> trainLoss;

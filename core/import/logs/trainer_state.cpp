@@ -40,6 +40,14 @@ void readHistory(JsonScanner& json, TrainerState& state) {
     });
 }
 
+/// A pasted state may come after a comment or a Markdown fence.
+std::string_view fromFirstBrace(std::string_view text) {
+    const std::size_t brace = text.substr(0, 300).find("\n{");
+    const bool pasted = JsonScanner(text).peek() != '{' && brace != std::string_view::npos &&
+                        contains(text.substr(0, 4096), "\"log_history\"");
+    return text.substr(pasted ? brace : 0);
+}
+
 TrainerState readState(JsonScanner& json) {
     TrainerState state;
     json.forEachMember([&](std::string_view key) {
@@ -58,7 +66,7 @@ TrainerState readState(JsonScanner& json) {
 } // namespace
 
 bool looksLikeTrainerState(std::string_view start) {
-    JsonScanner json(start);
+    JsonScanner json(fromFirstBrace(start));
     if (json.peek() != '{' || contains(start, "\"traceEvents\"")) {
         return false;
     }
@@ -75,7 +83,7 @@ Capture readTrainerState(const std::filesystem::path& path) {
     if (text.size() >= maxTrainerStateBytes) {
         failOn(path, "is larger than " + formatBytes(maxTrainerStateBytes) + ", which no trainer state is");
     }
-    JsonScanner json(text);
+    JsonScanner json(fromFirstBrace(text));
     TrainerState state = readState(json);
     if (state.top.runtime) {
         state.top.loss.reset();

@@ -16,7 +16,10 @@ namespace {
 /// Those that took longest. Series are compared in pairs, and listed.
 constexpr std::size_t maxSeries = 20;
 
-/// Each kind of evidence outweighs all below it.
+/// A loop that goes faster than this is not training.
+constexpr double minStepSeconds = 1e-4;
+
+/// The weights of the kinds of evidence, which add up.
 enum Weight { ByHeading = 1, ByLabel = 2, ByLoss = 4, ByTrainerRecords = 8, ByTrainerSummary = 16 };
 
 double lengthOf(const BarPass& pass) {
@@ -66,9 +69,10 @@ int evidenceOf(const BarSeries& series, const std::set<const BarPass*>& confirme
         return ByTrainerSummary;
     }
     const Wording& wording = series.wording;
-    const bool loss = wording.loss || most([](const BarPass* pass) { return pass->showsLoss; });
+    const bool loss = wording.loss || most([](const BarPass* pass) { return pass->showsTraining; });
     const bool labelled = wording.training || wording.epoch || wording.step;
-    if (wording.otherWork() || (countsData(series.lastPass().unit) && !loss && !wording.training)) {
+    if (wording.otherWork() || paceOf(series) < minStepSeconds ||
+        (countsData(series.lastPass().unit) && !loss && !wording.training)) {
         return -1;
     }
     const bool announced = most([](const BarPass* pass) {
