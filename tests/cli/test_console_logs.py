@@ -131,6 +131,7 @@ LOGS = {
     "one line of a resumed run": (draw(4281, 5000, 562, rate=0.5), (281, 2, "interrupted")),
     "killed and resumed": (bar(300, 2, until=250) + resumed(200, 300, 300), (300, 2, "complete")),
     "resumed and summed up": (resumed(4900, 5000) + summary(200.0, 5000), (100, 2, "complete")),
+    "resumed after a wait": (resumed(4900, 5000, skipping=90) + summary(290.0, 5000), (100, 2, "complete")),
     "only its tail": ("".join(draw(n, 5000, 2 * n) for n in range(4000, 4010)), (4009, 2, "interrupted")),
     "Trainer": (trainer(500, 500) + summary(1250.0, 500) + bar(900, 9), (500, 2.5, "complete")),
     "Trainer stopped early": (trainer(5000, 500) + summary(1250.0, 5000), (500, 2.5, "complete")),

@@ -89,8 +89,10 @@ LoggedWork workOf(const BarSeries& series, const ConsoleLines& log, const Summar
         const auto found = summaries.find(pass);
         const TrainerRecord* summary = found != summaries.end() ? found->second : nullptr;
         const double resume = pass->resumedAt();
-        const bool byRuntime = summary != nullptr && resume == 0;
-        work.steps += byRuntime ? endOf(*pass, *summary) : pass->steps();
+        // The runtime is finer than the bar's clock, but after a resume it can hold a long wait for data.
+        const bool startsAtOnce = pass->first.elapsed <= 1 + pass->seconds() / std::max(1.0, pass->steps());
+        const bool byRuntime = summary != nullptr && (resume == 0 || startsAtOnce);
+        work.steps += byRuntime ? std::max(1.0, endOf(*pass, *summary) - resume) : pass->steps();
         work.seconds += byRuntime ? *summary->runtime : pass->seconds();
         work.evalSeconds +=
             evalSecondsBetween(log.records, pass->firstLine, byRuntime ? summary->line : pass->last.line);
@@ -154,7 +156,8 @@ Run runOfBar(const std::vector<BarSeries>& all, const BarSeries& series, const C
         std::string(trimmed(fmt::format("s/it comes from {}{}. It includes warm-up, and any evaluation "
                                         "and saves while that bar ran. {}",
                                         series.name(), passes, caveatOn(series, byTrainer)))));
-    if (const std::string others = otherCandidates(all, series); !others.empty()) {
+    if (const std::string others = otherCandidates(all, series);
+        !others.empty() && !summaries.contains(&series.lastPass())) {
         run.addNote("other_bars", "If another bar is the one that you want, give " + others + ".");
     }
     report(workOf(series, log, summaries, run), run);

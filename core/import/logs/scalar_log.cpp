@@ -205,6 +205,7 @@ std::vector<Stretch> stretchesOf(const std::vector<Session>& sessions, Run& run)
 /// A few long gaps are a machine's sleep or a wait for the next job. Those that recur are part of the loop.
 void leaveOutPauses(std::vector<Stretch>& stretches, Run& run) {
     std::vector<double> paces;
+    paces.reserve(stretches.size());
     for (const Stretch& stretch : stretches) {
         paces.push_back(stretch.seconds / static_cast<double>(stretch.steps));
     }
