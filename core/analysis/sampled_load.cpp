@@ -83,6 +83,10 @@ Sawtooth sawtoothOf(const Series& series, Span active, bool timed) {
     }
     sawtooth.dips = std::ssize(starts);
     sawtooth.trough = bottoms.empty() ? sawtooth.peak : medianOf(bottoms);
+    // A dip that is under way at the first sample began at an unknown time.
+    if (!starts.empty() && starts.front() == series.seconds.front()) {
+        starts.erase(starts.begin());
+    }
     if (timed) {
         sawtooth.period = periodOf(differences(starts), sawtooth.sampleInterval,
                                    static_cast<double>(series.levels.size()) * sawtooth.sampleInterval);
