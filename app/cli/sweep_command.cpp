@@ -52,10 +52,10 @@ TextRow describeSweepRow(const SweepRow& row, double bestRate) {
     if (!row.rate) {
         return {row.variant.label, "", "", "", "", std::string(labelOf(row.status))};
     }
-    std::string verdict = row.isBaseline ? "Baseline" : fmt::format("{:.2f}x", *row.speedup);
+    std::string verdict = row.isBaseline ? "Baseline" : formatSpeedup(*row.speedup);
     if (row.speedupCi) {
-        verdict += fmt::format(" ({:.2f} to {:.2f}), {}", row.speedupCi->low, row.speedupCi->high,
-                               lowercase(labelOf(row.verdict)));
+        verdict += " (" + formatSpeedup(*row.speedupCi) + ")";
+        verdict += row.verdict == Verdict::NoClearDifference ? ", no clear difference" : "";
     }
     verdict += row.lossTracks == false ? "; the loss differs" : "";
     if (row.variant.largestBatch) {

@@ -2,6 +2,7 @@
 
 #include "core/analysis/findings/diagnose.h"
 #include "core/analysis/run_verdict.h"
+#include "core/analysis/slice.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 
@@ -48,9 +49,14 @@ std::string describeSaving(const Finding& finding) {
 std::string describeSawtooth(const Sawtooth& sawtooth) {
     const std::string level =
         fmt::format("GPU utilisation averages {:.0f}% over the active {}", 100 * sawtooth.mean,
-                    formatDuration(toSeconds(sawtooth.active.length())));
-    if (!sawtooth.period) {
+                    sawtooth.timed ? formatDuration(toSeconds(sawtooth.active.length())) : "part of the log");
+    if (sawtooth.dips < 3) {
         return level + ", with no sawtooth.";
+    }
+    if (!sawtooth.period) {
+        return fmt::format("{}. It dips {} from {:.0f}% to {:.0f}%{}.", level,
+                           formatCount(sawtooth.dips, "time"), 100 * sawtooth.peak, 100 * sawtooth.trough,
+                           sawtooth.timed ? ", with no steady period" : "");
     }
     return fmt::format("{}. It dips from {:.0f}% to {:.0f}% about every {}, {} in all.{}", level,
                        100 * sawtooth.peak, 100 * sawtooth.trough, formatDuration(*sawtooth.period),
@@ -65,12 +71,13 @@ const Finding* findingWithId(const Analysis& analysis, std::string_view id) {
     return found != analysis.findings.end() ? &*found : nullptr;
 }
 
+std::string asClause(std::string sentence) {
+    const std::string next = sentence.size() > 1 ? sentence.substr(1, 1) : "";
+    return lowercase(next) == next ? sentence.replace(0, 1, lowercase(sentence.substr(0, 1))) : sentence;
+}
+
 std::string inRun(const Analysis& analysis, std::string sentence) {
-    const bool startsWithAcronym = sentence.size() > 1 && sentence[1] >= 'A' && sentence[1] <= 'Z';
-    if (!startsWithAcronym) {
-        sentence.replace(0, 1, lowercase(sentence.substr(0, 1)));
-    }
-    return "In " + analysis.run.info.name + ", " + sentence;
+    return "In " + analysis.run.info.name + ", " + asClause(std::move(sentence));
 }
 
 std::string sentences(std::vector<std::string> parts) {
@@ -82,7 +89,9 @@ Analysis analyse(Run run) {
     Analysis analysis{.run = std::move(run)};
     analysis.summary = summarise(analysis.run);
     analysis.expected = judgeSpeed(analysis.run, analysis.summary);
-    findings::diagnose(analysis);
+    if (describeShortRange(analysis.run).empty()) {
+        findings::diagnose(analysis);
+    }
     predictAlternatives(analysis);
     addVerdict(analysis);
     return analysis;

@@ -1,6 +1,7 @@
 #include "core/analysis/run_verdict.h"
 
 #include "core/analysis/findings/rule.h"
+#include "core/analysis/slice.h"
 
 #include <algorithm>
 
@@ -52,6 +53,11 @@ std::string describeIdleGpu(const Analysis& analysis) {
 
 std::string describeUntimedRun(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
+    if (const std::string range = describeShortRange(analysis.run); !range.empty()) {
+        return sentences(
+            {range,
+             summary.gpu ? "The GPU was busy for " + formatPercent(summary.gpu->busyShare) + " of it." : ""});
+    }
     if (summary.gpu) {
         return fmt::format("No steps were found. The {} busy for {} of {}.",
                            analysis.run.deviceKind() == DeviceKind::Xla ? "TPU was" : "GPU was",
@@ -206,7 +212,8 @@ std::string describeDivergence(const Run& run) {
 }
 
 void addVerdict(Analysis& analysis) {
-    const bool failed = analysis.run.info.status == RunStatus::Failed;
+    const bool failed =
+        analysis.run.info.status == RunStatus::Failed && describeShortRange(analysis.run).empty();
     const std::string divergence = describeDivergence(analysis.run);
     const bool isFaulty = failed || !divergence.empty();
     if (auto& speed = analysis.expected.speed) {

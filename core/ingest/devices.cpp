@@ -1,6 +1,7 @@
 #include "core/ingest/devices.h"
 
 #include "core/base/text.h"
+#include "core/ingest/rank_facts.h"
 
 #include <algorithm>
 
@@ -89,9 +90,29 @@ private:
     std::vector<std::string> hosts_;
 };
 
+/// The position in the journal's list of the GPU that its process trained on.
+std::optional<std::size_t> trainingGpuOf(const Journal& journal) {
+    const auto setting = journal.settings.find(std::string(keyOf(SettingKey::Device)));
+    const std::string observed = setting != journal.settings.end() && setting->second.observed
+                                     ? toText(*setting->second.observed)
+                                     : "";
+    std::optional<std::size_t> found;
+    for (std::size_t place = 0; place < journal.devices.size(); ++place) {
+        const Device& device = journal.devices[place];
+        const bool isNamed = observed == device.kind + ":" + std::to_string(device.index.value_or(-1));
+        found = device.used && device.kind != "cpu" && (!found || isNamed) ? place : found;
+    }
+    return found;
+}
+
 } // namespace
 
 void addDevicesAndSamples(Run& run, const std::vector<Journal>& journals, const std::string& firstHost) {
+    const bool hasRanks =
+        std::ranges::any_of(journals, [](const Journal& journal) { return journal.rank > 0; });
+    if (hasRanks) {
+        addFactsOfRanks(run, journals, firstHost);
+    }
     DeviceList devices(run);
     for (const bool trains : {false, true}) {
         for (const Journal& journal : journals) {
@@ -102,6 +123,9 @@ void addDevicesAndSamples(Run& run, const std::vector<Journal>& journals, const 
             ids.reserve(journal.devices.size());
             for (const Device& device : journal.devices) {
                 ids.push_back(devices.add(journal, device));
+            }
+            if (const auto gpu = trainingGpuOf(journal); gpu && trains && hasRanks && journal.rank) {
+                run.setFact({FactKey::DeviceOfRank, std::to_string(*journal.rank)}, std::int64_t{ids[*gpu]});
             }
             for (GpuSample sample : journal.gpuSamples) {
                 sample.device = ids[static_cast<std::size_t>(sample.device)];

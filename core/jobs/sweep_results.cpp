@@ -1,6 +1,7 @@
 #include "core/jobs/sweep_results.h"
 
 #include "core/base/statistics.h"
+#include "core/base/text.h"
 #include "core/jobs/finetune_job.h"
 
 #include <fmt/core.h>
@@ -78,9 +79,30 @@ void judgeVariant(SweepRow& row, const SweepRow& baseline, const Comparison& fir
             row.speedupCi = Range{*row.speedup / factor, *row.speedup * factor};
         }
     }
-    if (row.speedupCi && (row.speedupCi->low > 1 || row.speedupCi->high < 1)) {
-        row.verdict = *row.speedup > 1 ? Verdict::Faster : Verdict::Slower;
+    row.verdict = verdictOfInterval(row.speedupCi.value_or(Range{1, 1}));
+}
+
+/// Sets the row's typical run to the one nearest to `rate`, and returns that run's rate.
+double chooseTypicalRun(SweepRow& row, const std::vector<Analysis>& runs, double rate) {
+    const auto nearest = std::ranges::min_element(
+        row.rates, {}, [rate](double own) { return std::abs(std::log(own / rate)); });
+    row.typicalRun = runs[static_cast<std::size_t>(nearest - row.rates.begin())].run.info.name;
+    return *nearest;
+}
+
+std::string noteOnRepeats(const SweepResults& results) {
+    std::vector<std::string> ratios;
+    bool repeated = false;
+    for (const SweepRow& row : results.rows) {
+        repeated = repeated || row.rates.size() > 1;
+        if (row.speedup && !row.isBaseline) {
+            ratios.push_back(row.variant.label + " is " + formatSpeedup(*row.speedup) +
+                             (row.verdict == Verdict::NoClearDifference ? " (no clear difference)" : ""));
+        }
     }
+    return repeated && !ratios.empty()
+               ? "This shows one repeat of each variant. Over all repeats, " + listed(ratios) + "."
+               : "";
 }
 
 std::string sweepSummary(const SweepResults& results, std::int64_t repeats) {
@@ -92,9 +114,9 @@ std::string sweepSummary(const SweepResults& results, std::int64_t repeats) {
     const auto winner = std::ranges::find(results.rows, Verdict::Faster, &SweepRow::verdict);
     std::string text = fmt::format("No variant is clearly faster than {}.", first);
     if (winner != results.rows.end()) {
-        text = fmt::format("{} is {:.2f}x faster than {} for each {} (95% interval {:.2f} to {:.2f}).",
-                           winner->variant.label, *winner->speedup, first, labelOf(results.basis),
-                           winner->speedupCi->low, winner->speedupCi->high);
+        text = fmt::format("{} is {} than {} for each {} (95% interval {}).", winner->variant.label,
+                           formatSpeedup(*winner->speedup), first, labelOf(results.basis),
+                           formatSpeedup(*winner->speedupCi));
     }
     return repeats > 1 ? text : text + " With one repeat, the noise between runs is not known.";
 }
@@ -114,6 +136,7 @@ SweepResults rankSweep(const SweepPlan& plan, const Library& library, const Refu
     }
     results.basis = sharedBasis(runs);
     std::optional<std::size_t> baseline;
+    double baselineRate = 0;
     for (std::size_t index = 0; index < runs.size(); ++index) {
         if (runs[index].empty()) {
             continue;
@@ -122,16 +145,19 @@ SweepResults rankSweep(const SweepPlan& plan, const Library& library, const Refu
         measureVariant(row, runs[index], results.basis);
         if (baseline) {
             judgeVariant(row, results.rows[*baseline], compare(runs[*baseline].front(), runs[index].front()));
+            chooseTypicalRun(row, runs[index], baselineRate * *row.speedup);
             const auto loss = checkLoss(runs[*baseline].front().run, runs[index].front().run);
             row.lossTracks = loss ? std::optional(loss->tracks) : std::nullopt;
         } else {
             baseline = index;
             row.isBaseline = true;
             row.speedup = 1;
+            baselineRate = chooseTypicalRun(row, runs[index], *row.rate);
         }
     }
     std::ranges::stable_sort(results.rows, std::greater{}, &SweepRow::rate);
     results.summary = sweepSummary(results, plan.repeats);
+    results.comparisonNote = noteOnRepeats(results);
     return results;
 }
 

@@ -22,6 +22,7 @@ struct SweepRow {
     VariantStatus status = VariantStatus::Unfinished;
     std::string message; ///< Why it failed.
     std::vector<std::string> runs;
+    std::string typicalRun;    ///< The complete run that stands best for the variant beside the baseline's.
     std::vector<double> rates; ///< Each complete run's work a second, in SweepResults::basis.
     std::optional<double> rate;
     std::optional<double> secondsPerStep;
@@ -38,6 +39,9 @@ struct SweepResults {
     Basis basis = Basis::Step;
     std::vector<SweepRow> rows; ///< Fastest first.
     std::string summary;
+    /// For where the typical runs are shown side by side: why their ratios are not the sweep's. Empty with
+    /// one repeat.
+    std::string comparisonNote;
 };
 
 /// Reads and ranks the plan's runs so far, also while the sweep is going on.

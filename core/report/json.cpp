@@ -164,7 +164,7 @@ Json sawtoothJson(const std::optional<Sawtooth>& sawtooth) {
     if (!sawtooth) {
         return nullptr;
     }
-    return {{"active_s", toSeconds(sawtooth->active.length())},
+    return {{"active_s", sawtooth->timed ? Json(toSeconds(sawtooth->active.length())) : Json()},
             {"mean", sawtooth->mean},
             {"peak", sawtooth->peak},
             {"trough", sawtooth->trough},

@@ -1,6 +1,7 @@
 #include "core/report/tables.h"
 
 #include "core/analysis/settings.h"
+#include "core/analysis/slice.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/report/metrics.h"
@@ -319,6 +320,10 @@ std::string kernelPeriod(const Analyses& runs) {
     const bool byWindow = anyWithKernels(runs, [](const Summary& of) { return of.capturedSteps == 0; });
     if (!byWindow) {
         return "a step";
+    }
+    if (!byStep &&
+        std::ranges::any_of(runs, [](const Analysis* of) { return !describeShortRange(of->run).empty(); })) {
+        return "in the selected range";
     }
     return byStep ? "a step (whole window for runs without steps)" : "in the captured window";
 }

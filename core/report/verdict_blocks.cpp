@@ -22,10 +22,25 @@ void addComparison(Blocks& blocks, const RunSet& set, std::size_t run) {
         blocks.emplace_back(Paragraph{{{comparison.explanation}, {interval, Style::Muted}}});
         return;
     }
-    // With many runs, the reasons would push everything else out of sight; they follow further down.
-    const std::string reason = set.runs.size() <= 3 ? " " + comparison.explanation : "";
-    blocks.emplace_back(Paragraph{
-        {{"", Style::RunDot, set.runs[run].colour}, {comparison.headline}, {reason, Style::Muted}}});
+    blocks.emplace_back(Paragraph{{{"", Style::RunDot, set.runs[run].colour},
+                                   {comparison.headline},
+                                   {" " + comparison.explanation, Style::Muted}}});
+}
+
+/// "Not comparable: b and c (different work); d (busy machine). ", or nothing.
+std::string listIncomparable(const RunSet& set) {
+    std::map<Obstacle, std::vector<std::string>> names;
+    for (const Comparison& comparison : set.comparisons) {
+        if (comparison.obstacle) {
+            names[*comparison.obstacle].push_back(comparison.name);
+        }
+    }
+    std::vector<std::string> groups;
+    groups.reserve(names.size());
+    for (const auto& [obstacle, runs] : names) {
+        groups.push_back(fmt::format("{} ({})", listed(runs), labelOf(obstacle)));
+    }
+    return groups.empty() ? "" : "Not comparable: " + joined(groups, "; ") + ". ";
 }
 
 Paragraph bestOfSeveral(const RunSet& set) {
@@ -35,20 +50,16 @@ Paragraph bestOfSeveral(const RunSet& set) {
                    : 0;
     };
     const auto best = std::ranges::max_element(set.comparisons, {}, gainOf);
-    const auto comparable = std::ranges::count_if(set.comparisons, &Comparison::comparable);
-    const auto others = std::ssize(set.comparisons) - comparable;
+    const std::string apart = listIncomparable(set);
     const std::string& baseline = set.runs.front().name();
-    std::string lead = "No run is comparable with the baseline, " + baseline + ".";
-    if (comparable > 0) {
-        lead = gainOf(*best) > 0 ? best->name + " gains the most over the baseline, " + baseline + "."
-                                 : fmt::format("No {}run is clearly faster than the baseline, {}.",
-                                               others > 0 ? "other " : "", baseline);
+    std::string lead = "The baseline is " + baseline + ".";
+    if (gainOf(*best) > 0) {
+        lead = best->name + " gains the most over the baseline, " + baseline + ".";
+    } else if (std::ranges::any_of(set.comparisons, &Comparison::comparable)) {
+        lead = fmt::format("No {}run is clearly faster than the baseline, {}.", apart.empty() ? "" : "other ",
+                           baseline);
     }
-    if (comparable > 0 && others > 0) {
-        lead.insert(0, others > 1 ? fmt::format("{} runs are not comparable. ", others)
-                                  : "One run is not comparable. ");
-    }
-    return {{{lead}}, Paragraph::Role::Title};
+    return {{{apart + lead}}, Paragraph::Role::Title};
 }
 
 Paragraph unfinishedRun(const ShownRun& run) {
@@ -93,7 +104,10 @@ Blocks verdictBlocks(const RunSet& set, const FixJudge& judge) {
         blocks.emplace_back(bestOfSeveral(set));
     }
     for (std::size_t run = 1; run < set.runs.size(); ++run) {
-        addComparison(blocks, set, run);
+        // With many runs, a line for each would push all else out of sight; they follow further down.
+        if (set.runs.size() <= 3) {
+            addComparison(blocks, set, run);
+        }
         const std::string tried = judge ? judge(set.runs.front().analysis(), set.runs[run].analysis()) : "";
         if (!tried.empty()) {
             blocks.emplace_back(Paragraph{{{"Tried fix:", Style::Strong}, {" " + tried}}});
@@ -102,6 +116,10 @@ Blocks verdictBlocks(const RunSet& set, const FixJudge& judge) {
     for (const ShownRun& run : set.runs) {
         if (run.whole().info.status != RunStatus::Complete) {
             blocks.emplace_back(unfinishedRun(run));
+        }
+        const std::string divergence = describeDivergence(run.analysis().run);
+        if (set.runs.size() > 3 && !divergence.empty()) {
+            blocks.emplace_back(Paragraph{{{inRun(run.analysis(), divergence), Style::Bad}}});
         }
     }
     return blocks;

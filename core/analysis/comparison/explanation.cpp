@@ -153,9 +153,10 @@ std::string explainLikeness(const Comparison& comparison, const Analysis& baseli
     for (const Phase phase : comparison.changedPhases) {
         const double before = baseline.summary.exposedPhases.value_or(PhaseSeconds())[phase];
         const double after = run.summary.exposedPhases.value_or(PhaseSeconds())[phase];
-        moves.push_back(fmt::format("the {} phase clearly {}, from {} a step to {}",
-                                    lowercase(labelOf(phase)), after < before ? "fell" : "rose",
-                                    formatDuration(before), formatDuration(after)));
+        moves.push_back(fmt::format(
+            "{} clearly {}, from {} a step to {}",
+            phase == Phase::Other ? "work between phases" : "the " + lowercase(labelOf(phase)) + " phase",
+            after < before ? "fell" : "rose", formatDuration(before), formatDuration(after)));
     }
     const Range interval = comparison.speedupCi.value_or(Range{1, 1});
     return sentences({moves.empty() ? "" : "But " + joined(moves, "; ") + ".",

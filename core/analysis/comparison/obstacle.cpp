@@ -1,5 +1,6 @@
 #include "core/analysis/comparison/obstacle.h"
 
+#include "core/analysis/slice.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/spec/architecture.h"
@@ -14,7 +15,7 @@ namespace {
 std::optional<StatedObstacle> failedRun(const Analysis& baseline, const Analysis& run) {
     std::vector<std::string> failures;
     for (const Analysis* analysis : {&baseline, &run}) {
-        if (analysis->run.info.status == RunStatus::Failed) {
+        if (analysis->run.info.status == RunStatus::Failed && describeShortRange(analysis->run).empty()) {
             failures.push_back(analysis->run.info.name + " " + describeFailure(*analysis));
         }
     }
@@ -34,16 +35,25 @@ StatedObstacle missingStepTimes(const Analysis& baseline, const Analysis& run) {
     const std::string& other = run.run.info.name;
     const bool baselineTimed = baseline.summary.steps.mean > 0;
     const bool neither = !baselineTimed && !(run.summary.steps.mean > 0);
+    StatedObstacle obstacle{
+        Obstacle::NoStepTimes,
+        neither ? fmt::format("Neither {} nor {} has step times, so their speed cannot be compared.", other,
+                              first)
+                : fmt::format("{} has no step times, so its speed cannot be compared with {}'s.",
+                              baselineTimed ? other : first, baselineTimed ? first : other)};
     const auto before = gpuShareOf(baseline);
     const auto after = gpuShareOf(run);
-    return {Obstacle::NoStepTimes,
-            neither ? fmt::format("Neither {} nor {} has step times, so their speed cannot be compared.",
-                                  other, first)
-                    : fmt::format("{} has no step times, so its speed cannot be compared with {}'s.",
-                                  baselineTimed ? other : first, baselineTimed ? first : other),
-            before && after ? fmt::format("The GPU is busy {} of the time in {}, and {} in {}.",
-                                          formatPercent(*before), first, formatPercent(*after), other)
-                            : ""};
+    if (before && after) {
+        obstacle.detail = fmt::format("The GPU is busy {} of the time in {}, and {} in {}.",
+                                      formatPercent(*before), first, formatPercent(*after), other);
+    }
+    for (const Analysis* analysis : {&baseline, &run}) {
+        if (const std::string range = describeShortRange(analysis->run); !range.empty()) {
+            obstacle.reason = "The selected range holds no whole step, so speed is not compared.";
+            obstacle.detail = sentences({obstacle.detail, inRun(*analysis, range)});
+        }
+    }
+    return obstacle;
 }
 
 bool withinFactor(double one, double other, double factor) {

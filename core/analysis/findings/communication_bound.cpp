@@ -46,6 +46,25 @@ std::optional<double> exposedCollectives(const Evidence& evidence) {
                    : std::nullopt;
 }
 
+/// Says how the figure relates to those of the ranks.
+std::string describeExposure(const Evidence& evidence, double cost) {
+    const std::vector<RankFigures>& ranks = evidence.summary.ranks;
+    const auto least = std::ranges::min_element(
+        ranks, {}, [](const RankFigures& rank) { return rank.exposedCommunication.value_or(HUGE_VAL); });
+    if (evidence.onCpu || least == ranks.end()) {
+        return fmt::format("Collectives run alone for {} of a {} step.", formatDuration(cost),
+                           formatDuration(evidence.mean));
+    }
+    const double alone = least->exposedCommunication.value_or(0);
+    std::string text = fmt::format("Collectives run alone for {} a step", formatDuration(alone));
+    text += ranks.size() > 1 ? fmt::format(" on rank {}, the least of any rank; the others' further time in "
+                                           "them is waiting for each other.",
+                                           least->rank)
+                             : ".";
+    return cost > alone ? text + " The GPU also idles for " + formatDuration(cost - alone) + " around them."
+                        : text;
+}
+
 /// A backward pass computes for about twice as long as the forward pass. On a CPU, DDP's all-reduce also
 /// uses the cores for copying, which the collectives' own time does not show.
 std::optional<double> backwardExcess(const Evidence& evidence) {
@@ -85,10 +104,12 @@ RuleResult communicationBound(const Evidence& evidence) {
         .summary = fmt::format("Communication that no compute hides takes {:.0f}% of each step.",
                                100 * evidence.shareOf(cost)),
         .evidence = fmt::format(
-            "{} for {} of a {} step.{}",
-            exposed == measured ? "Collectives run alone"
-                                : "The backward pass outlasts its usual twice the forward pass",
-            formatDuration(cost), formatDuration(evidence.mean),
+            "{}{}",
+            exposed == measured
+                ? describeExposure(evidence, cost)
+                : fmt::format(
+                      "The backward pass outlasts its usual twice the forward pass for {} of a {} step.",
+                      formatDuration(cost), formatDuration(evidence.mean)),
             everyMicroBatch
                 ? fmt::format(" Gradients are reduced {:.0f} times a step, where once would do.", reductions)
                 : ""),

@@ -12,6 +12,7 @@ struct Rule {
     std::string_view id;
     RuleResult (*judge)(const Evidence&);
     std::vector<std::string_view> symptoms; ///< The findings that this one explains when it is a warning.
+    std::vector<Phase> phases;              ///< Where the cause shows, if one rank alone can have it.
 };
 
 /// A cause must be listed before its symptoms, because demoteSymptoms goes through them once, in order.
@@ -19,24 +20,27 @@ const std::vector<Rule>& rules() {
     static const std::vector<Rule> all{
         {"setting_not_applied", settingNotApplied},
         {"debug_mode", debugMode, {"launch_bound", "host_sync"}},
-        {"recompilation", recompilation, {"slowdown_over_time", "launch_bound", "padding_waste"}},
+        {"recompilation",
+         recompilation,
+         {"slowdown_over_time", "launch_bound", "padding_waste"},
+         {Phase::Compile}},
         {"memory_pressure", memoryPressure, {"slowdown_over_time", "launch_bound"}},
         {"throttling", throttling, {"slowdown_over_time", "straggler_rank"}},
         {"thread_oversubscription",
          threadOversubscription,
          {"launch_bound", "straggler_rank", "communication_bound"}},
         {"busy_machine", busyMachine, {"launch_bound", "slowdown_over_time", "communication_bound"}},
-        {"checkpoint_stall", checkpointStall},
-        {"eval_stall", evalStall},
+        {"checkpoint_stall", checkpointStall, {}, {Phase::Checkpoint}},
+        {"eval_stall", evalStall, {}, {Phase::Eval}},
         {"straggler_rank", stragglerRank, {"communication_bound", "input_bound", "housekeeping"}},
         {"slowdown_over_time", slowdownOverTime, {"housekeeping"}},
         {"idle_accelerator", idleAccelerator},
         {"slow_precision", slowPrecision},
-        {"input_bound", inputBound},
+        {"input_bound", inputBound, {}, {Phase::Data, Phase::Transfer, Phase::Other}},
         {"padding_waste", paddingWaste},
         {"grad_checkpointing", gradCheckpointing},
         {"communication_bound", communicationBound},
-        {"housekeeping", housekeeping, {"host_sync"}},
+        {"housekeeping", housekeeping, {"host_sync"}, {Phase::Other, Phase::Gc}},
         {"host_sync", hostSync},
         {"launch_bound", launchBound},
     };
@@ -47,16 +51,78 @@ double middleOf(const Range& range) {
     return (range.low + range.high) / 2;
 }
 
+double savingOf(const RuleResult& outcome) {
+    const auto* finding = std::get_if<Finding>(&outcome);
+    return finding != nullptr ? middleOf(finding->savingPerStep) : -1;
+}
+
+/// Where ranks differ in one of the rule's phases, the rule also judges the rank that spends most there.
+RuleResult judgeEveryRank(const Rule& rule, const Evidence& evidence) {
+    const std::vector<RankFigures>& ranks = evidence.summary.ranks;
+    RuleResult outcome = rule.judge(evidence);
+    if (ranks.size() < 2) {
+        return outcome;
+    }
+    for (const Phase phase : rule.phases) {
+        const auto timeOf = [phase](const RankFigures& rank) { return rank.exposedPhases[phase]; };
+        const RankFigures& worst = *std::ranges::max_element(ranks, {}, timeOf);
+        const double excess = timeOf(worst) - timeOf(*std::ranges::min_element(ranks, {}, timeOf));
+        if (excess < timeOf(worst) / 2 || evidence.shareOf(excess) < hintShare) {
+            continue;
+        }
+        const Summary summary = seenFromRank(evidence.summary, evidence.run, worst.rank);
+        RuleResult own = rule.judge(Evidence(evidence.run, summary, evidence.expected, worst.rank));
+        const auto* known = std::get_if<Finding>(&outcome);
+        const bool isPlaced = known != nullptr && !known->ranks.empty();
+        // The phase must account for the finding, or the ranks would be named for another phase's time.
+        if (savingOf(own) < 0 || savingOf(own) > 2 * timeOf(worst) ||
+            savingOf(own) <= savingOf(outcome) * (isPlaced ? 1 : 0.5)) {
+            continue;
+        }
+        std::vector<int> affected;
+        for (const RankFigures& rank : ranks) {
+            if (timeOf(rank) > timeOf(worst) / 2) {
+                affected.push_back(rank.rank);
+            }
+        }
+        outcome = onRanks(std::get<Finding>(std::move(own)), std::move(affected), evidence.run);
+    }
+    return outcome;
+}
+
+/// What holds up some ranks makes the others wait, in whichever way they next meet.
+bool explainsWaiting(const Finding& cause, const Finding& symptom) {
+    const bool isWaiting = symptom.id == "straggler_rank" || symptom.id == "communication_bound" ||
+                           (symptom.id == "housekeeping" && symptom.ranks != cause.ranks);
+    const bool isStraggling =
+        cause.id == "straggler_rank" || cause.id == "input_bound" || cause.id == "housekeeping";
+    return isWaiting && !isStraggling && !cause.ranks.empty() && &cause != &symptom;
+}
+
+/// The wait for data on the straggler's own rank is why it is late, and has the fix.
+bool isWhyItStraggles(const Finding& straggler, const Finding& other) {
+    return straggler.id == "straggler_rank" && other.id == "input_bound" &&
+           std::ranges::includes(other.ranks, straggler.ranks);
+}
+
 void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
     const auto isUnapplied = [&](const Change& change) { return wasNotApplied(run, change.key); };
     for (Finding& cause : findings) {
         const bool isSetting = cause.id == "setting_not_applied";
         const auto& symptoms = std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
         for (Finding& symptom : findings) {
+            if (cause.severity != Severity::Hint && isWhyItStraggles(cause, symptom)) {
+                // The step gains no more than the others wait.
+                if (middleOf(symptom.savingPerStep) > middleOf(cause.savingPerStep) &&
+                    symptom.ranks == cause.ranks) {
+                    symptom.savingPerStep = cause.savingPerStep;
+                }
+                continue;
+            }
             // A setting that did not apply explains the findings whose fix is to apply it.
             const bool explains =
                 isSetting ? &symptom != &cause && std::ranges::any_of(symptom.fix.changes, isUnapplied)
-                          : std::ranges::count(symptoms, symptom.id) > 0;
+                          : std::ranges::count(symptoms, symptom.id) > 0 || explainsWaiting(cause, symptom);
             // A cause too small for a symptom does not explain it.
             const bool largeEnough =
                 isSetting || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);
@@ -78,7 +144,7 @@ void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
 void diagnose(Analysis& analysis) {
     const Evidence evidence(analysis.run, analysis.summary, analysis.expected);
     for (const Rule& rule : rules()) {
-        RuleResult outcome = rule.judge(evidence);
+        RuleResult outcome = judgeEveryRank(rule, evidence);
         if (auto* finding = std::get_if<Finding>(&outcome)) {
             finding->id = rule.id;
             finding->fixText = describeFix(finding->fix, evidence);

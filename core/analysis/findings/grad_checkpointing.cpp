@@ -68,7 +68,10 @@ RuleResult gradCheckpointing(const Evidence& evidence) {
     // Recomputing repeats the forward pass once.
     const PhaseSeconds& times =
         evidence.summary.devicePhases ? *evidence.summary.devicePhases : evidence.phases;
-    const double repeat = share * std::min(times[Phase::Forward], times[Phase::Backward] / 2);
+    // The forward phase may be slow in a part that is not repeated, such as the loss function.
+    const auto& speed = evidence.expected.speed;
+    const double ceiling = 2 * (speed ? speed->maxRecomputation : std::nullopt).value_or(HUGE_VAL);
+    const double repeat = share * std::min({times[Phase::Forward], times[Phase::Backward] / 2, ceiling});
     if (!fits && evidence.shareOf(repeat) < hintShare) {
         return NothingFound();
     }

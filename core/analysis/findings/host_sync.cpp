@@ -14,7 +14,7 @@ RuleResult hostSync(const Evidence& evidence) {
     if (evidence.shareOf(*idle) < hintShare) {
         return NothingFound();
     }
-    const double syncs = meanSyncs(capturedSteps(evidence.run.steps));
+    const double syncs = meanSyncs(evidence.captured);
     const PhaseSeconds work = evidence.summary.devicePhases.value_or(evidence.phases);
     const bool inModel =
         evidence.summary.onDeviceClock && evidence.phases[Phase::Forward] - work[Phase::Forward] > *idle / 2;

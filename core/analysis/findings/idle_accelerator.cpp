@@ -29,20 +29,23 @@ std::vector<int> visibleGpus(const Run& run) {
     return gpus;
 }
 
-std::optional<double> freeMemoryOf(const Run& run, int gpu) {
-    const auto capacity = run.devices[static_cast<std::size_t>(gpu)].memoryBytes;
-    return capacity ? std::optional(static_cast<double>(*capacity) - sampledMemory(run, gpu).value_or(0))
-                    : std::nullopt;
+/// For each device; empty where its size is not known.
+std::vector<std::optional<double>> freeMemoryByDevice(const Run& run) {
+    std::vector<std::optional<double>> bytes = sampledMemory(run);
+    for (std::size_t id = 0; id < bytes.size(); ++id) {
+        const auto capacity = run.devices[id].memoryBytes;
+        bytes[id] =
+            capacity ? std::optional(static_cast<double>(*capacity) - bytes[id].value_or(0)) : std::nullopt;
+    }
+    return bytes;
 }
 
 /// A GPU that another job keeps busy, or that lacks the memory for another rank, is not available.
-bool isTaken(const Evidence& evidence, int gpu) {
-    const Run& run = evidence.run;
-    const auto percents = sampledValues(run, gpu, activeStretch(run), &GpuSample::utilisationPercent);
+bool isTaken(const Evidence& evidence, const std::vector<double>& percents,
+             std::optional<double> freeMemory) {
     const auto needed =
         static_cast<double>(evidence.onGpu ? evidence.summary.peakMemoryBytes.value_or(0) : 0);
-    return !run.devices[static_cast<std::size_t>(gpu)].used &&
-           (sustainedMean(percents) > 10 || freeMemoryOf(run, gpu).value_or(needed) < needed);
+    return sustainedMean(percents) > 10 || freeMemory.value_or(needed) < needed;
 }
 
 /// Resident memory includes libraries and data, so by itself it cannot prove that the model would not fit.
@@ -93,8 +96,12 @@ RuleResult idleAccelerator(const Evidence& evidence) {
     std::vector<int> gpus = visibleGpus(run);
     // Where it is not known which GPUs are hidden, the taken ones are the likeliest.
     const std::int64_t hidden = std::max<std::int64_t>(0, std::ssize(gpus) - visible);
-    const auto taken =
-        static_cast<std::int64_t>(std::erase_if(gpus, [&](int gpu) { return isTaken(evidence, gpu); }));
+    const auto percents = sampledValuesByDevice(run, activeStretch(run), &GpuSample::utilisationPercent);
+    const auto freeMemory = freeMemoryByDevice(run);
+    const auto taken = static_cast<std::int64_t>(std::erase_if(gpus, [&](int gpu) {
+        const auto id = static_cast<std::size_t>(gpu);
+        return !run.devices[id].used && isTaken(evidence, percents[id], freeMemory[id]);
+    }));
     const std::int64_t free = visible - std::max<std::int64_t>(0, taken - hidden);
     if (free <= 0) {
         return run.deviceKind() == DeviceKind::Unknown ? RuleResult(needsRecording("its devices"))
@@ -104,7 +111,7 @@ RuleResult idleAccelerator(const Evidence& evidence) {
         Finding finding = trainsOnCpu(evidence, free);
         std::optional<double> maxFree;
         for (const int gpu : gpus) {
-            maxFree = std::max(maxFree, freeMemoryOf(run, gpu));
+            maxFree = std::max(maxFree, freeMemory[static_cast<std::size_t>(gpu)]);
         }
         if (maxFree) {
             allowForGpuMemory(finding, evidence, *maxFree);

@@ -19,12 +19,12 @@ MemoryRoom roomOnHost(const Run& run, double peak) {
 
 MemoryRoom roomOnTightestGpu(const Run& run, double peak) {
     std::vector<MemoryRoom> rooms;
-    for (int id = 0; id < std::ssize(run.devices); ++id) {
-        const Device& device = run.devices[static_cast<std::size_t>(id)];
+    const auto inUse = sampledMemory(run);
+    for (std::size_t id = 0; id < run.devices.size(); ++id) {
+        const Device& device = run.devices[id];
         if (device.used && device.kind != "cpu" && device.memoryBytes) {
-            rooms.push_back(
-                {static_cast<double>(*device.memoryBytes), peak,
-                 std::max(reserveFactor * peak + runtimeMemoryBytes, sampledMemory(run, id).value_or(0))});
+            rooms.push_back({static_cast<double>(*device.memoryBytes), peak,
+                             std::max(reserveFactor * peak + runtimeMemoryBytes, inUse[id].value_or(0))});
         }
     }
     return rooms.empty() ? MemoryRoom() : std::ranges::min(rooms, {}, &MemoryRoom::spare);
@@ -46,9 +46,12 @@ std::optional<MemoryRoom> memoryRoom(const Evidence& evidence) {
     return room.capacity > 0 ? std::optional(room) : std::nullopt;
 }
 
-std::optional<double> sampledMemory(const Run& run, int device) {
+std::vector<std::optional<double>> sampledMemory(const Run& run) {
     constexpr Span always{std::numeric_limits<Nanos>::min(), std::numeric_limits<Nanos>::max()};
-    return sustainedPeak(sampledValues(run, device, always, &GpuSample::memoryBytes));
+    std::vector<std::optional<double>> peaks;
+    std::ranges::transform(sampledValuesByDevice(run, always, &GpuSample::memoryBytes),
+                           std::back_inserter(peaks), sustainedPeak);
+    return peaks;
 }
 
 std::optional<double> sampledHostMemory(const Run& run) {

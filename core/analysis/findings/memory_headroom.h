@@ -17,8 +17,8 @@ struct MemoryRoom {
 /// Empty where the peak or the capacity was not measured.
 std::optional<MemoryRoom> memoryRoom(const Evidence& evidence);
 
-/// What a device has in use, by whichever process, in all but its highest sample. Empty without samples.
-std::optional<double> sampledMemory(const Run& run, int device);
+/// What each device has in use, by whichever process, in all but its highest sample. Empty without samples.
+std::vector<std::optional<double>> sampledMemory(const Run& run);
 std::optional<double> sampledHostMemory(const Run& run);
 
 /// The least that weights, gradients and the optimizer's state take in float32; 0 where unknown.

@@ -6,35 +6,77 @@
 namespace stepscope::findings {
 namespace {
 
+constexpr double nearlyFull = 0.95;
+
 struct MemoryUse {
     double used = 0;
     double capacity = 0;
     bool includesCache = false; ///< PyTorch's allocator may keep all of a GPU's memory without needing it.
 
+    std::vector<int> ranks; ///< Those whose memory is nearly full.
+
     [[nodiscard]] double share() const { return capacity > 0 ? used / capacity : 0; }
+
+    /// Keeps the fuller of the two. Returns whether the other is nearly full.
+    bool takeIfFuller(double otherUsed, double otherCapacity) {
+        const double other = otherCapacity > 0 ? otherUsed / otherCapacity : -1;
+        if (other > share() || (capacity <= 0 && other == 0)) {
+            used = otherUsed;
+            capacity = otherCapacity;
+        }
+        return other >= nearlyFull;
+    }
 };
+
+const Device* deviceOfRank(const Run& run, int rank) {
+    const double id = factOfRank(run, FactKey::DeviceOfRank, rank).value_or(-1);
+    return id >= 0 && id < static_cast<double>(run.devices.size())
+               ? &run.devices[static_cast<std::size_t>(id)]
+               : run.mainDevice();
+}
 
 MemoryUse fullestGpu(const Evidence& evidence) {
     const Run& run = evidence.run;
-    const Device* device = run.mainDevice();
     MemoryUse fullest;
-    if (evidence.onGpu && device != nullptr && device->memoryBytes && evidence.summary.peakMemoryBytes) {
-        fullest = {static_cast<double>(*evidence.summary.peakMemoryBytes),
-                   static_cast<double>(*device->memoryBytes)};
+    for (const int rank : ranksOf(run)) {
+        const Device* device = deviceOfRank(run, rank);
+        const auto peak =
+            std::ranges::max_element(stepsOfRank(run, rank), {}, &Step::memoryBytes)->memoryBytes;
+        if (evidence.onGpu && device != nullptr && device->memoryBytes && peak &&
+            fullest.takeIfFuller(static_cast<double>(*peak), static_cast<double>(*device->memoryBytes))) {
+            fullest.ranks.push_back(rank);
+        }
     }
-    const bool fullOfTensors = fullest.share() > 0.98;
+    const double ofTensors = fullest.share();
+    const auto inUse = sampledMemory(run);
+    std::vector<int> fullDevices;
     for (int id = 0; id < std::ssize(run.devices); ++id) {
         const auto capacity = run.devices[static_cast<std::size_t>(id)].memoryBytes;
-        const MemoryUse use{sampledMemory(run, id).value_or(0), static_cast<double>(capacity.value_or(0)),
-                            !fullOfTensors};
-        fullest = isTrainingGpu(run, id) && use.share() > fullest.share() ? use : fullest;
+        const auto used = isTrainingGpu(run, id) ? inUse[static_cast<std::size_t>(id)] : std::nullopt;
+        if (used && fullest.takeIfFuller(*used, static_cast<double>(capacity.value_or(0)))) {
+            fullDevices.push_back(id);
+        }
+    }
+    fullest.includesCache = ofTensors <= 0.98 && fullest.share() > ofTensors;
+    if (fullest.ranks.empty()) {
+        fullest.ranks = ranksOnDevices(run, fullDevices);
     }
     return fullest;
 }
 
 MemoryUse fullestHost(const Run& run) {
-    const auto used = sampledHostMemory(run);
-    return used ? MemoryUse{*used, run.factNumber(FactKey::MemoryBytes).value_or(0)} : MemoryUse();
+    MemoryUse fullest;
+    const auto onFirstHost = sampledHostMemory(run);
+    const bool firstIsFull =
+        onFirstHost && fullest.takeIfFuller(*onFirstHost, run.factNumber(FactKey::MemoryBytes).value_or(0));
+    for (const int rank : ranksOf(run)) {
+        const auto capacity = factOfRank(run, FactKey::MemoryBytes, rank);
+        const auto used = factOfRank(run, FactKey::UsedMemoryBytes, rank);
+        if (capacity ? used && fullest.takeIfFuller(*used, *capacity) : firstIsFull) {
+            fullest.ranks.push_back(rank);
+        }
+    }
+    return fullest;
 }
 
 /// Full memory costs nothing by itself. Spilling and retrying show as steps that are slower than the best.
@@ -85,26 +127,28 @@ RuleResult memoryPressure(const Evidence& evidence) {
     }
     const bool onDevice = gpu.share() >= host.share();
     const MemoryUse& use = onDevice ? gpu : host;
-    if (use.share() < 0.95) {
+    if (use.share() < nearlyFull) {
         return NothingFound();
     }
     const double excess = timeAboveBest(evidence.steps);
     const bool harmful =
         use.share() > (use.includesCache ? 1 : 0.98) || evidence.shareOf(excess) >= 2 * warningShare;
-    return Finding{
+    Finding finding{
         .severity = harmful && !evidence.steps.empty() ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("{} memory is {}.", onDevice ? "GPU" : "The machine's",
                                use.share() > 1 ? "over-full, and spills into system memory" : "nearly full"),
-        .evidence = fmt::format("Use peaked at {} of {}.{}", formatBytes(use.used), formatBytes(use.capacity),
-                                evidence.steps.empty() ? ""
-                                                       : " The mean step is " + formatDuration(excess) +
-                                                             " longer than the quickest quarter's."),
+        .evidence =
+            fmt::format("Use peaked at {} of {}.{}", formatBytes(use.used), formatBytes(use.capacity),
+                        evidence.shareOf(excess) < 0.001 ? ""
+                                                         : " The mean step is " + formatDuration(excess) +
+                                                               " longer than the quickest quarter's."),
         .fix = onDevice
                    ? gpuMemoryFix(evidence)
                    : Fix{.advice =
                              "Use fewer loader workers or a smaller batch, or map the data set from disk."},
         .savingPerStep = predictSaving(evidence, costs::fullMemory, excess),
         .focus = {Focus::View::Utilisation}};
+    return onRanks(std::move(finding), use.ranks, evidence.run);
 }
 
 } // namespace stepscope::findings

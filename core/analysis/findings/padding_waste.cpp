@@ -6,8 +6,8 @@
 namespace stepscope::findings {
 
 RuleResult paddingWaste(const Evidence& evidence) {
-    const StepList counted = stepsWhere(
-        firstRankSteps(evidence.run), [](const Step& step) { return step.tokens && step.paddedTokens > 0; });
+    const StepList counted =
+        stepsWhere(evidence.all, [](const Step& step) { return step.tokens && step.paddedTokens > 0; });
     const auto real = meanOver(counted, &Step::tokens);
     const auto padded = meanOver(counted, &Step::paddedTokens);
     if (!real || !padded) {

@@ -51,7 +51,7 @@ Fix recompilationFix(const Evidence& evidence, bool retunes, bool byShape) {
 
 RuleResult recompilation(const Evidence& evidence) {
     const Run& run = evidence.run;
-    const std::span<const Step> all = firstRankSteps(run);
+    const std::span<const Step> all = evidence.all;
     if (evidence.steps.empty()) {
         return needsRecording("compiling during steps");
     }

@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 namespace stepscope::findings {
 namespace {
 
-StepList steadySteps(const Run& run) {
-    const StepList steady = stepsWhere(firstRankSteps(run), [](const Step& step) {
+StepList steadySteps(std::span<const Step> steps) {
+    const StepList steady = stepsWhere(steps, [](const Step& step) {
         return step.role == StepRole::Clean || step.role == StepRole::AfterWindow;
     });
-    return steady.empty() ? headlineSteps(firstRankSteps(run)) : steady;
+    return steady.empty() ? headlineSteps(steps) : steady;
 }
 
 /// The host's time in the phases during which the GPU idles for this cause.
@@ -36,14 +37,34 @@ bool makesBatches(const SourceSample& site) {
                                 "train", "decode", "lightning.", "accelerate."});
 }
 
+/// "rank 5", "ranks 1 and 3", "ranks 8 to 15" or "ranks 1, 4, 6 and 5 more".
+std::string describeRanks(const std::vector<int>& ranks) {
+    constexpr std::size_t maxListed = 4;
+    if (ranks.size() > 2 && ranks.back() - ranks.front() + 1 == std::ssize(ranks)) {
+        return fmt::format("ranks {} to {}", ranks.front(), ranks.back());
+    }
+    const std::size_t shown = ranks.size() > maxListed ? maxListed - 1 : ranks.size();
+    std::vector<std::string> names;
+    for (const int rank : std::span(ranks).first(shown)) {
+        names.push_back(std::to_string(rank));
+    }
+    if (shown < ranks.size()) {
+        names.push_back(fmt::format("{} more", ranks.size() - shown));
+    }
+    return (ranks.size() > 1 ? "ranks " : "rank ") + listed(names);
+}
+
 Span around(Span span) {
     return {span.start - span.length(), span.end + span.length()};
 }
 
 } // namespace
 
-Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement)
-    : run(recorded), summary(figures), expected(judgement), steps(steadySteps(recorded)),
+Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement,
+                   std::optional<int> rank)
+    : run(recorded), summary(figures), expected(judgement),
+      all(rank ? stepsOfRank(recorded, *rank) : firstRankSteps(recorded)),
+      captured(capturedSteps(rank ? all : std::span(recorded.steps))), steps(steadySteps(all)),
       phases(meanExposedPhases(steps).value_or(PhaseSeconds())),
       mean(steps.empty() ? figures.steps.mean.value_or(0) : phases.sum()),
       onGpu(recorded.deviceKind() == DeviceKind::Cuda), onCpu(recorded.deviceKind() == DeviceKind::Cpu),
@@ -85,8 +106,7 @@ double Evidence::exposed(double hostTime, IdleCause cause) const {
         // shorten a wait for data, so only kernels may do that.
         return cause == IdleCause::Data ? std::min(hostTime, gpuIdleFor(cause).value_or(hostTime)) : bounded;
     }
-    const double inWindow =
-        hostTimeBehind(meanHostPhases(capturedSteps(run.steps)).value_or(PhaseSeconds()), cause);
+    const double inWindow = hostTimeBehind(meanHostPhases(captured).value_or(PhaseSeconds()), cause);
     // If the profiled steps had a similar wait, they show how much of it the GPU's queued work hides.
     if (summary.gpu && summary.gpu->idlePerStep && inWindow > hostTime / 2) {
         return std::min(bounded, hostTime * (*summary.gpu->idlePerStep)[cause] / inWindow);
@@ -109,7 +129,6 @@ double Evidence::deviceLeverage() const {
 
 std::vector<std::pair<const SourceSample*, double>>
 Evidence::samplesInPhases(std::initializer_list<Phase> wanted, Waits waits) const {
-    const std::span<const Step> all = firstRankSteps(run);
     const auto sampled = std::ranges::count_if(all, isStackSampled);
     std::vector<std::pair<const SourceSample*, double>> sites;
     for (const SourceSample& site : run.sourceSamples) {
@@ -196,6 +215,29 @@ Severity severityOfShare(double share) {
                                   : (share >= warningShare ? Severity::Warning : Severity::Hint);
 }
 
+Finding onRanks(Finding finding, std::vector<int> ranks, const Run& run) {
+    std::ranges::sort(ranks);
+    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+    if (!ranks.empty() && ranks.size() < ranksOf(run).size()) {
+        finding.summary = "On " + describeRanks(ranks) + ", " + asClause(std::move(finding.summary));
+        finding.ranks = std::move(ranks);
+    }
+    return finding;
+}
+
+std::vector<int> ranksOnDevices(const Run& run, const std::vector<int>& devices) {
+    const std::set<double> wanted(devices.begin(), devices.end());
+    std::vector<int> ranks = ranksOf(run);
+    std::erase_if(ranks, [&](int rank) {
+        return !wanted.contains(factOfRank(run, FactKey::DeviceOfRank, rank).value_or(-1));
+    });
+    return ranks;
+}
+
+std::optional<double> factOfRank(const Run& run, FactKey::Id key, int rank) {
+    return run.factNumber({key, std::to_string(rank)});
+}
+
 NotMeasured needsRecording(const std::string& what) {
     return {"This run does not show " + what + ".", "Record the script with stepscope record."};
 }
@@ -216,7 +258,7 @@ std::vector<Change> halvedBatch(const Run& run) {
 RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCause cause,
                           const std::string& activity, const std::string& caution) {
     const Phase phase = infoOf(interval).phase.value_or(Phase::Other);
-    const std::span<const Step> all = firstRankSteps(evidence.run);
+    const std::span<const Step> all = evidence.all;
     // A trace's host phases include the wait for work that was queued before them.
     const bool includesWaits = !evidence.summary.onDeviceClock && evidence.summary.gpu && !evidence.watched();
     const double ownWork = evidence.summary.devicePhases.value_or(PhaseSeconds())[phase];

@@ -19,13 +19,17 @@ inline constexpr double warningShare = 0.10;
 inline constexpr double criticalShare = 0.40;
 
 struct Evidence {
-    Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement);
+    /// Without a rank, the steps are the first rank's and the kernels are those of all.
+    Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement,
+             std::optional<int> rank = {});
 
     const Run& run;
     const Summary& summary;
     const SpeedJudgement& expected;
-    StepList steps;      ///< The first rank's, without warm-up and profiled ones unless there are no others.
-    PhaseSeconds phases; ///< What each adds to the step; see Step::exposed.
+    std::span<const Step> all; ///< The rank's steps.
+    StepList captured;         ///< Steps with kernels.
+    StepList steps;            ///< The rank's, without warm-up and profiled ones unless there are no others.
+    PhaseSeconds phases;       ///< What each adds to the step; see Step::exposed.
     double mean = 0;
     bool onGpu = false;
     bool onCpu = false;
@@ -47,7 +51,7 @@ struct Evidence {
 
     /// A line that waits for the GPU collects stack samples, although other lines launched the work.
     enum class Waits { LeftOut, Included };
-    /// The first rank's sites in the phases, the longest first, with their time a step.
+    /// The rank's sites in the phases, the longest first, with their time a step.
     [[nodiscard]] std::vector<std::pair<const SourceSample*, double>>
     samplesInPhases(std::initializer_list<Phase> wanted, Waits waits = Waits::LeftOut) const;
     /// Time between the phases that goes to making batches, in a loop that does not use a DataLoader.
@@ -77,6 +81,15 @@ struct Evidence {
 std::string describeSample(const SourceSample& site);
 
 Severity severityOfShare(double share);
+
+/// Opens the summary with the ranks that have the cause, unless those are none or all.
+Finding onRanks(Finding finding, std::vector<int> ranks, const Run& run);
+
+/// The ranks that trained on the devices, which are indices into Run::devices.
+std::vector<int> ranksOnDevices(const Run& run, const std::vector<int>& devices);
+
+/// What a rank has for a fact that differs among ranks or their machines.
+std::optional<double> factOfRank(const Run& run, FactKey::Id key, int rank);
 
 struct NothingFound {};
 

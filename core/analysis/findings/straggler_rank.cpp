@@ -29,10 +29,12 @@ Straggler largestOutlier(const std::vector<RankFigures>& ranks, const ValueOf& v
 /// GPU, the host's time in the passes is mostly waiting, so it is ignored.
 std::pair<Straggler, Phase> slowestOnHost(const Evidence& evidence) {
     std::pair<Straggler, Phase> worst{{}, Phase::Other};
-    for (const Phase phase : {Phase::Data, Phase::Gc, Phase::Other, Phase::Optimizer, Phase::Forward}) {
+    for (const Phase phase : {Phase::Data, Phase::Gc, Phase::Eval, Phase::Checkpoint, Phase::Compile,
+                              Phase::Other, Phase::Optimizer, Phase::Forward}) {
         const Straggler found = largestOutlier(
             evidence.summary.ranks, [phase](const RankFigures& rank) { return rank.exposedPhases[phase]; });
-        const bool counts = evidence.onCpu || phase == Phase::Data || phase == Phase::Gc;
+        const bool counts =
+            evidence.onCpu || (phase != Phase::Other && phase != Phase::Optimizer && phase != Phase::Forward);
         // DDP broadcasts buffers in the forward pass, so the other ranks may wait there for the straggler.
         const double margin = phase == Phase::Forward || phase == Phase::Other ? 1.5 : 1;
         if (counts && found.lead() > margin * worst.first.lead()) {
@@ -86,8 +88,8 @@ RuleResult stragglerRank(const Evidence& evidence) {
                                    formatDuration(straggler.lead()));
         } else {
             details +=
-                fmt::format("It is busy for {} of a {} step.", formatDuration(last.rank->gpuBusy.value_or(0)),
-                            formatDuration(last.rank->mean));
+                fmt::format("It is busy for {} of its own {} step.",
+                            formatDuration(last.rank->gpuBusy.value_or(0)), formatDuration(last.rank->mean));
         }
         straggler = last;
     } else {
@@ -123,6 +125,7 @@ RuleResult stragglerRank(const Evidence& evidence) {
         .fix = {.advice = "Even out the ranks: move work that only this one does out of the step, give all "
                           "ranks batches of like length, and check its cores, disk and GPU."},
         .savingPerStep = predictSaving(evidence, costs::straggler, kept * wait),
+        .ranks = {straggler.rank->rank},
         .focus = {Focus::View::Utilisation}};
 }
 

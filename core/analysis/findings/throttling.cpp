@@ -2,6 +2,8 @@
 #include "core/analysis/findings/sample_levels.h"
 #include "core/analysis/sampled_load.h"
 
+#include <map>
+
 namespace stepscope::findings {
 namespace {
 
@@ -15,17 +17,17 @@ struct ClockHistory {
     std::vector<double> underLoad;
     std::vector<std::uint64_t> reasons; ///< Of the samples under load for which NVML reports them.
 
-    [[nodiscard]] double highest() const { return sustainedPeak(all).value_or(0); }
+    double highest = 0; ///< Among the run's cards of this kind, since one may be held down from the start.
 
     /// Without the lowest sample.
     [[nodiscard]] double usual() const {
         return underLoad.size() < 2
-                   ? highest()
+                   ? highest
                    : (std::reduce(underLoad.begin(), underLoad.end()) - std::ranges::min(underLoad)) /
                          static_cast<double>(underLoad.size() - 1);
     }
 
-    [[nodiscard]] double loss() const { return highest() > 0 ? std::max(0.0, 1 - usual() / highest()) : 0; }
+    [[nodiscard]] double loss() const { return highest > 0 ? std::max(0.0, 1 - usual() / highest) : 0; }
 
     /// 0 for a reason that is rare: the brake's bit also shows while the clock changes.
     [[nodiscard]] double shareHeldBy(std::uint64_t wanted) const {
@@ -53,7 +55,30 @@ std::vector<ClockHistory> clockHistories(const Run& run) {
             }
         }
     }
+    std::map<std::string, double> highestByName;
+    for (std::size_t device = 0; device < histories.size(); ++device) {
+        double& highest = highestByName[run.devices[device].name];
+        highest = std::max(highest, sustainedPeak(histories[device].all).value_or(0));
+    }
+    for (std::size_t device = 0; device < histories.size(); ++device) {
+        const std::string& name = run.devices[device].name;
+        histories[device].highest =
+            name.empty() ? sustainedPeak(histories[device].all).value_or(0) : highestByName[name];
+    }
     return histories;
+}
+
+std::vector<int> heldDownLike(const ClockHistory& worst, const std::vector<ClockHistory>& histories) {
+    const auto isFaulty = [](const ClockHistory& history) {
+        return history.shareHeldBy(thermal | hardwareBrake) > 0;
+    };
+    std::vector<int> devices;
+    for (const ClockHistory& history : histories) {
+        if (isFaulty(history) == isFaulty(worst) && history.loss() >= worst.loss() / 2) {
+            devices.push_back(static_cast<int>(&history - histories.data()));
+        }
+    }
+    return devices;
 }
 
 } // namespace
@@ -83,14 +108,14 @@ RuleResult throttling(const Evidence& evidence) {
     // A GPU at full load normally sits at its power limit, somewhat below its top clock.
     const bool serious =
         fault ? worst->loss() >= warningShare || heldShare > 0.5 : worst->loss() > 3 * warningShare;
-    return Finding{
+    Finding finding{
         .severity = serious ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("{}'s clock is held down{}.",
                                deviceLabel(evidence.run, static_cast<std::size_t>(worst - histories.begin())),
                                cause),
         .evidence = fmt::format(
             "Under load it averages {:.0f} MHz, against the highest seen of {:.0f} MHz.{}", worst->usual(),
-            worst->highest(),
+            worst->highest,
             hasReasons ? fmt::format(" NVML gives that reason in {:.0f}% of samples.", 100 * heldShare) : ""),
         .fix =
             {.advice =
@@ -100,6 +125,8 @@ RuleResult throttling(const Evidence& evidence) {
                        "this is normal."},
         .savingPerStep = predictSaving(evidence, costs::throttling, {fault ? lost : 0, lost}),
         .focus = {Focus::View::Utilisation}};
+    return onRanks(std::move(finding), ranksOnDevices(evidence.run, heldDownLike(*worst, histories)),
+                   evidence.run);
 }
 
 } // namespace stepscope::findings

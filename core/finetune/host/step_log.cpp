@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 namespace stepscope::finetune {
@@ -40,6 +41,16 @@ void StepLog::noteMemory(std::optional<std::int64_t> bytes) {
 
 void StepLog::noteEvaluation(std::function<double()> readLoss) {
     step_.readEvaluationLoss = std::move(readLoss);
+}
+
+double StepLog::noteLoss(std::int64_t index, double loss) {
+    if (!std::isfinite(loss)) {
+        if (nonFiniteLosses_ == 0) {
+            journal_.fact(FactKey::FirstNonFiniteLossStep, index);
+        }
+        journal_.fact(FactKey::NonFiniteLossSteps, ++nonFiniteLosses_);
+    }
+    return loss;
 }
 
 void StepLog::writeEvaluation(const OpenStep& step) {
@@ -93,7 +104,7 @@ void StepLog::endStep(std::function<double()> readLoss, bool profiled) {
         record.add("profiled", true);
     }
     if (!markDevice_) {
-        record.add("loss", readLoss());
+        record.add("loss", noteLoss(step_.index, readLoss()));
         writeEvaluation(step_);
     }
     journal_.write(record);
@@ -142,7 +153,7 @@ void StepLog::collect() {
                            .add("index", step.index)
                            .add("device_end", end)
                            .addJson("device_ns", '{' + members + '}')
-                           .add("loss", step.readLoss()));
+                           .add("loss", noteLoss(step.index, step.readLoss())));
         writeEvaluation(step);
         onDevice_.pop_front();
     }

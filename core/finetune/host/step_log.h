@@ -72,6 +72,8 @@ private:
     };
 
     [[nodiscard]] JournalRecord stepRecord(Nanos end) const;
+    /// A journal has no number for a loss that is not finite, so facts tell it from one that was not read.
+    double noteLoss(std::int64_t index, double loss);
     void writeEvaluation(const OpenStep& step);
     void advanceAnchor(Anchor next);
 
@@ -80,6 +82,7 @@ private:
     OpenStep step_;
     std::deque<OpenStep> onDevice_;
     Anchor anchor_;
+    std::int64_t nonFiniteLosses_ = 0;
     std::int64_t batches_ = 0;
     std::int64_t maxRowLengthSum_ = 0;
     std::int64_t targetLengthSum_ = 0;
