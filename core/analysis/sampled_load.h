@@ -20,19 +20,6 @@ std::vector<const Sample*> samplesIn(const std::vector<Sample>& samples, Span st
     return inside;
 }
 
-/// One field of a GPU's samples within the stretch, without those that lack it.
-template <typename Number>
-std::vector<double> sampledValues(const Run& run, int device, Span stretch,
-                                  std::optional<Number> GpuSample::*field) {
-    std::vector<double> values;
-    for (const GpuSample* sample : samplesIn(run.gpuSamples, stretch)) {
-        if (const auto& value = sample->*field; value && sample->device == device) {
-            values.push_back(static_cast<double>(*value));
-        }
-    }
-    return values;
-}
-
 /// One field of the samples within the stretch, without those that lack it, for each of the run's devices.
 template <typename Number>
 std::vector<std::vector<double>> sampledValuesByDevice(const Run& run, Span stretch,

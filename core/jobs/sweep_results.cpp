@@ -1,7 +1,6 @@
 #include "core/jobs/sweep_results.h"
 
 #include "core/base/statistics.h"
-#include "core/base/text.h"
 #include "core/jobs/finetune_job.h"
 
 #include <fmt/core.h>
@@ -90,21 +89,6 @@ double chooseTypicalRun(SweepRow& row, const std::vector<Analysis>& runs, double
     return *nearest;
 }
 
-std::string noteOnRepeats(const SweepResults& results) {
-    std::vector<std::string> ratios;
-    bool repeated = false;
-    for (const SweepRow& row : results.rows) {
-        repeated = repeated || row.rates.size() > 1;
-        if (row.speedup && !row.isBaseline) {
-            ratios.push_back(row.variant.label + " is " + formatSpeedup(*row.speedup) +
-                             (row.verdict == Verdict::NoClearDifference ? " (no clear difference)" : ""));
-        }
-    }
-    return repeated && !ratios.empty()
-               ? "This shows one repeat of each variant. Over all repeats, " + listed(ratios) + "."
-               : "";
-}
-
 std::string sweepSummary(const SweepResults& results, std::int64_t repeats) {
     const auto baseline = std::ranges::find_if(results.rows, &SweepRow::isBaseline);
     if (baseline == results.rows.end()) {
@@ -157,7 +141,6 @@ SweepResults rankSweep(const SweepPlan& plan, const Library& library, const Refu
     }
     std::ranges::stable_sort(results.rows, std::greater{}, &SweepRow::rate);
     results.summary = sweepSummary(results, plan.repeats);
-    results.comparisonNote = noteOnRepeats(results);
     return results;
 }
 

@@ -39,9 +39,6 @@ struct SweepResults {
     Basis basis = Basis::Step;
     std::vector<SweepRow> rows; ///< Fastest first.
     std::string summary;
-    /// For where the typical runs are shown side by side: why their ratios are not the sweep's. Empty with
-    /// one repeat.
-    std::string comparisonNote;
 };
 
 /// Reads and ranks the plan's runs so far, also while the sweep is going on.

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/report/metrics.h"
+#include "core/trace/distinct_kernel_names.h"
 
 #include <algorithm>
 #include <functional>
@@ -230,12 +231,16 @@ TextTable environmentTable(const Analyses& runs) {
 TextTable topKernelTable(const Analyses& runs, std::size_t limit) {
     TextTable table = tableOfRuns(kernelNoun(runs) + " time " + kernelPeriod(runs), runs, true);
     const bool baselineHasKernels = !runs.empty() && !runs.front()->summary.kernels.empty();
-    for (const KernelMatch& match : matchKernels(runs)) {
-        if (table.rows.size() == limit) {
-            break;
-        }
+    std::vector<KernelMatch> matches = matchKernels(runs);
+    matches.resize(std::min(matches.size(), limit));
+    std::vector<std::string> names(matches.size());
+    std::ranges::transform(matches, names.begin(),
+                           [](const KernelMatch& match) { return match.any().kernel.name; });
+    names = distinctKernelNames(names);
+    for (const KernelMatch& match : matches) {
         const double baseline = match.rows.front() != nullptr ? match.rows.front()->timePerStep : 0;
-        std::vector<std::string> row{match.any().shortName};
+        std::vector<std::string> row{match.any().kernel.isOperator ? match.any().shortName
+                                                                   : names[table.rows.size()]};
         for (std::size_t index = 0; index < runs.size(); ++index) {
             if (const KernelRow* kernel = match.rows[index]) {
                 const bool compared = index > 0 && baselineHasKernels;
