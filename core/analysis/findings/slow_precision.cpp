@@ -49,26 +49,26 @@ void allowForPrecisionsMemory(Finding& finding, const Evidence& evidence, Precis
         keyOf(better), formatBytes(extra), formatBytes(room->spare()));
 }
 
-/// A step at its GPU's limit is all arithmetic, so the expected speed at the better precision says what is
-/// left of it.
-std::optional<Range> savingAtLimit(const Evidence& evidence, Precision better) {
+/// At the GPU's limit, the verdict says what the better precision should take, so the saving must allow that.
+Range coveringExpectedSpeed(Range saving, const Evidence& evidence, Precision better) {
     const auto& speed = evidence.expected.speed;
     if (!evidence.onGpu || !speed || speed->pace != Pace::AtLimit) {
-        return std::nullopt;
+        return saving;
     }
     const double mean = evidence.summary.steps.mean.value_or(0);
     for (const SpeedAlternative& other : speed->alternatives) {
         if (other.device == speed->device && other.precision == keyOf(better) && other.expected.high < mean) {
-            return Range{mean - other.expected.high, mean - other.expected.low};
+            return {std::min(saving.low, mean - other.expected.high),
+                    std::max(saving.high, mean - other.expected.low)};
         }
     }
-    return std::nullopt;
+    return saving;
 }
 
 Finding precisionFinding(const Evidence& evidence, Precision better, std::string summary,
                          double peakRatio = 1) {
-    const Range saving = savingAtLimit(evidence, better)
-                             .value_or(predictPrecisionSaving(evidence, matrixTime(evidence), peakRatio));
+    const Range saving = coveringExpectedSpeed(
+        predictPrecisionSaving(evidence, matrixTime(evidence), peakRatio), evidence, better);
     Finding finding{.severity = severityOfShare(evidence.shareOf((saving.low + saving.high) / 2)),
                     .summary = std::move(summary),
                     .evidence = describeMatrixTime(evidence),
