@@ -1,6 +1,5 @@
 #include "core/report/bars.h"
 
-#include "core/base/text.h"
 #include "core/base/units.h"
 
 #include <algorithm>
@@ -18,6 +17,10 @@ BarData kernelBarFrame(const RunSet& set, const std::string& grouping) {
                             ? "The selected range holds no captured kernels."
                             : "Not measured: no kernels or operators were captured. Run or record again with "
                               "--kernels window, for enough steps to reach the window.";
+        if (set.hasSelection() &&
+            std::ranges::all_of(runs, [](const Analysis* run) { return run->summary.gpu.has_value(); })) {
+            data.whyEmpty = "The GPU ran no kernels in the selected range.";
+        }
         if (std::ranges::any_of(
                 runs, [](const Analysis* run) { return run->run.info.status == RunStatus::Running; })) {
             data.whyEmpty = "Kernels or operators show here when the run has ended.";
@@ -32,7 +35,7 @@ BarData kernelBarFrame(const RunSet& set, const std::string& grouping) {
     return data;
 }
 
-BarGroup kernelBarGroup(const RunSet& set, const std::string& label,
+BarGroup kernelBarGroup(const RunSet& set, const std::string& label, const Ink& ink,
                         const std::function<double(std::size_t)>& timeOf) {
     BarGroup group{label, {}};
     const auto measured = [&](std::size_t run) { return !set.runs[run].analysis().summary.kernels.empty(); };
@@ -41,29 +44,18 @@ BarGroup kernelBarGroup(const RunSet& set, const std::string& label,
         std::string text = time > 0 ? formatDuration(time) : "none";
         if (!measured(run)) {
             text = notMeasured;
-        } else if (run > 0 && measured(0) && std::abs(time - timeOf(0)) >= 0.5e-6) {
+        } else if (run > 0 && measured(0) && formatDuration(time) != formatDuration(timeOf(0))) {
             text += " (" + formatDurationChange(time - timeOf(0)) + ")";
         }
-        group.bars.push_back({time, text, {set.runs[run].colour}});
+        group.bars.push_back({time, text, ink});
     }
     return group;
-}
-
-void sortLongestFirst(BarData& data) {
-    std::ranges::stable_sort(data.groups, std::greater{}, [](const BarGroup& group) {
-        return std::ranges::max(group.bars, {}, &Bar::value).value;
-    });
-}
-
-/// Many runs make each group tall, so they get fewer groups.
-std::size_t barGroupLimit(const RunSet& set) {
-    return set.runs.size() > 4 ? 5 : 8;
 }
 
 } // namespace
 
 TextTable asTable(const BarData& bars) {
-    TextTable table{{bars.title}};
+    TextTable table{.header = {bars.title}, .hasRunColumns = !bars.legend.empty()};
     std::ranges::transform(bars.legend, std::back_inserter(table.header), &LegendEntry::label);
     table.header.resize(std::max<std::size_t>(table.header.size(), 2));
     for (const BarGroup& group : bars.groups) {
@@ -75,59 +67,58 @@ TextTable asTable(const BarData& bars) {
 
 BarData categoryBars(const RunSet& set) {
     BarData data = kernelBarFrame(set, ", by category");
-    for (const KernelCategory category : allOf<KernelCategory>()) {
-        BarGroup group = kernelBarGroup(set, std::string(labelOf(category)), [&](std::size_t run) {
-            return set.runs[run].analysis().summary.categoryTimePerStep[category];
-        });
-        if (std::ranges::any_of(group.bars, [](const Bar& bar) { return bar.value > 0; })) {
-            data.groups.push_back(std::move(group));
+    const auto timesOf = [&](std::size_t run) {
+        return set.runs[run].analysis().summary.categoryTimePerStep;
+    };
+    // Shares, not times: what fills a fast run may be little beside a slow one.
+    EnumArray<KernelCategory, double> largestShare;
+    for (std::size_t run = 0; run < set.runs.size(); ++run) {
+        for (const KernelCategory category : allOf<KernelCategory>()) {
+            if (const double time = timesOf(run)[category]; time > 0) {
+                largestShare[category] = std::max(largestShare[category], time / timesOf(run).sum());
+            }
         }
     }
-    sortLongestFirst(data);
-    const std::size_t limit = barGroupLimit(set);
-    if (data.groups.size() > limit) {
-        const auto rest = std::span(data.groups).subspan(limit - 1);
-        BarGroup together =
-            kernelBarGroup(set, fmt::format("{} smaller ones", rest.size()), [&](std::size_t run) {
-                double total = 0;
-                for (const BarGroup& group : rest) {
-                    total += group.bars[run].value;
-                }
-                return total;
-            });
-        data.groups.resize(limit);
-        data.groups.back() = std::move(together);
+    auto categories = allOf<KernelCategory>();
+    std::ranges::stable_sort(categories, std::greater{},
+                             [&](KernelCategory each) { return largestShare[each]; });
+    constexpr double smallShare = 0.02;
+    std::vector<KernelCategory> small;
+    std::ranges::copy_if(categories, std::back_inserter(small), [&](KernelCategory each) {
+        return largestShare[each] > 0 && largestShare[each] < smallShare;
+    });
+    for (const KernelCategory category : categories) {
+        if (largestShare[category] >= smallShare || small == std::vector{category}) {
+            data.groups.push_back(kernelBarGroup(set, std::string(labelOf(category)), {category},
+                                                 [&](std::size_t run) { return timesOf(run)[category]; }));
+        }
+    }
+    if (small.size() > 1) {
+        data.groups.push_back(kernelBarGroup(set, fmt::format("{} smaller ones", small.size()),
+                                             {Tone::Muted, 0.35}, [&](std::size_t run) {
+                                                 double total = 0;
+                                                 for (const KernelCategory category : small) {
+                                                     total += timesOf(run)[category];
+                                                 }
+                                                 return total;
+                                             }));
     }
     return data;
 }
 
-BarData topKernelBars(const RunSet& set) {
-    BarData data = kernelBarFrame(set, ", by name");
-    for (const KernelMatch& match : matchKernels(set.analyses())) {
-        if (data.groups.size() == barGroupLimit(set)) {
+BarData topKernelBars(const RunSet& set, std::size_t run) {
+    constexpr std::size_t limit = 12;
+    const Analyses alone{&set.runs[run].analysis()};
+    BarData data{.title = kernelNoun(alone) + " time " + kernelPeriod(alone) + ", by name"};
+    for (const KernelRow& row : alone.front()->summary.kernels) {
+        if (data.groups.size() == limit) {
             break;
         }
-        data.groups.push_back(kernelBarGroup(set, match.any().shortName, [&](std::size_t run) {
-            return match.rows[run] != nullptr ? match.rows[run]->timePerStep : 0.0;
-        }));
+        data.groups.push_back(
+            {row.shortName, {{row.timePerStep, formatDuration(row.timePerStep), {row.kernel.category}}}});
     }
-    return data;
-}
-
-BarData rankingBars(const RunSet& set) {
-    BarData data{.title = "Speed against the baseline", .unit = Unit::Plain};
-    for (std::size_t index = 0; index < set.runs.size(); ++index) {
-        Bar bar{1, "baseline", {set.runs[index].colour}};
-        if (index > 0) {
-            const Comparison& comparison = set.comparisons[index - 1];
-            bar.value = comparison.speedup.value_or(0);
-            bar.text = comparison.speedup
-                           ? formatNumber(bar.value) + "x, " + lowercase(labelOf(comparison.verdict))
-                           : notMeasured;
-        }
-        data.groups.push_back({set.runs[index].name(), {bar}});
-    }
-    sortLongestFirst(data);
+    std::ranges::stable_sort(data.groups, std::greater{},
+                             [](const BarGroup& group) { return group.bars.front().value; });
     return data;
 }
 

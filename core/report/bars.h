@@ -27,9 +27,9 @@ struct BarData {
 /// For the terminal and Markdown, which cannot draw bars.
 TextTable asTable(const BarData& bars);
 
+/// A group a category, with a bar a run. Only categories that are small in every run are taken together.
 BarData categoryBars(const RunSet& set);
-BarData topKernelBars(const RunSet& set);
-/// The runs by speed against the baseline, the fastest first.
-BarData rankingBars(const RunSet& set);
+/// One run's longest kernels.
+BarData topKernelBars(const RunSet& set, std::size_t run);
 
 } // namespace stepscope

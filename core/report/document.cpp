@@ -1,7 +1,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/report/metrics.h"
-#include "core/report/verdict_blocks.h"
+#include "core/report/shared_text.h"
 
 #include <utility>
 
@@ -48,8 +48,14 @@ Blocks forEachRun(const RunSet& set, const std::function<Blocks(std::size_t)>& b
     return all;
 }
 
+/// The same, but what several runs say stands once.
 Blocks forEachRun(const RunSet& set, Blocks (*blocksOf)(const Analysis&)) {
-    return forEachRun(set, [&](std::size_t run) { return blocksOf(set.runs[run].analysis()); });
+    std::vector<Blocks> byRun;
+    byRun.reserve(set.runs.size());
+    for (const ShownRun& run : set.runs) {
+        byRun.push_back(withoutEmptyTables(blocksOf(run.analysis())));
+    }
+    return withSharedOnce(set, byRun);
 }
 
 Blocks identityBlocks(const Analysis& analysis) {
@@ -87,10 +93,21 @@ Blocks gapBlocks(const RunSet& set) {
             return {};
         }
         const Comparison& comparison = set.comparisons[run - 1];
-        return {
-            Paragraph{{{comparison.summary() + " "}, {describeSpeedup(comparison), Phrase::Style::Muted}}},
-            gapTable(comparison)};
+        // The verdict of three runs has given the reasons.
+        const std::string summary = set.runs.size() > 3 ? comparison.summary() + " " : "";
+        return {Paragraph{{{summary}, {describeSpeedup(comparison), Phrase::Style::Muted}}},
+                gapTable(comparison)};
     });
+}
+
+/// Every setting, with a mark on those that differ between the runs.
+TextTable markedSettingsTable(const Analyses& runs) {
+    TextTable table = settingsTable(runs, false);
+    const TextTable changed = settingsTable(runs, true);
+    for (std::vector<std::string>& row : table.rows) {
+        row.front() += std::ranges::count(changed.rows, row) > 0 ? " (changed)" : "";
+    }
+    return table;
 }
 
 Blocks expectationBlocks(const Analysis& analysis) {
@@ -145,11 +162,9 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
     switch (topic) {
     case Topic::Identity: return {"", forEachRun(set, identityBlocks)};
     case Topic::Verdict: return {"", verdictBlocks(set, judge)};
-    case Topic::LeadingFindings: return {"", leadingFindingBlocks(set)};
     case Topic::Speed: return {"", speedBlocks(set)};
-    case Topic::Ranking: return {"", runs.size() > 2 ? Blocks{rankingBars(set)} : Blocks()};
     case Topic::Metrics: return {"Figures", {metricTable(runs)}};
-    case Topic::Series: return {"", {chartRows(set, {})}};
+    case Topic::Rows: return {"", {runRows(set, {})}};
     case Topic::Categories: return {"", {categoryBars(set)}};
     case Topic::Phases: return {"Phases", {phaseTable(runs)}};
     case Topic::IdleTime: return {"Why the GPU was idle", {idleTable(runs)}};
@@ -160,9 +175,10 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
         return {"Findings and fixes", forEachRun(set, [&](std::size_t run) {
                     return findingBlocks(set, run, topic == Topic::Findings);
                 })};
+    case Topic::MergedFindings: return {"Findings and fixes", mergedFindingBlocks(set)};
     case Topic::Expectation: return {"Expected speed", forEachRun(set, expectationBlocks)};
     case Topic::ExpectedSpeed: return {"Expected speed", forEachRun(set, arithmeticBlocks)};
-    case Topic::Settings: return {"Settings as observed", {settingsTable(runs, false)}};
+    case Topic::Settings: return {"Settings as observed", {markedSettingsTable(runs)}};
     case Topic::ChangedSettings: return {"Observed settings that differ", {settingsTable(runs, true)}};
     case Topic::Kernels: return {"Top " + lowercase(kernelNoun(runs)) + "s", {topKernelTable(runs, 12)}};
     case Topic::Environment: return {"Environment", {environmentTable(runs)}};

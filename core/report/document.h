@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/report/bars.h"
+#include "core/report/run_rows.h"
 
 #include <functional>
 
@@ -17,7 +17,7 @@ struct Phrase {
 };
 
 struct Paragraph {
-    enum class Role { Body, Title, Verdict, Subheading };
+    enum class Role { Body, Title, Verdict, Subheading, Footnote };
 
     std::vector<Phrase> phrases;
     Role role = Role::Body;
@@ -31,18 +31,18 @@ struct FindingEntry {
     std::vector<Phrase> owner;
     std::string summary; ///< Empty where the verdict has said it.
     std::vector<std::pair<std::string, std::string>> details;
+    std::vector<std::pair<std::size_t, std::size_t>>
+        alsoIn; ///< The run and index of each that it stands for too.
 };
 
-using Block = std::variant<Paragraph, TextTable, FindingEntry, BarData, std::vector<ChartRow>>;
+using Block = std::variant<Paragraph, TextTable, FindingEntry, BarData, RunRows>;
 
 enum class Topic {
     Identity,
     Verdict,
-    LeadingFindings,
     Speed,
-    Ranking,
     Metrics,
-    Series,
+    Rows,
     Categories,
     Phases,
     IdleTime,
@@ -50,6 +50,7 @@ enum class Topic {
     Gap,
     Findings,
     BriefFindings,
+    MergedFindings,
     Expectation,
     ExpectedSpeed,
     Settings,
@@ -80,11 +81,6 @@ inline constexpr std::array comparisonOutline{Topic::Verdict,    Topic::Speed,  
 inline constexpr std::array postOutline{
     Topic::Verdict,  Topic::Gap,     Topic::Findings, Topic::Expectation, Topic::Metrics,     Topic::Phases,
     Topic::IdleTime, Topic::Devices, Topic::Kernels,  Topic::Settings,    Topic::Environment, Topic::Notes};
-inline constexpr std::array paperOutline{
-    Topic::Verdict,    Topic::LeadingFindings, Topic::Ranking,  Topic::Metrics, Topic::Series,
-    Topic::Categories, Topic::Phases,          Topic::IdleTime, Topic::Devices, Topic::Gap,
-    Topic::Findings,   Topic::ExpectedSpeed,   Topic::Settings, Topic::Kernels, Topic::Environment,
-    Topic::Method,     Topic::Caveats};
 
 /// How a fix turned out, where the second run is the first with that fix; else empty.
 using FixJudge = std::function<std::string(const Analysis& before, const Analysis& after)>;

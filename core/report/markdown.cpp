@@ -125,7 +125,7 @@ struct MarkdownLayout {
 
     std::string operator()(const TextTable& table) const { return markdownTable(table); }
     std::string operator()(const BarData& bars) const { return markdownTable(asTable(bars)); }
-    std::string operator()(const std::vector<ChartRow>& /*series*/) const { return ""; }
+    std::string operator()(const RunRows& /*rows*/) const { return ""; }
 };
 
 } // namespace

@@ -42,7 +42,7 @@ struct TerminalLayout {
     }
 
     std::string operator()(const BarData& bars) const { return (*this)(asTable(bars)); }
-    std::string operator()(const std::vector<ChartRow>& /*series*/) const { return ""; }
+    std::string operator()(const RunRows& /*rows*/) const { return ""; }
 };
 
 } // namespace

@@ -1,10 +1,11 @@
 #include "core/report/series.h"
+
+#include "core/analysis/dips.h"
 #include "core/run/steps.h"
 
 #include <algorithm>
 #include <cmath>
 #include <fmt/core.h>
-#include <functional>
 
 namespace stepscope {
 namespace {
@@ -18,32 +19,56 @@ public:
         : shown_(shown), run_(shown.whole()), steps_(firstRankSteps(run_)), options_(options),
           stepAxesPossible_(stepAxesPossible) {}
 
+    [[nodiscard]] SeriesData build(ChartKind kind) const {
+        switch (kind) {
+        case ChartKind::Utilisation: return utilisation();
+        case ChartKind::Steps: return stepBars();
+        case ChartKind::Memory: return memory();
+        case ChartKind::Power: return byGpuSample("GPU power", Unit::Watts, &GpuSample::powerWatts);
+        case ChartKind::Loss: break;
+        }
+        return byStep("Loss", Unit::Plain, &Step::loss);
+    }
+
+private:
     [[nodiscard]] SeriesData utilisation() const {
         const Utilisation* view = chosenUtilisation(*shown_.loaded, options_);
         if (view == nullptr || view->lines.empty()) {
             return unmeasured("Utilisation", "the run has no GPU kernels and no NVML or CPU samples");
         }
         const bool window = view->source == UtilisationSource::Kernels;
-        SeriesData data = frame(std::string(labelOf(view->source)), Unit::Percent, AxisKind::Time,
-                                window || steps_.empty() ? view->start : runStart());
+        const Nanos sampledOrigin = steps_.empty() ? view->start : runStart();
+        const Nanos origin = window ? captureOrigin(run_) : sampledOrigin;
+        SeriesData data = frame(std::string(labelOf(view->source)), Unit::Percent, AxisKind::Time, origin);
+        data.quantity = view->source == UtilisationSource::Cpu ? data.title : "GPU utilisation";
         data.y = {0, 100};
+        // Their shades would pass for dips.
+        data.marks.clear();
         if (window || steps_.empty()) {
-            data.extent = {data.axis.toX(view->start), data.axis.toX(view->end)};
+            // Other ranks may begin before the first one's step.
+            const Nanos start = window && origin < view->end ? std::max(view->start, origin) : view->start;
+            data.extent = {data.axis.toX(start), data.axis.toX(view->end)};
         }
         for (const UtilisationLine& source : view->lines) {
-            Line& line = data.lines.emplace_back(Line{{source.label, colour()}, {}, source.percent});
-            for (const double seconds : source.seconds) {
-                line.x.push_back(data.axis.toX(std::llround(seconds * 1e9)));
-            }
+            data.lines.push_back(lineOf(source, data.axis));
         }
-        applyGpuChoice(data);
-        if (window) {
-            data.marks.clear();
-        }
-        if (view == &shown_.loaded->utilisation.front()) {
-            addDips(data);
+        applyGpuChoice(data, [&] { return lineOf(view->mean, data.axis); });
+        const bool one = options_.gpu >= 0 && options_.gpu < std::ssize(view->lines);
+        for (const Dip& dip : (one ? view->lines[static_cast<std::size_t>(options_.gpu)] : view->mean).dips) {
+            const Ink ink = dip.cause ? Ink{*dip.cause, 0.85} : Ink{Tone::Bad, 0.4};
+            data.dips.push_back({{data.axis.toX(dip.span.start), data.axis.toX(dip.span.end)},
+                                 {std::string(causeLabel(dip)), ink},
+                                 &dip});
         }
         return data;
+    }
+
+    [[nodiscard]] Line lineOf(const UtilisationLine& source, const RunAxis& axis) const {
+        Line line{{source.label, colour()}, {}, source.percent};
+        for (const double seconds : source.seconds) {
+            line.x.push_back(axis.toX(std::llround(seconds * 1e9)));
+        }
+        return line;
     }
 
     [[nodiscard]] SeriesData stepBars() const {
@@ -58,15 +83,20 @@ public:
             return unmeasured(title, "the recording times no single step");
         }
         SeriesData data = frame(title, Unit::Seconds, AxisKind::Steps, runStart());
-        for (const Phase phase : allOf<Phase>()) {
-            if (std::ranges::any_of(steps_,
-                                    [phase](const Step& step) { return step.exposed()[phase] > 0; })) {
-                StackLayer& layer =
-                    data.stack.emplace_back(StackLayer{{std::string(labelOf(phase)), {phase}}, {}});
-                layer.values.reserve(steps_.size());
-                for (const Step& step : steps_) {
-                    layer.values.push_back(static_cast<float>(toSeconds(step.exposed()[phase])));
+        data.quantity = "Step time (s/it)";
+        EnumArray<Phase, std::vector<float>> times;
+        for (std::size_t index = 0; index < steps_.size(); ++index) {
+            const PhaseTimes& exposed = steps_[index].exposed();
+            for (const Phase phase : allOf<Phase>()) {
+                if (exposed[phase] > 0) {
+                    times[phase].resize(steps_.size());
+                    times[phase][index] = static_cast<float>(toSeconds(exposed[phase]));
                 }
+            }
+        }
+        for (const Phase phase : allOf<Phase>()) {
+            if (!times[phase].empty()) {
+                data.stack.push_back({{std::string(labelOf(phase)), {phase}}, std::move(times[phase])});
             }
         }
         fitBars(data);
@@ -81,18 +111,15 @@ public:
         return byGpuSample("Memory", Unit::Bytes, &GpuSample::memoryBytes);
     }
 
-    [[nodiscard]] SeriesData power() const {
-        return byGpuSample("GPU power", Unit::Watts, &GpuSample::powerWatts);
-    }
-
-    [[nodiscard]] SeriesData loss() const { return byStep("Loss", Unit::Plain, &Step::loss); }
-
-private:
     [[nodiscard]] Ink colour() const { return {shown_.colour}; }
     [[nodiscard]] Nanos runStart() const { return steps_.empty() ? 0 : steps_.front().start; }
 
     [[nodiscard]] SeriesData unmeasured(const std::string& title, const std::string& reason) const {
-        return {.title = title, .whyEmpty = "Not measured: " + reason + ".", .run = shown_.loaded};
+        const bool live = run_.info.status == RunStatus::Running;
+        return {.title = title,
+                .quantity = title,
+                .whyEmpty = live ? "Nothing yet: the run is still going." : "Not measured: " + reason + ".",
+                .run = shown_.loaded};
     }
 
     /// The axis, the step boundaries and the marks, with no values yet.
@@ -102,7 +129,11 @@ private:
         if (options_.axis == AxisChoice::Time || (natural == AxisKind::Time && !stepAxesPossible_)) {
             kind = AxisKind::Time;
         }
-        SeriesData data{.title = title, .run = shown_.loaded, .axis = {kind, steps_, origin}, .unit = unit};
+        SeriesData data{.title = title,
+                        .quantity = title,
+                        .run = shown_.loaded,
+                        .axis = {kind, steps_, origin},
+                        .unit = unit};
         if (steps_.empty()) {
             return data;
         }
@@ -123,24 +154,13 @@ private:
                 continue;
             }
             if (index == 0 || steps_[index - 1].role != role) {
-                const Ink shade = {role == StepRole::Profiled ? Tone::Accent : Tone::Muted, 0.1};
+                const bool byProfiler = role == StepRole::Profiled || role == StepRole::AfterWindow;
+                const bool faint = role == StepRole::AfterWindow || role == StepRole::Stub;
+                const Ink shade = {byProfiler ? Tone::Accent : Tone::Muted, faint ? 0.06 : 0.12};
                 data.marks.push_back({{data.stepEdges[index], 0}, {std::string(labelOf(role)), shade}});
             }
             data.marks.back().x.high = data.stepEdges[index + 1];
         }
-    }
-
-    void addDips(SeriesData& data) const {
-        const auto only = static_cast<std::size_t>(std::max(options_.gpu, 0));
-        const GpuActivity* chosen =
-            options_.gpu >= 0 && only < run_.gpuActivity.size() ? &run_.gpuActivity[only] : nullptr;
-        for (const GpuGap& gap : run_.gpuGaps) {
-            if (chosen == nullptr || (gap.rank == chosen->rank && gap.device == chosen->device)) {
-                data.dips.push_back({{data.axis.toX(gap.start), data.axis.toX(gap.start + gap.duration)},
-                                     {std::string(labelOf(gap.cause)), {gap.cause, 0.55}}});
-            }
-        }
-        std::ranges::sort(data.dips, {}, [](const Band& band) { return band.x.low; });
     }
 
     /// The first line's points, each averaged with the other lines' latest values.
@@ -161,7 +181,8 @@ private:
         return mean;
     }
 
-    void applyGpuChoice(SeriesData& data) const {
+    template <typename Mean>
+    void applyGpuChoice(SeriesData& data, const Mean& mean) const {
         const auto count = static_cast<int>(data.lines.size());
         if (count > 1 && options_.gpu == ChartOptions::allGpus) {
             for (int index = 0; index < count; ++index) {
@@ -173,7 +194,7 @@ private:
         }
         if (count > 1) {
             const bool one = options_.gpu >= 0 && options_.gpu < count;
-            Line line = one ? data.lines[static_cast<std::size_t>(options_.gpu)] : meanLine(data.lines);
+            Line line = one ? data.lines[static_cast<std::size_t>(options_.gpu)] : mean();
             data.title += one ? ", " + line.key.label : fmt::format(", mean of {}", count);
             data.lines = {std::move(line)};
         }
@@ -275,7 +296,7 @@ private:
         if (steps_.empty()) {
             data.extent = {data.lines.front().x.front(), data.lines.front().x.back()};
         }
-        applyGpuChoice(data);
+        applyGpuChoice(data, [&] { return meanLine(data.lines); });
         fitLines(data);
         return data;
     }
@@ -298,28 +319,38 @@ ChartRow onSharedAxes(std::vector<SeriesData> charts) {
     std::optional<Range> extent;
     Range y;
     std::vector<LegendEntry> legend;
+    double widest = 0;
     for (const SeriesData& data : charts) {
-        if (data.whyEmpty.empty()) {
+        widest = std::max(widest, data.hasValues() ? widthOf(data.extent) : 0);
+    }
+    for (SeriesData& data : charts) {
+        constexpr double sliver = 0.04;
+        data.hasOwnAxis =
+            data.hasValues() && widthOf(data.extent) > 0 && widthOf(data.extent) < sliver * widest;
+        if (data.hasValues()) {
+            y = {std::min(y.low, data.y.low), std::max(y.high, data.y.high)};
+        }
+        if (data.hasValues() && !data.hasOwnAxis) {
             const Range others = extent.value_or(data.extent);
             extent = {std::min(others.low, data.extent.low), std::max(others.high, data.extent.high)};
-            y = {std::min(y.low, data.y.low), std::max(y.high, data.y.high)};
         }
         for (const StackLayer& layer : data.stack) {
             addToLegend(legend, layer.key);
         }
-        std::map<std::string, double> idle;
         for (const Band& dip : data.dips) {
-            // A cause too brief to see needs no entry.
-            constexpr double visibleShare = 0.01;
-            idle[dip.key.label] += widthOf(dip.x);
-            if (idle[dip.key.label] > visibleShare * widthOf(data.extent)) {
-                addToLegend(legend, dip.key);
-            }
+            addToLegend(legend, dip.key);
+        }
+    }
+    for (const SeriesData& data : charts) {
+        for (const Band& mark : data.marks) {
+            addToLegend(legend, mark.key);
         }
     }
     ChartRow row;
     for (SeriesData& data : charts) {
-        data.extent = extent && widthOf(*extent) > 0 ? *extent : Range{0, 1};
+        if (!data.hasOwnAxis) {
+            data.extent = extent && widthOf(*extent) > 0 ? *extent : Range{0, 1};
+        }
         data.y = widthOf(y) > 0 ? y : Range{0, 1};
         data.legend = legend;
         row.push_back(std::make_shared<SeriesData>(std::move(data)));
@@ -327,7 +358,26 @@ ChartRow onSharedAxes(std::vector<SeriesData> charts) {
     return row;
 }
 
+/// The tops of the bars.
+Line lineOfStack(const SeriesData& data) {
+    Line line;
+    for (std::size_t step = 0; step + 1 < data.stepEdges.size(); ++step) {
+        line.x.push_back((data.stepEdges[step] + data.stepEdges[step + 1]) / 2);
+        double& total = line.y.emplace_back(0);
+        for (const StackLayer& layer : data.stack) {
+            total += layer.values[step];
+        }
+    }
+    return line;
+}
+
 } // namespace
+
+const Band* SeriesData::dipNear(double x, double slack) const {
+    const auto distance = [x](const Band& dip) { return std::max(dip.x.low - x, x - dip.x.high); };
+    const auto nearest = std::ranges::min_element(dips, {}, distance);
+    return nearest != dips.end() && distance(*nearest) <= slack ? &*nearest : nullptr;
+}
 
 const Utilisation* chosenUtilisation(const LoadedRun& run, const ChartOptions& options) {
     const auto& views = run.utilisation;
@@ -339,26 +389,54 @@ const Utilisation* chosenUtilisation(const LoadedRun& run, const ChartOptions& o
     return &views[skipWindow ? 1 : 0];
 }
 
-std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options) {
+ChartRow chartsOf(const RunSet& set, ChartKind kind, const ChartOptions& options) {
     const bool allHaveSteps =
         std::ranges::none_of(set.runs, [](const ShownRun& run) { return run.whole().steps.empty(); });
-    std::vector<ChartRow> rows;
-    for (const auto& [wanted, build] : {std::pair{true, &SeriesBuilder::utilisation},
-                                        {true, &SeriesBuilder::stepBars},
-                                        {options.memory, &SeriesBuilder::memory},
-                                        {options.power, &SeriesBuilder::power},
-                                        {options.loss, &SeriesBuilder::loss}}) {
-        if (!wanted) {
+    std::vector<SeriesData> charts;
+    charts.reserve(set.runs.size());
+    for (const ShownRun& run : set.runs) {
+        charts.push_back(SeriesBuilder(run, options, allHaveSteps).build(kind));
+    }
+    return onSharedAxes(std::move(charts));
+}
+
+const SeriesData* firstWithValues(const ChartRow& charts) {
+    const auto found =
+        std::ranges::find_if(charts, [](const auto& data) { return data->hasValues() && !data->hasOwnAxis; });
+    return found == charts.end() ? nullptr : found->get();
+}
+
+std::shared_ptr<const SeriesData> overlayOf(const RunSet& set, const ChartRow& charts) {
+    const SeriesData* first = firstWithValues(charts);
+    if (first == nullptr || charts.size() == 1) {
+        return charts.front();
+    }
+    SeriesData overlay{.title = first->quantity + ", run by run",
+                       .quantity = first->quantity,
+                       .run = first->run,
+                       .axis = first->axis,
+                       .unit = first->unit,
+                       .extent = first->extent,
+                       .y = first->y,
+                       .isOverlay = true};
+    for (std::size_t run = 0; run < charts.size(); ++run) {
+        const SeriesData& data = *charts[run];
+        const LegendEntry key{set.runs[run].label, {set.runs[run].colour}};
+        if (!data.hasValues() || data.axis.kind() != first->axis.kind()) {
+            const char* why = data.hasValues() ? " (has no steps)" : " (not measured)";
+            overlay.legend.push_back({key.label + why, {Tone::Muted, 0.2}});
             continue;
         }
-        std::vector<SeriesData> charts;
-        charts.reserve(set.runs.size());
-        for (const ShownRun& run : set.runs) {
-            charts.push_back(std::invoke(build, SeriesBuilder(run, options, allHaveSteps)));
+        overlay.legend.push_back(key);
+        std::vector<Line> lines = data.stack.empty() ? data.lines : std::vector{lineOfStack(data)};
+        for (Line& line : lines) {
+            line.key = {key.label + (data.lines.size() > 1 ? ", " + line.key.label : ""),
+                        {key.ink.hue, line.key.ink.strength}};
+            line.filled = false;
+            overlay.lines.push_back(std::move(line));
         }
-        rows.push_back(onSharedAxes(std::move(charts)));
     }
-    return rows;
+    return std::make_shared<SeriesData>(std::move(overlay));
 }
 
 } // namespace stepscope

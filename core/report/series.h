@@ -8,12 +8,12 @@ namespace stepscope {
 
 enum class Unit { Seconds, Percent, Bytes, Watts, Plain };
 
-enum class Tone { Accent, Muted };
+enum class Tone { Accent, Muted, Good, Bad };
 
 /// A colour by its meaning, which each medium's palette resolves.
 struct Ink {
-    std::variant<int, Phase, IdleCause, Tone> hue; ///< A number is a run's colour.
-    double strength = 1;                           ///< Below 1, a blend into the background.
+    std::variant<int, Phase, IdleCause, KernelCategory, Tone> hue; ///< A number is a run's colour.
+    double strength = 1;                                           ///< Below 1, a blend into the background.
 };
 
 struct LegendEntry {
@@ -37,11 +37,13 @@ struct StackLayer {
 struct Band {
     Range x;
     LegendEntry key;
+    const Dip* dip = nullptr; ///< In the chart's run.
 };
 
 /// One run's chart over time or steps.
 struct SeriesData {
-    std::string title;
+    std::string title;    ///< "GPU utilisation (from NVML), mean of 8".
+    std::string quantity; ///< "GPU utilisation".
     std::string whyEmpty; ///< Set where the run did not measure this.
     std::shared_ptr<const LoadedRun> run;
     RunAxis axis;
@@ -55,11 +57,18 @@ struct SeriesData {
     std::vector<StackLayer> stack; ///< Bars between the edges. Without any, the edges show as boundaries.
     std::vector<Band> dips;        ///< By start, like marks.
     std::vector<Band> marks;       ///< Warm-up and profiled steps.
+    bool hasOwnAxis = false;       ///< On the x axis of the other runs it would be a sliver.
+    bool isOverlay = false;        ///< Its lines are several runs'. The axis is that of `run`.
+
+    [[nodiscard]] bool hasValues() const { return run && whyEmpty.empty(); }
+    /// The dip at x, else the nearest within `slack` of it, else null.
+    [[nodiscard]] const Band* dipNear(double x, double slack) const;
 };
 
 /// One kind of chart for every run, on shared axes.
 using ChartRow = std::vector<std::shared_ptr<const SeriesData>>;
 
+enum class ChartKind { Utilisation, Steps, Memory, Power, Loss };
 enum class StepMetric { StepTime, Samples, Tokens };
 enum class AxisChoice { Natural, Time, Steps }; ///< Natural: samples over time, and steps by step.
 
@@ -71,13 +80,15 @@ struct ChartOptions {
     AxisChoice axis = AxisChoice::Natural;
     int gpu = averageGpus; ///< Else an index into Utilisation::lines.
     bool wholeRun = false; ///< Prefer sampled utilisation to the captured window's.
-    bool memory = false;
-    bool power = false;
-    bool loss = false;
 };
 
-/// Utilisation, then steps, then whatever else is switched on.
-std::vector<ChartRow> chartRows(const RunSet& set, const ChartOptions& options);
+ChartRow chartsOf(const RunSet& set, ChartKind kind, const ChartOptions& options);
+
+/// The first that has values on the shared axes. Null where no run measured it.
+const SeriesData* firstWithValues(const ChartRow& charts);
+
+/// The charts as one, with a line in each run's colour.
+std::shared_ptr<const SeriesData> overlayOf(const RunSet& set, const ChartRow& charts);
 
 /// The view of utilisation that the options ask for; null where the run has none.
 const Utilisation* chosenUtilisation(const LoadedRun& run, const ChartOptions& options);

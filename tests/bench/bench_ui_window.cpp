@@ -83,12 +83,15 @@ void measureLongRun(const std::filesystem::path& folder) {
     window.resize(1280, 720);
     window.show();
     runUntil([] { return activeTasks().empty(); });
+    const std::clock_t before = std::clock();
     const double opening = secondsOf([&] {
         window.workspace().open({"long"});
         runUntil([&] { return !window.workspace().runs().runs.empty(); });
     });
     printRow("Window: open a run of 100,000 steps until its charts are painted" + scale,
-             formatDuration(opening), "500 ms", opening <= 0.5);
+             fmt::format("{} ({} of CPU time)", formatDuration(opening),
+                         formatDuration(static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC)),
+             "300 ms", opening <= 0.3);
 
     auto& chart = dynamic_cast<SeriesView&>(*window.findChild<QWidget*>("Step time (s/it) by phase of long"));
     measureFrames("Window: pan or zoom the overview" + scale, chart, chart.view(), 1);
@@ -101,6 +104,16 @@ void measureLongRun(const std::filesystem::path& folder) {
                   1e-5);
     printRow("Window: peak memory for all that" + scale, fmt::format("{:.0f} MB", peakMemoryBytes() / 1e6),
              "400 MB", peakMemoryBytes() < 400e6);
+}
+
+void measureEightRuns(const std::filesystem::path& folder) {
+    MainWindow window(Library(folder / "eight"));
+    window.resize(1920, 1080);
+    window.show();
+    window.workspace().open({"0", "1", "2", "3", "4", "5", "6", "7"});
+    runUntil([&] { return window.workspace().runs().runs.size() == Workspace::maxRuns; });
+    auto& chart = dynamic_cast<SeriesView&>(*window.findChild<QWidget*>("Step time (s/it) by phase of 0"));
+    measureFrames("Window: pan or zoom eight runs of 10,000 steps at 1920x1080", chart, chart.view(), 1);
 }
 
 void measureLibrary(const std::filesystem::path& folder) {
@@ -117,6 +130,11 @@ void generate(const std::filesystem::path& folder) {
         test::StagedRun{.name = "long", .steps = 100'000, .capturedSteps = 100'000, .kernelsPerStep = 24}
             .capture();
     writeRunFile(folder / "long" / "long.stepscope", run);
+    run = test::StagedRun{.steps = 10'000, .capturedSteps = 20}.capture();
+    for (std::size_t index = 0; index < Workspace::maxRuns; ++index) {
+        run.run.info.name = std::to_string(index);
+        writeRunFile(folder / "eight" / (run.run.info.name + ".stepscope"), run);
+    }
     run = test::StagedRun{}.capture();
     for (int index = 0; index < 1000; ++index) {
         run.run.info.name = fmt::format("run-{}", index);
@@ -134,14 +152,16 @@ int main(int count, char** values) {
     if (const QStringList arguments = QApplication::arguments(); arguments.size() == 3) {
         QApplication::setOrganizationName("stepscope-benchmark");
         QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, arguments[2]);
-        const std::map<QString, void (*)(const std::filesystem::path&)> parts{
-            {"generate", generate}, {"long", measureLongRun}, {"library", measureLibrary}};
+        const std::map<QString, void (*)(const std::filesystem::path&)> parts{{"generate", generate},
+                                                                              {"long", measureLongRun},
+                                                                              {"eight", measureEightRuns},
+                                                                              {"library", measureLibrary}};
         parts.at(arguments[1])(toPath(arguments[2]));
         return 0;
     }
     const test::ScratchFolder scratch;
     for (const auto& [part, scale] :
-         {std::pair{"generate", "1"}, {"long", "1"}, {"long", "2"}, {"library", "1"}}) {
+         {std::pair{"generate", "1"}, {"long", "1"}, {"long", "2"}, {"eight", "1"}, {"library", "1"}}) {
         qputenv("QT_SCALE_FACTOR", scale);
         if (QProcess::execute(QApplication::applicationFilePath(), {part, qt(scratch.path().string())}) !=
             0) {

@@ -7,7 +7,10 @@
 #include "ui/report/report.h"
 
 #include <QClipboard>
+#include <QPushButton>
+#include <QSemaphore>
 #include <QTest>
+#include <QThreadPool>
 #include <QXmlStreamReader>
 
 #include <sstream>
@@ -60,18 +63,23 @@ private slots:
             setOf({{.name = "workers-0"}, {.name = "workers-4", .dataWait = 10 * millisecond}});
         writeReport(set, pdf, Paper::A4);
         for (const QString part :
-             {"workers-4 is 2.00x faster than workers-0.", "Step time 100 ms 50.0 ms",
-              "Fix:", "GPU utilisation (from kernels)", "Step time (s/it) by phase", "Page 1 of"}) {
+             {"workers-4 is 2.00x faster than workers-0.", "Loader workers 0 4", "workers-0 0.100 s/it",
+              "GPU utilisation (from kernels)", "Step time (s/it) by phase", "Kernel time a step",
+              "Matrix multiply", "s/it: Seconds per iteration", "GPU busy: The share", "Fix:", "Page 1 of"}) {
             VERIFY_CONTAINS(pdfText(pdf, 1), part);
         }
         qsizetype place = 0;
         const QString text = pdfText(pdf);
-        for (const char* section : {"by category", "Findings and fixes", "Expected speed",
-                                    "Settings as observed", "Top kernels", "Environment", "Method"}) {
+        for (const char* section :
+             {"Findings and fixes", "Step time 100 ms 50.0 ms", "by category", "Top kernels",
+              "Expected speed", "Loader workers (changed) 0 4", "Environment", "Method"}) {
             place = text.indexOf(section, place);
             QVERIFY2(place > 0, section);
         }
-        QCOMPARE(text.count("Steps in the figures"), 1);
+        for (const char* shared : {"Steps in the figures", "torch.autocast", "Seconds per iteration",
+                                   "Not checked: busy machine", "2.4.0"}) {
+            QVERIFY2(text.count(shared) == 1, shared);
+        }
         VERIFY_CONTAINS(outputOf("pdfinfo", {qt(pdf.string())}), "(A4)");
         QVERIFY2(!readFile(pdf).empty() && readFile(pdf).find("/Subtype /Image") == std::string::npos,
                  "Charts must be vectors.");
@@ -88,7 +96,11 @@ private slots:
         const auto pdf = scratch.path() / "eight.pdf";
         writeReport(setOf(runs), pdf, Paper::Letter);
         VERIFY_CONTAINS(outputOf("pdfinfo", {qt(pdf.string())}), "(letter)");
-        VERIFY_CONTAINS(pdfText(pdf, 1), "学習率の実験 проверка <i>");
+        VERIFY_CONTAINS(pdfText(pdf), "学習率の実験 проверка <i>");
+        QCOMPARE(pdfText(pdf, 1).count(QRegularExpression(R"(w\d [\d.]+ s/it)")), 8);
+        VERIFY_CONTAINS(pdfText(pdf, 1), "Fix:");
+        VERIFY_CONTAINS(pdfText(pdf),
+                        "Step time 120 ms 110 ms 100 ms 90.0 ms 80.0 ms 70.0 ms 60.0 ms 50.0 ms");
         QCOMPARE(wordsOutsideMargins(pdf), QStringList());
     }
 
@@ -97,6 +109,42 @@ private slots:
         writeReport(setOf({{.steps = 100'000, .capturedSteps = 5'000}}), scratch.path() / "long.pdf",
                     Paper::A4);
         QVERIFY(std::filesystem::file_size(scratch.path() / "long.pdf") < 250'000);
+    }
+
+    void givingUpAtAnyPointLeavesNoFile() {
+        const ScratchFolder scratch;
+        const RunSet set = setOf({{}});
+        for (const double limit : {0.0, 0.6, 1.0}) {
+            QVERIFY_THROWS_EXCEPTION(Error, writeReport(set, scratch.path() / "report.pdf", Paper::A4,
+                                                        IfExists::Replace, [limit](double done) {
+                                                            if (done >= limit) {
+                                                                throw Error("Cancelled");
+                                                            }
+                                                        }));
+            QVERIFY(std::filesystem::is_empty(scratch.path()));
+        }
+    }
+
+    void theWindowWritesThePdfInTheBackgroundAndCanCancel() {
+        WindowDriver app;
+        app.showRuns({StagedRun{}.capture()});
+        // With every thread taken, the export lasts until it is cancelled.
+        QThreadPool& pool = *QThreadPool::globalInstance();
+        const auto gate = std::make_shared<QSemaphore>();
+        for (int thread = 0; thread < pool.maxThreadCount(); ++thread) {
+            pool.start([gate] { gate->tryAcquire(1, 120'000); });
+        }
+        WindowDriver::answerWith(app.folder() / "cancelled.pdf");
+        app.find<QPushButton>("Export PDF").click();
+        QTRY_VERIFY_WITH_TIMEOUT(app.shows("Background work"), 60'000);
+        app.find<QWidget>("Background work").findChild<QPushButton*>("Cancel")->click();
+        gate->release(pool.maxThreadCount());
+        pool.waitForDone();
+        QVERIFY(!std::filesystem::exists(app.folder() / "cancelled.pdf"));
+
+        WindowDriver::answerWith(app.folder() / "whole.pdf");
+        app.click("Export PDF");
+        VERIFY_CONTAINS(pdfText(app.folder() / "whole.pdf", 1), "staged 0.100 s/it");
     }
 
     void aChartIsSavedAsPngAndSvg() {
@@ -108,8 +156,11 @@ private slots:
             save->trigger();
         }
         const QImage image(qt((app.folder() / "chart.png").string()));
-        const QPoint inDataWait(qRound(chart.pixelAt(5)), chart.dataArea().bottom() - 8);
-        QCOMPARE(image.pixelColor((inDataWait + QPoint(12, 12)) * 2), Theme::current().of(Phase::Data));
+        SeriesChart saved(1);
+        saved.setData(std::make_shared<SeriesData>(chart.series()));
+        const QRect plot = saved.dataArea(QRect({}, image.size() / 2).adjusted(12, 12, -12, -12));
+        const QPoint inDataWait(plot.left() + qRound(plot.width() * 5.5 / 24), plot.bottom() - 8);
+        QCOMPARE(image.pixelColor(inDataWait * 2), Theme::current().of(Phase::Data));
         VERIFY_CONTAINS(qt(readFile(app.folder() / "chart.svg")), ">Backward</text>");
     }
 

@@ -56,9 +56,8 @@ int BarChart::groupHeight() const {
 }
 
 int BarChart::heightFor(int width) const {
-    constexpr int emptyHeight = 76;
     if (!data_.whyEmpty.empty()) {
-        return titleHeight + emptyHeight;
+        return emptyHeight;
     }
     return titleHeight + static_cast<int>(data_.groups.size()) * groupHeight() +
            legendHeight(data_.legend, width);

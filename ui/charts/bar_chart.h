@@ -10,6 +10,7 @@ public:
     explicit BarChart(BarData data = {});
 
     void setData(BarData data);
+    [[nodiscard]] const BarData& data() const { return data_; }
 
     [[nodiscard]] int heightFor(int width) const override;
     [[nodiscard]] QString title() const override { return qt(data_.title); }

@@ -7,33 +7,6 @@
 namespace stepscope::ui {
 namespace {
 
-constexpr int legendLine = 17;
-constexpr int legendSwatch = 9;
-constexpr int legendTextOffset = legendSwatch + 5;
-constexpr int legendGap = 12;
-
-QFont legendFont() {
-    return uiFont(11);
-}
-
-/// The place of each entry, wrapped to the width.
-std::vector<QRect> legendPlaces(const std::vector<LegendEntry>& legend, int width) {
-    constexpr int maxLabelWidth = 220;
-    const QFontMetrics metrics(legendFont());
-    std::vector<QRect> places;
-    QPoint next;
-    for (const LegendEntry& entry : legend) {
-        const int wanted =
-            legendTextOffset + std::min(metrics.horizontalAdvance(qt(entry.label)) + 2, maxLabelWidth);
-        if (next.x() > 0 && next.x() + wanted > width) {
-            next = {0, next.y() + legendLine};
-        }
-        places.emplace_back(next, QSize(wanted, legendLine));
-        next.rx() += wanted + legendGap;
-    }
-    return places;
-}
-
 void drawOnSurface(Chart& chart, QPaintDevice& device, const QRect& whole, int margin) {
     Canvas canvas(device);
     canvas.painter().fillRect(whole, chart.theme().surface);
@@ -100,10 +73,6 @@ Chart::Chart() : plot_(std::make_unique<Plot>()) {}
 
 Chart::~Chart() = default;
 
-int Chart::legendHeight(const std::vector<LegendEntry>& legend, int width) {
-    return legend.empty() ? 0 : legendPlaces(legend, width).back().bottom() + 1;
-}
-
 QRect Chart::drawFrame(QPainter& painter, const QRect& area, const std::vector<LegendEntry>& legend,
                        const QString& whyEmpty) const {
     painter.setPen(theme().text);
@@ -115,22 +84,11 @@ QRect Chart::drawFrame(QPainter& painter, const QRect& area, const std::vector<L
     painter.setPen(theme().muted);
     if (!whyEmpty.isEmpty()) {
         painter.setFont(uiFont(12));
-        painter.fillRect(rest.adjusted(0, 2, 0, -6), theme().tint(theme().muted, 0.06));
-        painter.drawText(rest.adjusted(12, 2, -12, -6), Qt::AlignCenter | Qt::TextWordWrap, whyEmpty);
+        painter.drawText(rest, Qt::TextWordWrap, whyEmpty);
         return {};
     }
-    painter.setFont(legendFont());
-    const std::vector<QRect> places = legendPlaces(legend, area.width());
-    rest.setBottom(rest.bottom() - (places.empty() ? 0 : places.back().bottom() + 1));
-    for (std::size_t index = 0; index < places.size(); ++index) {
-        const QRect place = places[index].translated(area.left(), rest.bottom() + 1);
-        const QRect text = place.adjusted(legendTextOffset, 0, 0, 0);
-        painter.fillRect(place.left(), place.center().y() - legendSwatch / 2, legendSwatch, legendSwatch,
-                         theme().of(legend[index].ink));
-        painter.drawText(
-            text, Qt::AlignVCenter | Qt::TextDontClip | Qt::TextSingleLine,
-            painter.fontMetrics().elidedText(qt(legend[index].label), Qt::ElideMiddle, text.width()));
-    }
+    rest.setBottom(rest.bottom() - legendHeight(legend, area.width()));
+    drawLegend(painter, theme(), legend, {area.left(), rest.bottom() + 1}, area.width());
     return rest;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/report/bars.h"
-#include "ui/models/chart_text.h"
+#include "ui/charts/legend.h"
 
 #include <QPainter>
 
@@ -9,7 +9,7 @@ class QCPPainter;
 
 namespace stepscope::ui {
 
-/// A painter that charts can draw with, on a widget, an image, an SVG file or a PDF.
+/// A painter that charts can draw with, on a widget, an image or an SVG file.
 class Canvas {
 public:
     explicit Canvas(QPaintDevice& device);
@@ -22,7 +22,7 @@ private:
     std::unique_ptr<QCPPainter> painter_;
 };
 
-/// A title, a plot and a legend. It is not a widget, so that the PDF can draw it too.
+/// A title, a plot and a legend, for a widget or an image. For the GUI thread only, like QCustomPlot.
 class Chart {
 public:
     static constexpr int titleHeight = 22;
@@ -40,8 +40,9 @@ public:
 protected:
     class Plot;
 
+    static constexpr int emptyHeight = titleHeight + 34;
+
     [[nodiscard]] Plot& plot() const { return *plot_; }
-    [[nodiscard]] static int legendHeight(const std::vector<LegendEntry>& legend, int width);
     /// Draws the title, and the legend or the reason for an empty chart. Returns what is left for the plot.
     QRect drawFrame(QPainter& painter, const QRect& area, const std::vector<LegendEntry>& legend,
                     const QString& whyEmpty) const;

@@ -1,25 +1,32 @@
 #include "ui/charts/chart_views.h"
 
+#include "ui/charts/row_painter.h"
 #include "ui/widgets/controls.h"
 
 #include <QAction>
+#include <QKeyEvent>
 #include <QMessageBox>
 #include <QToolTip>
 
 namespace stepscope::ui {
 namespace {
 
-void addImageActions(QWidget* view, Chart& chart) {
+constexpr int fullPlotHeight = 132;
+
+/// A live run may change or replace the view while the dialog is open, so the image has a chart of its own.
+void addImageActions(QWidget* view, const std::function<std::unique_ptr<Chart>()>& copyChart) {
     view->setContextMenuPolicy(Qt::ActionsContextMenu);
     for (const QString suffix : {"png", "svg"}) {
-        view->addAction("Save chart as " + suffix.toUpper() + "…", view, [view, &chart, suffix] {
-            // A live run may replace the view while the dialog is open.
-            const QPointer<QWidget> alive(view);
+        view->addAction("Save chart as " + suffix.toUpper() + "…", view, [view, copyChart, suffix] {
+            constexpr int minImageWidth = 640;
+            const std::unique_ptr<Chart> chart = copyChart();
+            chart->setTheme(Theme::current());
+            const int width = std::max(view->width(), minImageWidth);
             QWidget* window = view->window();
-            const QString path = askSavePath(window, "Save chart", chart.title().toLower(), suffix);
+            const QString path = askSavePath(window, "Save chart", chart->title().toLower(), suffix);
             try {
-                if (!path.isEmpty() && alive) {
-                    saveChartImage(chart, view->width(), toPath(path));
+                if (!path.isEmpty()) {
+                    saveChartImage(*chart, width, toPath(path));
                 }
             } catch (const std::exception& error) {
                 QMessageBox::warning(window, "Save chart", plainTooltip(error.what()));
@@ -34,8 +41,8 @@ void paintChart(Canvas& canvas, Chart& chart, const QRect& area) {
     chart.draw(canvas, area);
 }
 
-bool hasValues(const SeriesView* view) {
-    return view != nullptr && view->series().whyEmpty.empty();
+double middleOf(Range range) {
+    return (range.low + range.high) / 2;
 }
 
 } // namespace
@@ -43,7 +50,7 @@ bool hasValues(const SeriesView* view) {
 BarView::BarView(const QString& name) {
     nameWidget(this, name);
     setAttribute(Qt::WA_OpaquePaintEvent);
-    addImageActions(this, chart_);
+    addImageActions(this, [this] { return std::make_unique<BarChart>(chart_.data()); });
 }
 
 void BarView::setData(BarData bars) {
@@ -69,27 +76,44 @@ void BarView::resizeEvent(QResizeEvent* /*event*/) {
     setFixedHeight(chart_.heightFor(width()));
 }
 
-SeriesView::SeriesView(ChartLinks& links, std::size_t row, std::size_t run)
-    : links_(links), row_(row), run_(run), chart_(132) {
+SeriesView::SeriesView(ChartLinks& links, ChartKind kind, Form form)
+    : links_(links), kind_(kind),
+      chart_(form == Form::Full ? std::make_unique<SeriesChart>(fullPlotHeight) : nullptr) {
     links.add(this);
-    addImageActions(this, chart_);
+    addImageActions(this, [this] {
+        auto chart = std::make_unique<SeriesChart>(fullPlotHeight);
+        chart->setData(data_);
+        chart->setView(view());
+        return chart;
+    });
 }
 
-void SeriesView::setData(std::shared_ptr<const SeriesData> values) {
-    nameWidget(this, qt(values->title) + " of " + qt(values->run->analysis.run.info.name));
-    setAccessibleDescription(qt(values->whyEmpty));
-    chart_.setData(std::move(values));
-    fit();
+void SeriesView::setData(std::shared_ptr<const SeriesData> values, std::size_t run,
+                         std::optional<std::string> note) {
+    data_ = std::move(values);
+    run_ = run;
+    note_ = std::move(note);
+    nameWidget(this,
+               qt(data_->title + (data_->isOverlay ? "" : " of " + data_->run->analysis.run.info.name)));
+    setAccessibleDescription(qt(data_->whyEmpty));
+    setFocusPolicy(data_->hasValues() ? Qt::StrongFocus : Qt::NoFocus);
+    if (chart_) {
+        chart_->setData(data_);
+        setFixedHeight(chart_->heightFor(width()));
+    }
     update();
 }
 
-void SeriesView::fit() {
-    setFixedHeight(chart_.heightFor(width()));
-    dataArea_ = chart_.dataArea(rect());
+Range SeriesView::view() const {
+    return links_.viewOf(kind_, data_.get()).value_or(data_->extent);
 }
 
 void SeriesView::requestView(Range view) {
     links_.setView(*this, view);
+}
+
+QRect SeriesView::dataArea() const {
+    return chart_ ? chart_->dataArea(rect()) : stripArea(rect(), note_.has_value());
 }
 
 double SeriesView::minViewWidth() const {
@@ -104,15 +128,80 @@ void SeriesView::selectRange(Range range) {
     links_.select(*this, range);
 }
 
+/// A dip may be a pixel wide, so one that is a few away counts.
+double SeriesView::slack() const {
+    return xAt(3) - xAt(0);
+}
+
+void SeriesView::showDetails(double x) {
+    links_.setCrosshair(*this, x);
+    QToolTip::showText(mapToGlobal(QPoint(qRound(pixelAt(x)), dataArea().bottom())),
+                       detailsAt(series(), x, slack()), this);
+}
+
 void SeriesView::hoverAt(std::optional<QPoint> position) {
-    if (!position || !dataArea_.contains(*position) || !hasValues(this)) {
+    if (!position || !dataArea().contains(*position) || !data_->hasValues()) {
         links_.setCrosshair(*this, {});
         QToolTip::hideText();
+        unsetCursor();
         return;
     }
     const double x = xAt(position->x());
-    links_.setCrosshair(*this, x);
-    QToolTip::showText(mapToGlobal(*position) + QPoint(8, 8), detailsAt(series(), x), this);
+    const Band* band = data_->dipNear(x, slack());
+    setCursor(band != nullptr && band->dip->cause ? Qt::PointingHandCursor : Qt::ArrowCursor);
+    showDetails(x);
+}
+
+void SeriesView::clickAt(QPoint position) {
+    if (dataArea().contains(position)) {
+        open(data_->dipNear(xAt(position.x()), slack()));
+    }
+}
+
+void SeriesView::open(const Band* band) {
+    if (band == nullptr) {
+        return;
+    }
+    setAccessibleDescription(describeDip(*band));
+    if (band->dip->cause) {
+        QToolTip::hideText();
+        links_.onOpenDip(run_, Dip(*band->dip));
+    } else {
+        showDetails(middleOf(band->x));
+    }
+}
+
+void SeriesView::stepToDip(bool forward) {
+    const std::vector<Band>& dips = data_->dips;
+    const double from = crosshair_.value_or(forward ? view().low : view().high);
+    const auto middle = [](const Band& band) { return middleOf(band.x); };
+    const auto next = forward ? std::ranges::upper_bound(dips, from, {}, middle)
+                              : std::ranges::lower_bound(dips, from, {}, middle);
+    if (next == (forward ? dips.end() : dips.begin())) {
+        return;
+    }
+    const Band& band = forward ? *next : *std::prev(next);
+    if (const double x = middle(band); x < view().low || x > view().high) {
+        requestView({x - widthOf(view()) / 2, x + widthOf(view()) / 2});
+    }
+    setAccessibleDescription(describeDip(band));
+    showDetails(middle(band));
+}
+
+void SeriesView::keyPressEvent(QKeyEvent* event) {
+    const int key = event->key();
+    if (key == Qt::Key_Comma || key == Qt::Key_Period) {
+        stepToDip(key == Qt::Key_Period);
+    } else if ((key == Qt::Key_Return || key == Qt::Key_Enter) && !data_->dips.empty()) {
+        const auto inView = [this](const Band& band) {
+            return std::min(band.x.high, view().high) - std::max(band.x.low, view().low);
+        };
+        const Band* reached = crosshair_ ? data_->dipNear(*crosshair_, slack()) : nullptr;
+        const Band& longest = *std::ranges::max_element(data_->dips, {}, inView);
+        open(reached == nullptr && inView(longest) > 0 ? &longest : reached);
+    } else {
+        PanZoomWidget::keyPressEvent(event);
+    }
 }
 
 void SeriesView::paintCrosshair(QPainter& painter, double x) const {
@@ -120,85 +209,129 @@ void SeriesView::paintCrosshair(QPainter& painter, double x) const {
         return;
     }
     const Theme& theme = Theme::current();
-    painter.fillRect(QRectF(pixelAt(x), dataArea_.top(), 1, dataArea_.height()), theme.text);
+    const QRect area = dataArea();
+    painter.fillRect(QRectF(pixelAt(x), area.top(), 1, area.height()), theme.text);
     const QString readout = readoutAt(series(), x);
-    painter.setFont(uiFont(12));
-    const int textWidth = painter.fontMetrics().horizontalAdvance(readout) + 10;
-    const QRect box(width() - textWidth, 0, textWidth, Chart::titleHeight);
+    if (readout.isEmpty()) {
+        return;
+    }
+    painter.setFont(uiFont(chart_ ? 12 : 11));
+    QRect box(0, 0, painter.fontMetrics().horizontalAdvance(readout) + 8, chart_ ? Chart::titleHeight : 16);
+    // In a strip it covers data, so it keeps away from the crosshair.
+    const bool onLeft = !chart_ && pixelAt(x) > area.center().x();
+    box.moveLeft(onLeft ? area.left() : area.right() + 1 - box.width());
     painter.fillRect(box, theme.surface);
     painter.setPen(theme.text);
-    painter.drawText(box, Qt::AlignRight | Qt::AlignVCenter, readout);
+    painter.drawText(box, Qt::AlignCenter, readout);
 }
 
 void SeriesView::paintEvent(QPaintEvent* /*event*/) {
     Canvas canvas(*this);
-    paintChart(canvas, chart_, rect());
-    if (!hasValues(this)) {
+    QPainter& painter = canvas.painter();
+    if (chart_) {
+        chart_->setView(view());
+        paintChart(canvas, *chart_, rect());
+    } else {
+        painter.fillRect(rect(), Theme::current().surface);
+        RowPainter(painter, Theme::current()).drawSeries(*data_, view(), rect(), note_);
+    }
+    if (!data_->hasValues()) {
         return;
     }
+    const auto selected = links_.selectionOf(run_);
     const RunAxis& axis = series().axis;
-    paintSelection(canvas.painter(),
-                   selection_ ? std::optional(Range{axis.toX(selection_->start), axis.toX(selection_->end)})
-                              : std::nullopt);
+    paintSelection(painter, selected
+                                ? std::optional(Range{axis.toX(selected->start), axis.toX(selected->end)})
+                                : std::nullopt);
     if (crosshair_) {
-        paintCrosshair(canvas.painter(), *crosshair_);
+        paintCrosshair(painter, *crosshair_);
     }
+    drawFocusRing(painter, *this, dataArea().adjusted(-2, -2, 2, 2));
 }
 
 void SeriesView::resizeEvent(QResizeEvent* /*event*/) {
-    fit();
+    if (chart_) {
+        setFixedHeight(chart_->heightFor(width()));
+    }
 }
 
-SeriesView* ChartLinks::at(std::size_t row, std::size_t run) const {
-    const auto found = std::ranges::find_if(
-        views_, [&](const SeriesView* view) { return view->row_ == row && view->run_ == run; });
-    return found == views_.end() ? nullptr : *found;
+void ChartLinks::add(SeriesView* view) {
+    std::erase(views_, nullptr);
+    views_.emplace_back(view);
+}
+
+const SeriesData* ChartLinks::chartOf(ChartKind kind, std::size_t run) const {
+    const auto found = charts_.find(kind);
+    const bool exists =
+        found != charts_.end() && run < found->second.size() && found->second[run]->hasValues();
+    return exists ? found->second[run].get() : nullptr;
+}
+
+ChartLinks::AxisKey ChartLinks::keyOfAxis(ChartKind kind, const SeriesData* chart) {
+    return {kind, chart != nullptr && chart->hasOwnAxis ? chart->run->path : ""};
+}
+
+std::optional<Range> ChartLinks::viewOf(ChartKind kind, const SeriesData* chart) const {
+    const auto found = ranges_.find(keyOfAxis(kind, chart));
+    return found == ranges_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<Span> ChartLinks::selectionOf(std::size_t run) const {
+    return run < selections_.size() ? selections_[run] : std::nullopt;
+}
+
+void ChartLinks::redraw() {
+    std::erase(views_, nullptr);
+    for (SeriesView* view : views_) {
+        view->update();
+    }
+    onViewChanged();
 }
 
 void ChartLinks::setView(const SeriesView& source, Range view) {
-    if (widthOf(view) >= widthOf(source.series().extent) || !hasValues(&source)) {
-        resetViews();
+    const SeriesData& touched = source.series();
+    if (!touched.hasValues()) {
         return;
     }
-    view = confined(view, source.series().extent);
-    const Span span{source.series().axis.toTime(view.low), source.series().axis.toTime(view.high)};
-    for (SeriesView* other : views_) {
-        std::optional<Range> range = view;
-        if (const SeriesView* guide = at(other->row_, source.run_); other->row_ != source.row_) {
-            const SeriesData& data = guide->series();
-            range = {data.axis.toX(span.start), data.axis.toX(span.end)};
+    ranges_.clear();
+    if (widthOf(view) < widthOf(touched.extent)) {
+        view = confined(view, touched.extent);
+        const Span span{touched.axis.toTime(view.low), touched.axis.toTime(view.high)};
+        for (const auto& [kind, charts] : charts_) {
+            const SeriesData* guide = chartOf(kind, source.run_);
+            const Range range =
+                guide != nullptr ? Range{guide->axis.toX(span.start), guide->axis.toX(span.end)} : Range{};
             // A captured window that lies outside the view stays whole.
-            const bool overlaps = range->high > data.extent.low && range->low < data.extent.high;
-            range = hasValues(guide) && overlaps && widthOf(*range) > 0
-                        ? std::optional(confined(*range, data.extent))
-                        : std::nullopt;
+            if (widthOf(range) > 0 && range.high > guide->extent.low && range.low < guide->extent.high) {
+                ranges_[keyOfAxis(kind, guide)] = confined(range, guide->extent);
+            }
         }
-        other->chart_.setView(range);
-        other->update();
+        ranges_[keyOfAxis(source.kind_, &touched)] = view;
     }
+    redraw();
 }
 
-void ChartLinks::showSpan(std::size_t row, std::size_t run, Span span) {
-    if (const SeriesView* view = at(row, run); hasValues(view) && span.length() > 0) {
-        const Range range{view->series().axis.toX(span.start), view->series().axis.toX(span.end)};
+void ChartLinks::showSpan(const SeriesView& source, Span span) {
+    const Range range{source.series().axis.toX(span.start), source.series().axis.toX(span.end)};
+    if (widthOf(range) > 0) {
         constexpr double contextFactor = 1.3;
-        setView(*view, zoomed(range, (range.low + range.high) / 2, contextFactor, view->minViewWidth()));
+        setView(source, zoomed(range, middleOf(range), contextFactor, source.minViewWidth()));
     }
+    setCrosshair(source, middleOf(range));
 }
 
 void ChartLinks::resetViews() {
-    for (SeriesView* view : views_) {
-        view->chart_.setView({});
-        view->update();
-    }
+    ranges_.clear();
+    redraw();
 }
 
 void ChartLinks::setCrosshair(const SeriesView& source, std::optional<double> x) {
+    std::erase(views_, nullptr);
     for (SeriesView* other : views_) {
-        const SeriesView* guide = at(source.row_, other->run_);
+        const SeriesData* guide = chartOf(source.kind_, other->run_);
         std::optional<double> place;
-        if (x && hasValues(guide)) {
-            place = other == guide ? *x : other->series().axis.toX(guide->series().axis.toTime(*x));
+        if (x && guide != nullptr) {
+            place = other->kind_ == source.kind_ ? *x : other->series().axis.toX(guide->axis.toTime(*x));
         }
         if (std::exchange(other->crosshair_, place) != place) {
             other->update();
@@ -207,19 +340,19 @@ void ChartLinks::setCrosshair(const SeriesView& source, std::optional<double> x)
 }
 
 void ChartLinks::select(const SeriesView& source, Range range) const {
-    std::vector<Span> spans;
-    while (const SeriesView* view = at(source.row_, spans.size())) {
-        const RunAxis& axis = view->series().axis;
-        spans.push_back(hasValues(view) ? Span{axis.toTime(range.low), axis.toTime(range.high)} : Span{});
+    std::vector<Span> spans(selections_.size());
+    for (std::size_t run = 0; run < spans.size(); ++run) {
+        if (const SeriesData* data = chartOf(source.kind_, run)) {
+            spans[run] = {data->axis.toTime(range.low), data->axis.toTime(range.high)};
+        }
     }
     onSelect(spans);
 }
 
 void ChartLinks::showSelections(const RunSet& set) {
-    for (SeriesView* view : views_) {
-        view->selection_ = set.runs[view->run_].selection;
-        view->update();
-    }
+    selections_.resize(set.runs.size());
+    std::ranges::transform(set.runs, selections_.begin(), &ShownRun::selection);
+    redraw();
 }
 
 } // namespace stepscope::ui

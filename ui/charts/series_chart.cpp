@@ -9,7 +9,7 @@ namespace {
 constexpr QMargins seriesMargins{52, 7, 14, 21};
 
 /// Lets a SeriesPainter draw on one of the plot's layers. QCPGraph and QCPBars draw every point in view,
-/// which is too slow for 100,000 steps and too large for a PDF.
+/// which is too slow for 100,000 steps.
 class SeriesLayer : public QCPLayerable {
 public:
     SeriesLayer(QCustomPlot* plot, const QString& layer, std::function<void(QPainter&, const QRect&)> paint)
@@ -33,7 +33,7 @@ SeriesChart::SeriesChart(int plotHeight) : plotHeight_(plotHeight) {
     for (const auto& [layer, paint] :
          {std::pair{"background", &SeriesPainter::paintBands}, {"main", &SeriesPainter::paintValues}}) {
         new SeriesLayer(&plot(), layer, [this, method = paint](QPainter& painter, const QRect& area) {
-            std::invoke(method, SeriesPainter(painter, *data_, theme(), area, view(), yRange()));
+            std::invoke(method, SeriesPainter(painter, *data_, theme(), area, view()));
         });
     }
 }
@@ -48,13 +48,7 @@ QRect SeriesChart::dataArea(const QRect& area) const {
 }
 
 int SeriesChart::heightFor(int width) const {
-    return titleHeight + plotHeight_ + legendHeight(data_->legend, width);
-}
-
-Range SeriesChart::yRange() const {
-    // Room above the data for the labels of marked steps.
-    const double headroom = data_->unit == Unit::Percent ? 0.03 : 0.2;
-    return {data_->y.low, data_->y.high + headroom * widthOf(data_->y)};
+    return data_->hasValues() ? titleHeight + plotHeight_ + legendHeight(data_->legend, width) : emptyHeight;
 }
 
 void SeriesChart::draw(Canvas& canvas, const QRect& area) {
@@ -68,10 +62,9 @@ void SeriesChart::draw(Canvas& canvas, const QRect& area) {
     plot().useTheme(theme());
     plot().xAxis->setBasePen(QPen(theme().border, 0));
     plot().xAxis->setTickPen(QPen(theme().muted, 0));
-    Plot::setAxis(*plot().xAxis, view(),
-                  data_->axis.kind() == AxisKind::Steps ? stepTicksFor(view(), xTicks)
-                                                        : ticksFor(view(), Unit::Seconds, xTicks));
-    Plot::setAxis(*plot().yAxis, yRange(), ticksFor(yRange(), data_->unit, rest.height() / pixelsPerYTick));
+    Plot::setAxis(*plot().xAxis, view(), axisTicksFor(view(), data_->axis.kind(), xTicks));
+    const Range y = SeriesPainter::yRangeOf(*data_);
+    Plot::setAxis(*plot().yAxis, y, ticksFor(y, data_->unit, rest.height() / pixelsPerYTick));
     plot().paintOn(canvas, rest);
 }
 

@@ -10,7 +10,6 @@ public:
     explicit SeriesChart(int plotHeight);
 
     void setData(std::shared_ptr<const SeriesData> data);
-    [[nodiscard]] const SeriesData& data() const { return *data_; }
     /// Empty for the whole extent, which may still grow.
     void setView(std::optional<Range> view) { view_ = view; }
     [[nodiscard]] Range view() const { return view_.value_or(data_->extent); }
@@ -23,8 +22,6 @@ public:
     void draw(Canvas& canvas, const QRect& area) override;
 
 private:
-    [[nodiscard]] Range yRange() const;
-
     int plotHeight_;
     std::shared_ptr<const SeriesData> data_ = std::make_shared<SeriesData>();
     std::optional<Range> view_;

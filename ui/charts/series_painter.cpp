@@ -19,8 +19,13 @@ struct SeriesPainter::Column {
 };
 
 SeriesPainter::SeriesPainter(QPainter& painter, const SeriesData& data, const Theme& theme, const QRect& area,
-                             Range x, Range y)
-    : painter_(painter), data_(data), theme_(theme), area_(area), x_(x), y_(y) {}
+                             Range x)
+    : painter_(painter), data_(data), theme_(theme), area_(area), x_(x), y_(yRangeOf(data)) {}
+
+Range SeriesPainter::yRangeOf(const SeriesData& data) {
+    const double headroom = data.unit == Unit::Percent ? 0.03 : 0.08;
+    return {data.y.low, data.y.high + headroom * widthOf(data.y)};
+}
 
 double SeriesPainter::pixelX(double x) const {
     return area_.left() + std::clamp((x - x_.low) / widthOf(x_), 0.0, 1.0) * area_.width();
@@ -37,22 +42,23 @@ void SeriesPainter::fill(double left, double right, double top, double bottom, c
     }
 }
 
-void SeriesPainter::fillBands(const std::vector<Band>& bands) const {
-    constexpr double minBandWidth = 0.5;
-    double painted = area_.left();
-    for (const Band& band : bands) {
-        const double left = std::max(pixelX(band.x.low), painted);
-        const double right = pixelX(band.x.high);
-        if (right - left >= minBandWidth) {
-            fill(left, right, area_.top(), area_.bottom(), theme_.of(band.key.ink));
-            painted = right;
+/// No band is too narrow to show. Where several crowd together, the widest gives the colour.
+void SeriesPainter::fillBands(const std::vector<Band>& bands, double minWidth) const {
+    auto band = std::ranges::upper_bound(bands, x_.low, {}, [](const Band& each) { return each.x.high; });
+    while (band != bands.end() && band->x.low < x_.high) {
+        const double left = pixelX(band->x.low);
+        const Band* widest = &*band;
+        while (++band != bands.end() && band->x.low < x_.high && pixelX(band->x.high) < left + 2 * minWidth) {
+            widest = widthOf(band->x) > widthOf(widest->x) ? &*band : widest;
         }
+        const double right = std::max(pixelX(std::prev(band)->x.high), left + minWidth);
+        fill(left, std::min(right, area_.right()), area_.top(), area_.bottom(), theme_.of(widest->key.ink));
     }
 }
 
 void SeriesPainter::paintBands() const {
-    fillBands(data_.marks);
-    fillBands(data_.dips);
+    fillBands(data_.marks, 0.5);
+    fillBands(data_.dips, 1);
 }
 
 std::pair<std::size_t, std::size_t> SeriesPainter::stepsInView() const {
@@ -96,7 +102,7 @@ void SeriesPainter::paintBar(std::size_t first, std::size_t end) const {
     fill(left, right, pixelY(maxTotal), pixelY(level), theme_.tint(theme_.muted, 0.25));
     if (level > y_.high) {
         // A break shows that the bar goes on above the chart.
-        constexpr double breakAt = 18;
+        constexpr double breakAt = 6;
         fill(left, right, area_.top() + breakAt, area_.top() + breakAt + 2, theme_.surface);
     }
 }
@@ -125,7 +131,7 @@ void SeriesPainter::paintBoundaries() const {
     }
     // Close lines fade, or they would hide the curve.
     QColor colour = theme_.text;
-    colour.setAlphaF(static_cast<float>(std::min(0.45, spacing / 70)));
+    colour.setAlphaF(static_cast<float>(std::min(0.3, spacing / 120)));
     for (std::size_t edge = first; edge <= end; ++edge) {
         if (const double x = data_.stepEdges[edge]; x > x_.low && x < x_.high) {
             fill(pixelX(x) - 0.5, pixelX(x) + 0.5, area_.top(), area_.bottom(), colour);
@@ -190,22 +196,24 @@ void SeriesPainter::paintStretch(const Line& line, std::span<const Column> colum
     for (const Column& column : columns) {
         points.append({pixelX(column.x), pixelY(column.sum / column.count)});
     }
+    // Under a sawtooth the run's colour would pass for a dip's.
+    const QColor ground = data_.unit == Unit::Percent ? theme_.tint(theme_.muted, 0.1)
+                                                      : theme_.tint(theme_.of(line.key.ink), 0.2);
     if (line.filled && painter_.paintEngine()->type() != QPaintEngine::Raster) {
         QPolygonF outline = points;
         outline << QPointF(points.back().x(), area_.bottom()) << QPointF(points.front().x(), area_.bottom());
         painter_.setPen(Qt::NoPen);
-        painter_.setBrush(theme_.tint(theme_.of(line.key.ink), 0.2));
+        painter_.setBrush(ground);
         painter_.drawPolygon(outline);
     } else if (line.filled) {
         // Thin upright strips fill faster than a jagged polygon does.
-        const QColor colour = theme_.tint(theme_.of(line.key.ink), 0.2);
         for (qsizetype index = 1; index < points.size(); ++index) {
             const QLineF piece(points[index - 1], points[index]);
             const int strips = std::abs(piece.dy()) < 1 ? 1 : std::max(1, static_cast<int>(piece.dx()));
             for (int strip = 0; strip < strips; ++strip) {
                 const double share = 1.0 / strips;
                 fill(piece.pointAt(strip * share).x(), piece.pointAt((strip + 1) * share).x(),
-                     piece.pointAt((strip + 0.5) * share).y(), area_.bottom(), colour);
+                     piece.pointAt((strip + 0.5) * share).y(), area_.bottom(), ground);
             }
         }
     }
@@ -217,26 +225,6 @@ void SeriesPainter::paintStretch(const Line& line, std::span<const Column> colum
         }
     }
     stroke(points, theme_.of(line.key.ink));
-}
-
-void SeriesPainter::paintMarkLabels() const {
-    painter_.setFont(uiFont(10));
-    painter_.setPen(theme_.muted);
-    constexpr double labelHeight = 14;
-    double free = area_.left();
-    for (const Band& mark : data_.marks) {
-        if (mark.x.high <= x_.low || mark.x.low >= x_.high) {
-            continue;
-        }
-        const double width = painter_.fontMetrics().horizontalAdvance(qt(mark.key.label)) + 8;
-        const double left = std::min(pixelX(mark.x.low), area_.right() - width);
-        if (left >= free) {
-            const QRectF box(left, area_.top(), width, labelHeight);
-            painter_.fillRect(box, theme_.of(mark.key.ink));
-            painter_.drawText(box, Qt::AlignCenter | Qt::TextDontClip, qt(mark.key.label));
-            free = box.right();
-        }
-    }
 }
 
 void SeriesPainter::paintValues() const {
@@ -253,9 +241,6 @@ void SeriesPainter::paintValues() const {
         paintStack();
     } else if (data_.unit == Unit::Percent) {
         paintBoundaries();
-    }
-    if (data_.unit != Unit::Percent) {
-        paintMarkLabels();
     }
 }
 

@@ -31,6 +31,19 @@ QString detailRow(const LegendEntry& key, const QString& value) {
         .arg(coloured("■", Theme::current().of(key.ink)), html(key.label), value);
 }
 
+QString wideRow(const QString& richText) {
+    return "<tr><td colspan=2>" + richText + "</td></tr>";
+}
+
+QString detailTable(const QString& headline, const QString& rows) {
+    return "<table style='white-space:pre'>" + wideRow("<b>" + headline + "</b>") + rows + "</table>";
+}
+
+QString dipFigures(const Dip& dip) {
+    return qt(formatDuration(toSeconds(dip.span.length()))) + " at " +
+           formatValue(dip.percent, Unit::Percent);
+}
+
 } // namespace
 
 QString formatValue(double value, Unit unit) {
@@ -63,11 +76,29 @@ QString readoutAt(const SeriesData& data, double x) {
         return {};
     }
     const Step* step = data.axis.stepAt(x);
+    if (data.isOverlay) {
+        return data.axis.kind() == AxisKind::Steps ? "Step " + qt(formatCount(std::llround(x)))
+                                                   : qt(formatDuration(x));
+    }
     return (step != nullptr ? "Step " + qt(formatCount(step->index)) + ": " : "") +
            (count > 1 ? "mean " : "") + formatValue(total / count, data.unit);
 }
 
-QString detailsAt(const SeriesData& data, double x) {
+QString describeDip(const Band& band) {
+    const std::string& work = band.dip->hostWork;
+    return qt(band.key.label) + ": " + dipFigures(*band.dip) + "." +
+           (work.empty() ? "" : " The host was in " + qt(work) + ".");
+}
+
+QString detailsOf(const KernelStack& stack) {
+    QString rows;
+    for (const KernelStack::Part& part : stack.parts) {
+        rows += detailRow(part.key, qt(formatPercent(part.seconds / stack.total) + "  " + part.text));
+    }
+    return detailTable(qt(stack.title + ": " + formatDuration(stack.total)), rows);
+}
+
+QString detailsAt(const SeriesData& data, double x, double slack) {
     QString rows;
     if (const auto bar = barAt(data, x); bar && data.stack.size() > 1) {
         for (const StackLayer& layer : data.stack) {
@@ -77,24 +108,29 @@ QString detailsAt(const SeriesData& data, double x) {
         }
     }
     for (const Line& line : data.lines) {
-        if (const auto value = valueNear(line, x); value && data.lines.size() > 1) {
+        if (const auto value = valueNear(line, x); value && (data.lines.size() > 1 || data.isOverlay)) {
             rows += detailRow(line.key, formatValue(*value, data.unit));
         }
     }
     const auto covers = [x](const Band& band) { return band.x.low <= x && x <= band.x.high; };
-    if (const auto dip = std::ranges::find_if(data.dips, covers); dip != data.dips.end()) {
-        const double length = toSeconds(data.axis.toTime(dip->x.high) - data.axis.toTime(dip->x.low));
-        rows += detailRow(dip->key, "idle for " + qt(formatDuration(length)));
+    if (const Band* band = data.dipNear(x, slack)) {
+        const Dip& dip = *band->dip;
+        rows += detailRow(band->key, dipFigures(dip));
+        rows +=
+            dip.hostWork.empty() ? "" : wideRow("Host: " + shortened(qt(dip.hostWork), 90).toHtmlEscaped());
+        rows += wideRow(coloured(dip.cause ? "Click to see it on the timeline"
+                                           : "This log holds nothing about the host, so it has no timeline.\n"
+                                             "Record the run with stepscope record to see the cause.",
+                                 Theme::current().muted));
     }
     if (const auto mark = std::ranges::find_if(data.marks, covers); mark != data.marks.end()) {
-        rows += "<tr><td colspan=2>" + html(mark->key.label) + " step</td></tr>";
+        rows += wideRow(html(mark->key.label) + " step");
     }
     const QString headline = readoutAt(data, x);
     if (headline.isEmpty() && rows.isEmpty()) {
         return {};
     }
-    return "<table style='white-space:pre'><tr><td colspan=2><b>" + headline + "</b></td></tr>" + rows +
-           "</table>";
+    return detailTable(headline, rows);
 }
 
 } // namespace stepscope::ui

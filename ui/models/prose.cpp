@@ -56,14 +56,12 @@ QString Prose::badge(Severity severity) const {
         .arg(colour.name(), theme_.tint(colour, 0.14).name(), qt(labelOf(severity)));
 }
 
-QString Prose::findingLinks(const FindingEntry& entry, const RunSet& set) const {
-    if (medium_ == Medium::Paper) {
-        return {};
-    }
-    const QString place = QString("%1/%2").arg(entry.run).arg(entry.index);
-    const Run& run = set.runs[entry.run].whole();
-    QString links = "&nbsp; " + link("evidence:" + place, "Show evidence");
-    if (const auto fix = proposeFix(run, *entry.finding); fix && run.info.status != RunStatus::Running) {
+QString Prose::findingLinks(const RunSet& set, std::size_t run, std::size_t index) const {
+    const QString place = QString("%1/%2").arg(run).arg(index);
+    const Run& whole = set.runs[run].whole();
+    QString links = link("evidence:" + place, "Show evidence");
+    if (const auto fix = proposeFix(whole, set.runs[run].analysis().findings[index]);
+        fix && whole.info.status != RunStatus::Running) {
         links +=
             muted(" · ") + link("fix:" + place, "Try this fix") + " " + muted("(" + html(fix->change) + ")");
     }
@@ -71,23 +69,27 @@ QString Prose::findingLinks(const FindingEntry& entry, const RunSet& set) const 
 }
 
 QString Prose::finding(const FindingEntry& entry, const RunSet& set) const {
-    QStringList details;
-    for (const auto& [label, text] : entry.details) {
-        details << muted(qt(label) + ": ") + sentence(text);
+    QString text = paragraph(badge(entry.finding->severity) + phrases(entry.owner) + "<b>" +
+                                 sentence(entry.summary) + "</b>",
+                             medium_ == Medium::Paper ? 7 : 10);
+    for (const auto& [label, detail] : entry.details) {
+        text += paragraph(muted(html(label) + ": ") + sentence(detail), medium_ == Medium::Paper ? 2 : 3);
     }
-    const QString lead = badge(entry.finding->severity) + phrases(entry.owner);
-    if (entry.isLead) {
-        // In the window the fix is a click away.
-        const bool showsFix = entry.summary.empty() || medium_ == Medium::Paper;
-        return paragraph(lead + sentence(entry.summary) + " " + (showsFix ? details.join(" ") : "") +
-                             findingLinks(entry, set),
-                         6);
+    if (medium_ == Medium::Paper) {
+        return text;
     }
-    QString text = paragraph(lead + "<b>" + sentence(entry.summary) + "</b>", 10);
-    for (qsizetype index = 0; index < details.size(); ++index) {
-        text += paragraph(details[index] + (index == 0 ? findingLinks(entry, set) : ""));
+    auto places = entry.alsoIn;
+    places.emplace(places.begin(), entry.run, entry.index);
+    QStringList links;
+    for (const auto& [run, index] : places) {
+        const ShownRun& owner = set.runs[run];
+        links << (places.size() == 1
+                      ? ""
+                      : phrases({{"", Phrase::Style::RunDot, owner.colour}}) +
+                            muted(shortened(qt(owner.label), 30).toHtmlEscaped()) + ":&nbsp;") +
+                     findingLinks(set, run, index);
     }
-    return text;
+    return text + paragraph(links.join(" &nbsp; "));
 }
 
 QString Prose::layOut(const Block& block, const RunSet& set) const {
@@ -106,6 +108,7 @@ QString Prose::layOut(const Block& block, const RunSet& set) const {
     case Paragraph::Role::Title: return paragraph("<b>" + content + "</b>", 0, 18);
     case Paragraph::Role::Verdict: return paragraph("<b>" + content + "</b>", 0, 16);
     case Paragraph::Role::Subheading: return paragraph(content, 10, medium_ == Medium::Paper ? 12 : 0);
+    case Paragraph::Role::Footnote: return paragraph(muted(content), 5, 9);
     default: return paragraph(content, 4);
     }
 }

@@ -31,7 +31,7 @@ private:
     [[nodiscard]] QString badge(Severity severity) const;
     [[nodiscard]] QString table(const TextTable& table) const;
     [[nodiscard]] QString finding(const FindingEntry& entry, const RunSet& set) const;
-    [[nodiscard]] QString findingLinks(const FindingEntry& entry, const RunSet& set) const;
+    [[nodiscard]] QString findingLinks(const RunSet& set, std::size_t run, std::size_t index) const;
 
     const Theme& theme_;
     Medium medium_;

@@ -21,8 +21,11 @@ enum Hue : QRgb {
     Purple = 0xaa4499,
     Green = 0x117733,
     Brown = 0x8c6d46,
-    Peach = 0xee8866,
-    Steel = 0x6699cc,
+    Navy = 0x33649f,
+    Amber = 0xe8964a,
+    Leaf = 0xa3cc8c,
+    Lilac = 0xd4b0dc,
+    Slate = 0x6b8a94,
     Grey = 0xaab0b8
 };
 
@@ -35,7 +38,8 @@ QColor hueIn(const Theme& theme, Hue hue) {
         return colour.darker(160);
     }
     // The darkest hues are lightened, for contrast with a dark background.
-    return hue == Indigo || hue == Wine || hue == Green ? Theme::light().tint(colour, 0.75) : colour;
+    return hue == Indigo || hue == Wine || hue == Green || hue == Navy ? Theme::light().tint(colour, 0.75)
+                                                                       : colour;
 }
 
 QPalette paletteOf(const Theme& theme) {
@@ -78,6 +82,8 @@ QComboBox QAbstractItemView { background: @surface; selection-background-color: 
 QComboBox::drop-down, QSpinBox::up-button, QSpinBox::down-button { border: 0; width: 20px; }
 QComboBox::down-arrow, QSpinBox::down-arrow { image: url(:/icons/down.svg); width: 12px; height: 12px; }
 QSpinBox::up-arrow { image: url(:/icons/up.svg); width: 12px; height: 12px; }
+QCheckBox { border: 1px solid transparent; border-radius: 5px; padding: 3px; outline: 0; }
+QCheckBox:focus { border-color: @accent; background: @wash; }
 QCheckBox::indicator { width: 13px; height: 13px; background: @surface; border: 1px solid @muted; border-radius: 3px; }
 QCheckBox::indicator:checked { background: #0b6bb3; border-color: #0b6bb3; image: url(:/icons/tick.svg); }
 QTabBar::tab { color: @muted; padding: 11px 12px; border: 0; border-bottom: 2px solid transparent; }
@@ -155,8 +161,9 @@ QColor Theme::of(IdleCause cause) const {
 }
 
 QColor Theme::of(KernelCategory category) const {
+    // Apart from the hues of Data, Forward and Backward, which stand beside these.
     static constexpr EnumArray<KernelCategory, Hue> hues{
-        {Indigo, Steel, Purple, Olive, Green, Cyan, Teal, Brown, Peach, Wine, Sand, Rose, Grey}};
+        {Navy, Amber, Lilac, Olive, Green, Leaf, Teal, Brown, Purple, Wine, Sand, Slate, Grey}};
     return hueIn(*this, hues[category]);
 }
 
@@ -174,7 +181,7 @@ QColor Theme::of(const Ink& ink) const {
         if constexpr (std::is_same_v<Meaning, int>) {
             return run(hue);
         } else if constexpr (std::is_same_v<Meaning, Tone>) {
-            return hue == Tone::Accent ? accent : muted;
+            return std::array{accent, muted, good, bad}[static_cast<std::size_t>(hue)];
         } else {
             return of(hue);
         }

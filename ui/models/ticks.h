@@ -15,4 +15,9 @@ std::vector<Tick> ticksFor(Range range, Unit unit, int count);
 /// The same for whole step numbers.
 std::vector<Tick> stepTicksFor(Range range, int count);
 
+/// For a RunAxis.
+inline std::vector<Tick> axisTicksFor(Range range, AxisKind kind, int count) {
+    return kind == AxisKind::Steps ? stepTicksFor(range, count) : ticksFor(range, Unit::Seconds, count);
+}
+
 } // namespace stepscope::ui

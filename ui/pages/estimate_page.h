@@ -2,8 +2,8 @@
 
 #include "core/analysis/speed/expected_speed.h"
 #include "ui/models/background.h"
-#include "ui/pages/run_card.h"
 #include "ui/pages/spec_form.h"
+#include "ui/widgets/metric_tile.h"
 #include "ui/widgets/rich_text.h"
 
 #include <QTimer>

@@ -13,7 +13,7 @@ namespace stepscope::ui {
 namespace {
 
 QString comparisonName(const RunSet& set) {
-    return qt(set.runs.front().name()) + (set.runs.size() > 1 ? "-vs-" + qt(set.runs[1].name()) : "");
+    return qt(set.runs.front().name()) + (set.runs.size() > 1 ? "-vs-" + qt(set.runs[1].label) : "");
 }
 
 std::pair<QString, QString> endingAndSuffixOf(ExportFormat format) {
@@ -48,7 +48,7 @@ void Exporter::addActionsTo(QMenu& menu) {
         QObject::connect(ofRuns, &QMenu::aboutToShow, ofRuns, [this, ofRuns, chosen = format] {
             ofRuns->clear();
             for (const ShownRun& run : workspace_.runs().runs) {
-                ofRuns->addAction(shortened(qt(run.name()), 60).replace('&', "&&") + "…",
+                ofRuns->addAction(shortened(qt(run.label), 60).replace('&', "&&") + "…",
                                   [this, chosen, path = run.loaded->path, name = qt(run.name())] {
                                       exportFile({path}, name, chosen);
                                   });
@@ -70,13 +70,11 @@ void Exporter::exportPdf() {
     if (path.isEmpty() || workspace_.runs().runs.empty()) {
         return;
     }
-    try {
-        writeReport(workspace_.runs(), toPath(path), letter_->isChecked() ? Paper::Letter : Paper::A4,
-                    IfExists::Replace);
-        announce(path);
-    } catch (const std::runtime_error& error) {
-        notices_.warn(error.what());
-    }
+    const Paper paper = letter_->isChecked() ? Paper::Letter : Paper::A4;
+    write("Writing the PDF", path, [runs = workspace_.sharedRuns(), path, paper](Task& task) {
+        writeReport(*runs, toPath(path), paper, IfExists::Replace,
+                    [&task](double done) { task.report(done); });
+    });
 }
 
 void Exporter::exportFile(const Paths& runs, const QString& name, ExportFormat format) {
@@ -86,15 +84,21 @@ void Exporter::exportFile(const Paths& runs, const QString& name, ExportFormat f
         return;
     }
     const std::vector<std::string> references(runs.begin(), runs.end());
-    const auto work = [this, library = workspace_.library(), references, format,
-                       path](Task& task) -> Background::Delivery {
+    write("Exporting " + name, path, [library = workspace_.library(), references, format, path](Task& task) {
         exportRuns(library, references, format, toPath(path), IfExists::Replace,
                    [&task] { task.report(-1); });
-        return [this, path] { announce(path); };
-    };
+    });
+}
+
+void Exporter::write(const QString& title, const QString& path, const std::function<void(Task&)>& work) {
     std::erase_if(writers_, [](const Background& writer) { return !writer.busy(); });
-    writers_.emplace_back().start("Exporting " + name, work,
-                                  [this](const QString& message) { notices_.warn(message); });
+    writers_.emplace_back().start(
+        title,
+        [this, path, work](Task& task) -> Background::Delivery {
+            work(task);
+            return [this, path] { announce(path); };
+        },
+        [this](const QString& message) { notices_.warn(message); });
 }
 
 void Exporter::copyMarkdown() {

@@ -21,6 +21,8 @@ public:
 
 private:
     void exportFile(const Paths& runs, const QString& name, ExportFormat format);
+    /// Off the GUI thread, where the user can cancel it.
+    void write(const QString& title, const QString& path, const std::function<void(Task&)>& work);
     void copyMarkdown();
     void announce(const QString& path);
 

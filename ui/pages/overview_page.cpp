@@ -1,37 +1,43 @@
 #include "ui/pages/overview_page.h"
 
 #include "core/jobs/try_fix.h"
+#include "core/report/shared_text.h"
 #include "ui/models/prose.h"
 
-#include <QScrollBar>
+#include <QEvent>
 
 namespace stepscope::ui {
 namespace {
 
-constexpr int cardSpacing = 10;
-
-QLayout* equalCards(QWidget* left, QWidget* right) {
-    QBoxLayout* row = rowOf({}, cardSpacing);
-    for (QWidget* content : {left, right}) {
-        row->addWidget(makeFrame(columnOf({content, Stretch{}}, 0)), 1);
-    }
-    return row;
-}
+constexpr int cardSpacing = 8;
 
 } // namespace
 
 OverviewPage::OverviewPage(Workspace& workspace) : RunPage(workspace) {
     links_.onSelect = [&workspace](const std::vector<Span>& spans) { workspace.select(spans); };
+    links_.onOpenDip = [&workspace](std::size_t run, const Dip& dip) {
+        emit workspace.timelineRequested({run, dip.rank, dip.span, {}});
+    };
+    links_.onViewChanged = [this] { grid_->redrawAxes(); };
+    grid_->onShowKernels = [this] { onFocusElsewhere({.view = Focus::View::Kernels}); };
+    grid_->onWidgetsChanged = [this] { chainTabStops(); };
     for (RichText* text : {verdict_, findings_}) {
         connect(text, &RichText::anchorClicked, this, &OverviewPage::followLink);
     }
-    cardGrid_->setSpacing(cardSpacing);
-    scroller_ = makeScrolling(columnOf({makeFrame(columnOf({verdict_, ranking_}), "card", {16, 12, 16, 12}),
-                                        makeChartTools(), cardGrid_, equalCards(categories_, topKernels_),
-                                        equalCards(findings_, reasons_), Stretch{}},
-                                       cardSpacing));
+    QFrame* runs = makeFrame(columnOf({makeChartTools(), grid_}, 6), "card", {10, 8, 14, 8});
+    QBoxLayout* beside = columnOf({stepsCard_, makeFrame(columnOf({reasons_, Stretch{}}, 0))}, cardSpacing);
+    beside->setStretch(1, 1);
+    QBoxLayout* below = rowOf({}, cardSpacing);
+    below->addWidget(makeFrame(columnOf({findings_, Stretch{}}, 0)), 1);
+    below->addLayout(beside, 1);
+    scroller_ = makeScrolling(
+        columnOf({makeFrame(columnOf({verdict_})), runs, extrasCard_, below, Stretch{}}, cardSpacing));
     scroller_->setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    scroller_->setFocusPolicy(Qt::ClickFocus);
     setContent(scroller_);
+    for (QWidget* widget : QWidgetList{scroller_, runs, grid_}) {
+        widget->installEventFilter(this);
+    }
 }
 
 QLayout* OverviewPage::makeChartTools() {
@@ -44,25 +50,33 @@ QLayout* OverviewPage::makeChartTools() {
     axis_ = makeChoice("Horizontal axis", {"Time and step axes", "Time axis", "Step axis"}, resetAndRedraw);
     gpu_ = makeChoice("GPUs shown", {}, redraw);
     source_ = makeChoice("Utilisation covers", {"Captured steps", "Whole run"}, resetAndRedraw);
-    memory_ = makeSwitch("Memory", redraw);
-    power_ = makeSwitch("Power", redraw);
-    loss_ = makeSwitch("Loss", redraw);
-    QLabel* hint = makeLabel("Ctrl+wheel zooms · Shift+drag selects", "muted");
+    QBoxLayout* tools = rowOf({metric_, axis_, gpu_, source_}, 6);
+    for (const auto& [kind, name] :
+         {std::pair{ChartKind::Memory, "Memory"}, {ChartKind::Power, "Power"}, {ChartKind::Loss, "Loss"}}) {
+        const std::size_t index = extras_.size();
+        extras_.push_back({kind, makeSwitch(name, [this, index] {
+                               refreshCharts();
+                               revealLater(extras_[index].chart);
+                           })});
+        tools->addWidget(extras_.back().wanted);
+    }
+    QLabel* hint = makeLabel("Click a dip · Ctrl+wheel zooms · Shift+drag selects", "muted");
     hint->setFont(uiFont(11));
     hint->setMinimumWidth(1);
     hint->setToolTip(
-        "Drag to pan, and double-click to see everything again. Right-click a chart to save it.");
-    return rowOf({metric_, axis_, gpu_, source_, memory_, power_, loss_, Stretch{}, hint}, cardSpacing);
+        plainTooltip("Click a dip to see it on the timeline, or go from dip to dip with comma and "
+                     "full stop and press Enter.\nDrag to pan; 0 or a double-click shows everything "
+                     "again. Right-click a chart to save it."));
+    tools->addStretch(1);
+    tools->addWidget(hint);
+    return tools;
 }
 
 ChartOptions OverviewPage::chartOptions() const {
     return {.metric = static_cast<StepMetric>(metric_->currentIndex()),
             .axis = static_cast<AxisChoice>(axis_->currentIndex()),
             .gpu = std::max(gpu_->currentIndex(), 0) + ChartOptions::averageGpus,
-            .wholeRun = source_->currentIndex() == 1,
-            .memory = memory_->isChecked(),
-            .power = power_->isChecked(),
-            .loss = loss_->isChecked()};
+            .wholeRun = source_->currentIndex() == 1};
 }
 
 void OverviewPage::offerChartChoices() {
@@ -83,70 +97,103 @@ void OverviewPage::offerChartChoices() {
 }
 
 void OverviewPage::refresh() {
-    refreshCharts();
+    const bool runsChanged = std::exchange(shownPaths_, set().paths()) != set().paths();
+    if (runsChanged) {
+        links_.resetViews();
+    }
     if (!set().runs.empty()) {
         refreshText();
+    }
+    refreshCharts();
+    for (std::size_t run = 0; runsChanged && run < set().runs.size(); ++run) {
+        if (set().runs[run].whole().info.status == RunStatus::Running) {
+            revealLater(&grid_->captionOf(run));
+        }
     }
 }
 
 void OverviewPage::refreshCharts() {
     offerChartChoices();
-    const std::vector<ChartRow> rows = chartRows(set(), chartOptions());
-    if (cardPaths_ != set().paths() || chartsInCard_ != rows.size()) {
-        links_.clear();
-        qDeleteAll(std::exchange(cards_, {}));
-        cardPaths_ = set().paths();
-        chartsInCard_ = rows.size();
-        while (cards_.size() < cardPaths_.size()) {
-            cards_.push_back(new RunCard(links_, cards_.size(), chartsInCard_));
-        }
-        cardColumns_ = 0;
-        placeCards();
+    RunRows rows = runRows(set(), chartOptions());
+    links_.setCharts(ChartKind::Utilisation, rows.utilisation);
+    const bool overlaid = std::ranges::count_if(rows.steps, &SeriesData::hasValues) > 1;
+    links_.setCharts(ChartKind::Steps, rows.steps);
+    showOverlay(steps_, stepsCard_, ChartKind::Steps, overlaid ? rows.steps : ChartRow());
+    stepsCard_->setVisible(overlaid);
+    for (Extra& extra : extras_) {
+        const ChartRow charts =
+            extra.wanted->isChecked() ? chartsOf(set(), extra.kind, chartOptions()) : ChartRow();
+        links_.setCharts(extra.kind, charts);
+        showOverlay(extra.chart, extrasCard_, extra.kind, charts);
     }
-    for (RunCard* card : cards_) {
-        card->showRun(set(), rows);
-    }
+    extrasCard_->setVisible(
+        std::ranges::any_of(extras_, [](const Extra& extra) { return extra.chart != nullptr; }));
+    grid_->showRuns(set(), std::move(rows));
     links_.showSelections(set());
 }
 
-void OverviewPage::placeCards() {
-    constexpr int minCardWidth = 450;
-    const auto count = static_cast<int>(cards_.size());
-    const int fitting = std::clamp(width() / minCardWidth, 1, std::max(count, 1));
-    // Four runs make two rows of two, not one of three and one of one.
-    const int rows = std::max((count + fitting - 1) / fitting, 1);
-    const int columns = (count + rows - 1) / rows;
-    if (std::exchange(cardColumns_, columns) == columns) {
+void OverviewPage::showOverlay(SeriesView*& chart, QFrame* card, ChartKind kind, const ChartRow& charts) {
+    if (charts.empty()) {
+        delete std::exchange(chart, nullptr);
         return;
     }
-    for (int index = 0; index < count; ++index) {
-        RunCard* card = cards_[static_cast<std::size_t>(index)];
-        cardGrid_->removeWidget(card);
-        cardGrid_->addWidget(card, index / columns, index % columns);
+    const bool isNew = chart == nullptr;
+    if (isNew) {
+        // In the order of the switches, whichever came first.
+        const auto before = std::ranges::count_if(
+            extras_, [kind](const Extra& extra) { return extra.chart != nullptr && extra.kind < kind; });
+        chart = new SeriesView(links_, kind, SeriesView::Form::Full);
+        qobject_cast<QBoxLayout*>(card->layout())
+            ->insertWidget(static_cast<int>(before), chart, 1, Qt::AlignTop);
     }
-    for (int column = 0; column < cardGrid_->columnCount(); ++column) {
-        cardGrid_->setColumnStretch(column, column < columns ? 1 : 0);
+    const auto first =
+        std::ranges::find(charts, firstWithValues(charts), [](const auto& each) { return each.get(); });
+    chart->setData(overlayOf(set(), charts), first == charts.end() ? 0 : first - charts.begin());
+    if (isNew) {
+        chainTabStops();
     }
 }
 
-void OverviewPage::resizeEvent(QResizeEvent* /*event*/) {
-    placeCards();
+/// Qt chains widgets in the order in which they were made, and charts come and go.
+void OverviewPage::chainTabStops() {
+    QWidgetList stops{verdict_, metric_, axis_, gpu_, source_};
+    std::ranges::transform(extras_, std::back_inserter(stops), &Extra::wanted);
+    stops << grid_->tabStops();
+    std::ranges::transform(extras_, std::back_inserter(stops), &Extra::chart);
+    stops << findings_ << steps_ << reasons_;
+    stops.removeIf([](const QWidget* stop) { return stop == nullptr || stop->focusPolicy() == Qt::NoFocus; });
+    for (qsizetype index = 1; index < stops.size(); ++index) {
+        setTabOrder(stops[index - 1], stops[index]);
+    }
+}
+
+/// Once the layouts have given it its place.
+void OverviewPage::revealLater(QWidget* widget) {
+    if (widget != nullptr) {
+        QTimer::singleShot(0, widget, [this, widget] {
+            QCoreApplication::sendPostedEvents(nullptr, QEvent::LayoutRequest);
+            scroller_->ensureWidgetVisible(widget, 0, cardSpacing);
+        });
+    }
+}
+
+/// The rows take the room that the verdict leaves on the screen.
+bool OverviewPage::eventFilter(QObject* /*watched*/, QEvent* event) {
+    if (event->type() == QEvent::Resize || event->type() == QEvent::Move) {
+        grid_->fitInto(scroller_->height() - grid_->mapTo(scroller_->widget(), QPoint()).y() -
+                       2 * cardSpacing);
+    }
+    return false;
 }
 
 void OverviewPage::refreshText() {
     const Prose prose(Prose::Medium::Window);
     const auto textOn = [&](const std::vector<Topic>& outline) {
-        return prose.layOut(buildDocument(set(), outline, describeTriedFix), set());
+        return prose.layOut(withShortNames(buildDocument(set(), outline, describeTriedFix), set()), set());
     };
-    verdict_->setContent(textOn({Topic::Verdict, Topic::LeadingFindings}));
-    findings_->setContent(textOn({Topic::Findings}));
+    verdict_->setContent(textOn({Topic::Verdict}));
+    findings_->setContent(textOn({Topic::MergedFindings}));
     reasons_->setContent(textOn({Topic::Gap, Topic::Devices, Topic::ExpectedSpeed, Topic::Caveats}));
-    ranking_->setVisible(set().runs.size() > 2);
-    ranking_->setData(rankingBars(set()));
-    categories_->setData(categoryBars(set()));
-    const BarData kernels = topKernelBars(set());
-    topKernels_->setData(kernels);
-    topKernels_->parentWidget()->setVisible(kernels.whyEmpty.empty());
 }
 
 void OverviewPage::followLink(const QUrl& link) {
@@ -168,15 +215,14 @@ void OverviewPage::showEvidence(std::size_t run, const Focus& focus) {
     }
     const bool steps = focus.view == Focus::View::Steps;
     (steps ? metric_ : source_)->setCurrentIndex(0);
-    SeriesView* chart = links_.at(steps ? 1 : 0, run);
+    SeriesView& chart = grid_->strip(run, steps ? RowChart::Steps : RowChart::Utilisation);
     links_.resetViews();
     if (focus.time) {
-        links_.showSpan(steps ? 1 : 0, run, *focus.time);
-        links_.setCrosshair(*chart, chart->series().axis.toX(focus.time->start + focus.time->length() / 2));
+        links_.showSpan(chart, *focus.time);
     }
-    scroller_->ensureWidgetVisible(cards_[run], 0, cardSpacing);
-    scroller_->ensureWidgetVisible(chart, 0, cardSpacing);
-    chart->setFocus();
+    scroller_->ensureWidgetVisible(grid_, 0, cardSpacing);
+    scroller_->ensureWidgetVisible(&grid_->captionOf(run), 0, cardSpacing);
+    chart.setFocus();
 }
 
 } // namespace stepscope::ui

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "ui/pages/run_card.h"
+#include "ui/pages/run_grid.h"
 #include "ui/pages/run_page.h"
 #include "ui/widgets/rich_text.h"
 
-#include <QGridLayout>
-
 namespace stepscope::ui {
 
-/// The verdict, the runs side by side, their kernels, and the findings.
+/// The verdict, the runs side by side, and the findings.
 class OverviewPage : public RunPage {
 public:
     explicit OverviewPage(Workspace& workspace);
@@ -19,38 +17,42 @@ public:
 
 protected:
     void refresh() override;
-    void resizeEvent(QResizeEvent* event) override;
+    bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
+    /// A chart of all runs that a switch brings in.
+    struct Extra {
+        ChartKind kind = ChartKind::Loss;
+        QCheckBox* wanted = nullptr;
+        SeriesView* chart = nullptr; ///< Null unless it is wanted.
+    };
+
     QLayout* makeChartTools();
     [[nodiscard]] ChartOptions chartOptions() const;
     void offerChartChoices();
     void refreshCharts();
-    void placeCards();
+    void showOverlay(SeriesView*& chart, QFrame* card, ChartKind kind, const ChartRow& charts);
+    void chainTabStops();
+    void revealLater(QWidget* widget);
     void refreshText();
     void followLink(const QUrl& link);
     void showEvidence(std::size_t run, const Focus& focus);
 
     ChartLinks links_;
-    Paths cardPaths_;
-    std::size_t chartsInCard_ = 0;
-    int cardColumns_ = 0;
-    std::vector<RunCard*> cards_;
-    QGridLayout* cardGrid_ = new QGridLayout;
+    Paths shownPaths_;
+    RunGrid* grid_ = new RunGrid(links_);
     QScrollArea* scroller_ = nullptr;
     RichText* verdict_ = new RichText("Verdict");
     RichText* findings_ = new RichText("Findings");
     RichText* reasons_ = new RichText("Gap and expected speed");
-    BarView* ranking_ = new BarView("Ranking");
-    BarView* categories_ = new BarView("Time by category");
-    BarView* topKernels_ = new BarView("Time by name");
+    QFrame* extrasCard_ = makeFrame(rowOf({}, 14));
+    QFrame* stepsCard_ = makeFrame(rowOf({}));
+    SeriesView* steps_ = nullptr;
     QComboBox* metric_ = nullptr;
     QComboBox* axis_ = nullptr;
     QComboBox* gpu_ = nullptr;
     QComboBox* source_ = nullptr;
-    QCheckBox* memory_ = nullptr;
-    QCheckBox* power_ = nullptr;
-    QCheckBox* loss_ = nullptr;
+    std::vector<Extra> extras_;
 };
 
 } // namespace stepscope::ui

@@ -11,8 +11,6 @@ namespace stepscope::ui {
 namespace {
 
 constexpr int bodyPixels = 11;
-constexpr int tablePixels = 10;
-constexpr int columnGap = 16;
 
 std::shared_ptr<QTextDocument> setText(const QString& richText, double width, int pixels,
                                        Qt::Alignment alignment = Qt::AlignLeft) {
@@ -51,137 +49,130 @@ void PageFlow::addText(const QString& richText, bool keepWithNext) {
     // A document ignores the margin above its first paragraph.
     const double above = document->firstBlock().blockFormat().topMargin();
     blocks_.push_back({above + document->size().height(),
-                       [document, above](Canvas& canvas) {
-                           drawText(canvas.painter(), *document, {0, above});
+                       [document, above](QPainter& painter, double) {
+                           drawText(painter, *document, {0, above});
                        },
                        keepWithNext});
 }
 
 void PageFlow::addHeading(const QString& text) {
-    addText(Prose::paragraph("<b>" + text.toHtmlEscaped() + "</b>", 18, 14), true);
+    addText(Prose::paragraph("<b>" + text.toHtmlEscaped() + "</b>", 14, 13), true);
 }
 
 void PageFlow::addTableRow(const QStringList& cells, const std::vector<double>& widths, bool numeric,
-                           std::optional<std::size_t> header) {
+                           int pixels, std::optional<std::size_t> header) {
     constexpr double padding = 3;
-    constexpr double gap = 10;
-    const double above = header ? padding : 3 * padding;
+    const double gap = pixels < 10 ? 5 : 10;
+    const double above = header ? padding : 2 * padding;
     std::vector<std::pair<std::shared_ptr<QTextDocument>, double>> placed;
     double left = 0;
     double height = 0;
     for (const double columnWidth : widths) {
         const bool first = placed.empty();
-        const auto document = setText(cells[std::ssize(placed)], columnWidth - (first ? 0 : gap), tablePixels,
+        const auto document = setText(cells[std::ssize(placed)], columnWidth - (first ? 0 : gap), pixels,
                                       numeric && !first ? Qt::AlignRight : Qt::AlignLeft);
         placed.emplace_back(document, left + (first ? 0 : gap));
         height = std::max(height, document->size().height() + above + padding);
         left += columnWidth;
     }
-    const auto draw = [=](Canvas& canvas) {
+    const auto draw = [=](QPainter& painter, double) {
         for (const auto& [document, x] : placed) {
-            drawText(canvas.painter(), *document,
-                     {x, header ? above : height - padding - document->size().height()});
+            drawText(painter, *document, {x, header ? above : height - padding - document->size().height()});
         }
-        canvas.painter().fillRect(QRectF(0, height - 0.5, left, 0.5),
-                                  header ? Theme::light().border : Theme::light().muted);
+        painter.fillRect(QRectF(0, height - 0.5, left, 0.5),
+                         header ? Theme::light().border : Theme::light().muted);
     };
     blocks_.push_back({height, draw, !header, header});
 }
 
 void PageFlow::addTable(const TextTable& table, const std::vector<QColor>& colours) {
-    constexpr std::size_t maxColumns = 4;
+    if (table.rows.empty()) {
+        return;
+    }
     const std::size_t values = table.header.size() - 1;
-    const std::size_t parts = (values + maxColumns - 1) / maxColumns;
-    for (std::size_t part = 0; part < parts && !table.rows.empty(); ++part) {
-        const std::size_t count = (values + parts - 1) / parts;
-        const double each =
-            width() * std::min(table.numeric ? 0.26 : 0.38, 0.76 / static_cast<double>(count));
-        std::vector<double> widths{width() - each * static_cast<double>(count)};
-        std::vector<std::size_t> columns{0};
-        for (std::size_t column = 1 + part * count; column <= std::min(values, (part + 1) * count);
-             ++column) {
-            columns.push_back(column);
-            widths.push_back(each);
+    const int pixels = values > 4 ? 9 : 10;
+    const double each = width() * std::min(table.numeric ? 0.26 : 0.38,
+                                           (values > 4 ? 0.8 : 0.76) / static_cast<double>(values));
+    std::vector<double> widths(values + 1, each);
+    widths.front() = width() - each * static_cast<double>(values);
+    QStringList titles;
+    for (std::size_t column = 0; column <= values; ++column) {
+        const bool hasColour = column > 0 && column <= colours.size();
+        titles << (hasColour ? coloured("●", colours[column - 1]) + "&nbsp;" : "") + "<b>" +
+                      shortened(qt(table.header[column]), 80).toHtmlEscaped() + "</b>";
+    }
+    const std::size_t header = blocks_.size();
+    addTableRow(titles, widths, table.numeric, pixels, {});
+    const bool comparesTexts = table.hasRunColumns && !table.numeric && values > 1;
+    for (const auto& row : table.rows) {
+        QStringList cells;
+        for (const std::string& text : row) {
+            const bool differs = comparesTexts && !cells.isEmpty() && text != row[1] && text != notMeasured;
+            cells << (differs ? "<b>" + tableCell(text) + "</b>" : tableCell(text));
         }
-        QStringList titles;
-        for (const std::size_t column : columns) {
-            const bool hasColour = column > 0 && column <= colours.size();
-            titles << (hasColour ? coloured("●", colours[column - 1]) + "&nbsp;" : "") + "<b>" +
-                          shortened(qt(table.header[column]), 80).toHtmlEscaped() + "</b>";
+        if (comparesTexts && std::equal(row.begin() + 2, row.end(), row.begin() + 1)) {
+            const QString all = Prose(Prose::Medium::Paper).muted(values == 2 ? " in both" : " in all");
+            addTableRow({cells[0], cells[1] + all}, {widths[0], width() - widths[0]}, false, pixels, header);
+        } else {
+            addTableRow(cells, widths, table.numeric, pixels, header);
         }
-        const std::size_t header = blocks_.size();
-        addTableRow(titles, widths, table.numeric, {});
-        for (const auto& row : table.rows) {
-            QStringList cells;
-            for (const std::size_t column : columns) {
-                cells << tableCell(row[column]);
-            }
-            addTableRow(cells, widths, table.numeric, header);
-            constexpr std::size_t shortTable = 10;
-            blocks_.back().keepWithNext = table.rows.size() <= shortTable && &row != &table.rows.back();
-        }
+        constexpr std::size_t shortTable = 10;
+        blocks_.back().keepWithNext = table.rows.size() <= shortTable && &row != &table.rows.back();
     }
 }
 
-void PageFlow::addCharts(const std::vector<std::shared_ptr<Chart>>& charts, const QStringList& captions,
-                         int columns) {
-    constexpr int above = 8;
-    const int each = (width() - columnGap * (columns - 1)) / columns;
-    std::vector<std::shared_ptr<QTextDocument>> documents;
-    int captionHeight = 0;
-    for (const QString& caption : captions) {
-        documents.push_back(setText(caption, each, bodyPixels));
-        captionHeight = std::max(captionHeight, qCeil(documents.back()->size().height()) + 2);
+void PageFlow::addFigure(Range heights, std::function<void(QPainter&, double)> draw) {
+    blocks_.push_back({.height = heights.high, .draw = std::move(draw), .spare = heights.high - heights.low});
+}
+
+void PageFlow::fitOnFirstPage() {
+    const double room = body_.height() - 1;
+    double total = 0;
+    for (const Piece& block : blocks_) {
+        total += block.height;
     }
-    int height = 0;
-    for (const auto& chart : charts) {
-        height = std::max(height, chart->heightFor(each));
+    for (Piece& block : blocks_) {
+        const double cut = std::clamp(total - room, 0.0, block.spare);
+        block.height -= cut;
+        total -= cut;
     }
-    const auto draw = [=](Canvas& canvas) {
-        for (std::size_t index = 0; index < charts.size(); ++index) {
-            const int left = static_cast<int>(index) * (each + columnGap);
-            if (index < documents.size()) {
-                drawText(canvas.painter(), *documents[index], QPointF(left, above));
-            }
-            charts[index]->draw(canvas, {left, above + captionHeight, each, height});
-        }
-    };
-    blocks_.push_back({static_cast<double>(above + captionHeight + height), draw});
+    for (Piece& block : blocks_) {
+        block.scale = std::min(1.0, room / total);
+    }
 }
 
 int PageFlow::paginate() {
     pages_ = {{}};
     double used = 0;
     for (std::size_t index = 0; index < blocks_.size(); ++index) {
-        double needed = blocks_[index].height;
+        double needed = blocks_[index].room();
         for (std::size_t next = index; blocks_[next].keepWithNext && next + 1 < blocks_.size(); ++next) {
-            needed += blocks_[next + 1].height;
+            needed += blocks_[next + 1].room();
         }
         if (used > 0 && used + needed > body_.height()) {
             pages_.emplace_back();
             used = 0;
             if (const auto header = blocks_[index].tableHeader) {
                 pages_.back().push_back(*header);
-                used = blocks_[*header].height;
+                used = blocks_[*header].room();
             }
         }
         pages_.back().push_back(index);
-        used += blocks_[index].height;
+        used += blocks_[index].room();
     }
     return static_cast<int>(pages_.size());
 }
 
-void PageFlow::drawPage(Canvas& canvas, int page) const {
-    QPainter& painter = canvas.painter();
+void PageFlow::drawPage(QPainter& painter, int page) const {
     double top = 0;
     for (const std::size_t index : pages_.at(static_cast<std::size_t>(page))) {
         const Piece& block = blocks_[index];
         // Only a block taller than a whole page can overflow; it shrinks to fit.
-        const double scale = std::min(1.0, (body_.height() - top) / std::max(block.height, 1.0));
+        const double scale = std::min(block.scale, (body_.height() - top) / std::max(block.height, 1.0));
         painter.save();
         painter.translate(0, top);
         painter.scale(scale, scale);
-        block.draw(canvas);
+        block.draw(painter, block.height);
         painter.restore();
         top += block.height * scale;
     }

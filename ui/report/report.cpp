@@ -2,11 +2,9 @@
 
 #include "core/base/resources.h"
 #include "core/jobs/try_fix.h"
-#include "core/report/metrics.h"
 #include "core/report/output_file.h"
-#include "core/report/verdict_blocks.h"
-#include "ui/charts/bar_chart.h"
-#include "ui/charts/series_chart.h"
+#include "core/report/paper.h"
+#include "ui/charts/row_painter.h"
 #include "ui/models/prose.h"
 #include "ui/report/page_flow.h"
 
@@ -21,12 +19,18 @@ class PaperLayout {
 public:
     PaperLayout(const RunSet& set, PageFlow& flow) : set_(set), flow_(flow) {}
 
-    void write(const Document& document) {
+    void write(const PaperReport& report) {
         const QString scope = set_.hasSelection() ? " · Figures cover a selected range" : "";
         flow_.addText(Prose::paragraph(
             prose_.muted("TRAINING SPEED REPORT · " + QDate::currentDate().toString(Qt::ISODate) + scope), 0,
             10));
-        flow_.addText(Prose::paragraph("&nbsp;", 0, 6));
+        flow_.addText(Prose::paragraph("&nbsp;", 0, 4));
+        write(report.firstPage);
+        flow_.fitOnFirstPage();
+        write(report.rest);
+    }
+
+    void write(const Document& document) {
         for (const Section& section : document) {
             if (!section.title.empty()) {
                 flow_.addHeading(qt(section.title));
@@ -41,7 +45,7 @@ public:
         flow_.addText(prose_.layOut(paragraph, set_), paragraph.role == Paragraph::Role::Subheading);
     }
     void operator()(const FindingEntry& entry) { flow_.addText(prose_.layOut(entry, set_)); }
-    void operator()(const BarData& bars) { flow_.addCharts({std::make_shared<BarChart>(bars)}, {}, 1); }
+    void operator()(const BarData& bars) { (*this)(asTable(bars)); }
 
     void operator()(const TextTable& table) {
         std::vector<QColor> colours;
@@ -51,25 +55,28 @@ public:
         flow_.addTable(table, colours);
     }
 
-    /// Two runs side by side, and further pairs below.
-    void operator()(const std::vector<ChartRow>& rows) {
-        constexpr int plotHeight = 128;
-        for (std::size_t first = 0; first < set_.runs.size(); first += 2) {
-            for (const ChartRow& row : rows) {
-                std::vector<std::shared_ptr<Chart>> charts;
-                QStringList captions;
-                for (std::size_t run = first; run < std::min(first + 2, row.size()); ++run) {
-                    auto chart = std::make_shared<SeriesChart>(plotHeight);
-                    chart->setData(row[run]);
-                    charts.push_back(std::move(chart));
-                    captions << prose_.phrases(runLabel(set_.runs[run])) + "<br>" +
-                                    prose_.muted(html(describeSetup(set_.runs[run].whole())));
-                }
-                const bool hasCaptions = &row == &rows.front() || set_.runs.size() > 2;
-                flow_.addCharts(charts, hasCaptions ? captions : QStringList(),
-                                set_.runs.size() == 1 ? 1 : 2);
+    /// Each run's figures are on a line above its charts, which then have the page's whole width.
+    void operator()(const RunRows& rows) {
+        constexpr int above = 14;
+        constexpr int captionHeight = 20;
+        const RowColumns columns(rows, 0, flow_.width());
+        const int count = static_cast<int>(rows.captions.size());
+        const int fixed = above + RowColumns::titleHeight + count * captionHeight + columns.footHeight();
+        const auto draw = [rows, count, fixed, width = flow_.width()](QPainter& painter, double height) {
+            const RowColumns placed(rows, 0, width);
+            const RowPainter drawer(painter, Theme::light());
+            const int each = (static_cast<int>(height) - fixed) / count;
+            drawer.drawTitles(placed, above);
+            int top = above + RowColumns::titleHeight;
+            for (std::size_t run = 0; run < rows.captions.size(); ++run, top += captionHeight + each) {
+                drawer.drawRule(top, width);
+                drawer.drawCaptionLine(rows.captions[run], {0, top + 3, width, captionHeight - 3});
+                drawer.drawCharts(placed, run, top + captionHeight, each);
             }
-        }
+            drawer.drawFoot(placed, top, [](RowChart) { return std::nullopt; });
+        };
+        const int shown = rows.columns.empty() ? 0 : count;
+        flow_.addFigure({fixed + shown * 44.0, fixed + shown * (count == 1 ? 150.0 : 110.0)}, draw);
     }
 
 private:
@@ -98,7 +105,8 @@ void drawFooter(QPainter& painter, const QRect& area, const QString& title, int 
 
 } // namespace
 
-void writeReport(const RunSet& set, const std::filesystem::path& path, Paper paper, IfExists ifExists) {
+void writeReport(const RunSet& set, const std::filesystem::path& path, Paper paper, IfExists ifExists,
+                 const std::function<void(double)>& onProgress) {
     QBuffer bytes;
     bytes.open(QIODevice::WriteOnly);
     QPdfWriter pdf(&bytes);
@@ -112,18 +120,20 @@ void writeReport(const RunSet& set, const std::filesystem::path& path, Paper pap
     constexpr int footerHeight = 28;
     const QRect page(0, 0, pdf.width(), pdf.height());
     PageFlow flow(page.size() - QSize(0, footerHeight));
-    PaperLayout(set, flow).write(buildDocument(set, paperOutline, describeTriedFix));
+    PaperLayout(set, flow).write(paperReport(set, describeTriedFix));
     const int pages = flow.paginate();
     {
-        Canvas canvas(pdf);
+        QPainter painter(&pdf);
         for (int index = 0; index < pages; ++index) {
+            onProgress((index + 1.0) / (pages + 1));
             if (index > 0) {
                 pdf.newPage();
             }
-            flow.drawPage(canvas, index);
-            drawFooter(canvas.painter(), page, reportTitle(set), index, pages);
+            flow.drawPage(painter, index);
+            drawFooter(painter, page, reportTitle(set), index, pages);
         }
     }
+    onProgress(1);
     writeOutputFile(path, ifExists,
                     [&](std::ostream& out) { out.write(bytes.data().constData(), bytes.size()); });
 }

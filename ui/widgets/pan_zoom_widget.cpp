@@ -11,6 +11,15 @@
 
 namespace stepscope::ui {
 
+void drawFocusRing(QPainter& painter, const QWidget& widget, const QRect& around) {
+    if (widget.hasFocus()) {
+        painter.setRenderHint(QPainter::Antialiasing);
+        painter.setPen(QPen(Theme::current().accent, 1));
+        painter.setBrush(Qt::NoBrush);
+        painter.drawRoundedRect(QRectF(around).adjusted(0.5, 0.5, -0.5, -0.5), 3, 3);
+    }
+}
+
 PanZoomWidget::PanZoomWidget() {
     setMouseTracking(true);
     setFocusPolicy(Qt::StrongFocus);

@@ -6,6 +6,9 @@
 
 namespace stepscope::ui {
 
+/// Draws nothing unless the widget has the focus.
+void drawFocusRing(QPainter& painter, const QWidget& widget, const QRect& around);
+
 /// The mouse and the keys of everything that has an x axis: drag or A and D to pan, Ctrl+wheel or W and S
 /// to zoom, Shift+drag to select, double-click or 0 to reset.
 class PanZoomWidget : public QWidget {
