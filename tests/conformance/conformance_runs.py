@@ -78,6 +78,7 @@ class Runner:
             "search_path": [SCRIPTS],
             "CUDA_VISIBLE_DEVICES": _visible_gpus(case, place),
             "PYTHONHASHSEED": "0",
+            "PYTHONWARNINGS": "ignore:resource_tracker",  # Forked scripts end without releasing semaphores.
             "TOKENIZERS_PARALLELISM": "false",
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
             "DS_ACCELERATOR": "cuda" if place.has_gpu else "cpu",

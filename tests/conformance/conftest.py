@@ -7,7 +7,7 @@ import subprocess
 from typing import NamedTuple
 
 import pytest
-from conformance_cases import CASES, PLACES, Case, Place
+from conformance_cases import CASES, PLACES, Case, Place, why_not_run
 from conformance_runs import Outcome, Runner
 
 from ..cli.conftest import build_folder
@@ -34,8 +34,8 @@ def _cells():
     for place in PLACES:
         for case in sorted(CASES, key=lambda case: case.needs_extras):
             marks = [] if place.name in case.quick else [pytest.mark.full]
-            if place.name in case.not_run:
-                marks.append(pytest.mark.skip(f"not run: {case.not_run[place.name]}"))
+            if reason := why_not_run(case, place):
+                marks.append(pytest.mark.skip(f"not run: {reason}"))
             yield pytest.param((case, place), id=f"{place.name}-{case.name}", marks=marks)
 
 

@@ -38,12 +38,18 @@ def test_each_ranks_steps_are_the_scripts(cell):
         if not cell.place.has_gpu:
             expected = [step["loss"] for step in truth["steps"]]
             assert [step["loss"] for step in steps] == pytest.approx(expected, rel=1e-5, abs=1e-6)
+        assert [bool(step["eval_ns"]) for step in steps] == ["eval" in step for step in truth["steps"]]
+        if rank == 0:  # The others may have nothing to write.
+            assert [bool(step["checkpoint_ns"]) for step in steps] == ["checkpoint" in step for step in truth["steps"]]
         assert all(step["forward_ns"] and step["backward_ns"] and step["optimizer_ns"] for step in steps)
 
 
 def test_settings_are_the_scripts(cell):
-    expected = cell.recorded.truths()[0]["settings"]
-    assert {key: cell.shown["settings"][key]["observed"] for key in expected} == expected
+    truth = cell.recorded.truths()[0]
+    for side, expected in (("observed", truth["settings"]), ("requested", truth["requested"])):
+        assert {key: cell.shown["settings"][key][side] for key in expected} == expected
+    facts = {fact["key"]: fact["value"] for fact in cell.rows("SELECT * FROM facts")}
+    assert {key: facts.get(key) for key in truth["facts"]} == truth["facts"]
     assert not [finding for finding in cell.shown["findings"] if finding["id"] == "setting_not_applied"]
     faults = {"recorder_stopped", "not_observed", "not_hooked", "steps_inferred", "no_kernel_window"}
     assert not [note for note in cell.rows("SELECT * FROM notes") if note["code"] in faults]

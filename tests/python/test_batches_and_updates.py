@@ -113,3 +113,13 @@ def test_losses_that_are_not_finite_are_counted(record, losses, facts):
     """).journal
     assert (journal.facts.get("non_finite_loss_steps"), journal.facts.get("first_non_finite_loss_step")) == facts
     assert journal.column("loss") == [int(loss) if loss.isdigit() else None for loss in losses.split()]
+
+
+def test_the_batch_is_the_training_passes_and_not_the_rollouts(record):
+    journal = record("""
+        model = mlp(); optimizer = sgd(model)
+        for _ in range(4):
+            with torch.no_grad(): model(torch.randn(1, 8))
+            train_step(model, optimizer, rows=16)
+    """).journal
+    assert journal.column("samples") == [16] * 4

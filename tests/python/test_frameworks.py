@@ -1,4 +1,4 @@
-"""The real libraries, with tiny models."""
+"""The real libraries, in what tests/conformance leaves out."""
 
 import json
 
@@ -13,31 +13,6 @@ TRANSFORMERS = [
 ARGUMENTS = 'output_dir="out", report_to=[], disable_tqdm=True, use_cpu=True'
 
 
-def test_trainer(record):
-    result = record(
-        f"""
-        import transformers
-        from transformers import Trainer, TrainingArguments
-        strategy = "evaluation_strategy" if transformers.__version__ < "4.41" else "eval_strategy"
-        arguments = TrainingArguments({ARGUMENTS}, per_device_train_batch_size=2, gradient_accumulation_steps=3,
-            num_train_epochs=2, eval_steps=2, save_steps=3, gradient_checkpointing=True, **{{strategy: "steps"}})
-        Trainer(tiny_bert(), arguments, train_dataset=sentences(18), eval_dataset=sentences(8)).train()
-        """,
-        imports=TRANSFORMERS,
-    )
-    journal = result.journal
-    assert journal.column("micro_batches") == [3] * 6
-    assert journal.column("padded_tokens") == [96] * 6
-    assert sum(journal.column("tokens")) == 2 * 9 * (4 + 8)
-    assert (journal.steps_with("eval"), journal.steps_with("checkpoint")) == ([2, 4], [3])
-    assert {"eval", "checkpoint"} <= {span["phase"] for span in journal.of_type("span")}
-    assert journal.requested == {"batch_size": 2, "grad_accum": 3, "grad_checkpointing": True, "device": "cpu"}
-    assert journal.requested.items() <= journal.observed.items()
-    assert journal.observed["model"] == "BertForSequenceClassification"
-    assert (journal.facts["framework"], journal.facts["planned_steps"]) == ("trainer", 6)
-    assert json.loads(journal.facts["model_config"])["hidden_size"] == 16
-
-
 def test_trainer_in_bf16_stops_at_the_limit(record):
     journal = record(
         f"""
@@ -50,28 +25,7 @@ def test_trainer_in_bf16_stops_at_the_limit(record):
     ).journal
     assert (len(journal.steps), journal.facts["planned_steps"]) == (3, 5000)
     assert journal.requested["precision"] == journal.observed["precision"] == "bf16"
-
-
-def test_accelerate(record):
-    journal = record(
-        """
-        from accelerate import Accelerator
-        accelerator = Accelerator(cpu=True, gradient_accumulation_steps=4, mixed_precision="bf16")
-        model = mlp()
-        model, optimizer, loader = accelerator.prepare(model, sgd(model), DataLoader(pairs(48), batch_size=4))
-        for x, y in loader:
-            with accelerator.accumulate(model):
-                accelerator.backward(nn.functional.cross_entropy(model(x), y))
-                optimizer.step(); optimizer.zero_grad()
-        accelerator.save_state("state")
-        """,
-        imports=TRANSFORMERS,
-    ).journal
-    assert journal.column("samples") == [16] * 3
-    assert journal.requested == {"precision": "bf16", "grad_accum": 4}
-    assert journal.requested.items() <= journal.observed.items()
-    assert journal.facts["framework"] == "accelerate"
-    assert "checkpoint" in {span["phase"] for span in journal.of_type("span")}
+    assert json.loads(journal.facts["model_config"])["hidden_size"] == 16
 
 
 def test_generation_has_its_own_phase(record):
@@ -106,36 +60,10 @@ def test_an_encoder_decoders_target_length(record):
 
 
 @pytest.mark.current_libraries
-def test_sft_trainer_with_lora(record):
+def test_lightning_under_its_older_name(record):
     journal = record(
-        f"""
-        from datasets import Dataset
-        from peft import LoraConfig
-        from tokenizers import Tokenizer, models
-        from transformers import PreTrainedTokenizerFast
-        from trl import SFTConfig, SFTTrainer
-        words = Tokenizer(models.WordLevel({{"<pad>": 0, "<end>": 1}}, unk_token="<pad>"))
-        tokenizer = PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>", eos_token="<end>")
-        data = Dataset.from_dict({{"input_ids": [[5] * 4, [5] * 8] * 6}})
-        arguments = SFTConfig({ARGUMENTS}, per_device_train_batch_size=4, num_train_epochs=1, bf16=False)
-        adapters = LoraConfig(r=2, target_modules=["c_attn"], task_type="CAUSAL_LM", fan_in_fan_out=True)
-        SFTTrainer(tiny_gpt(), arguments, train_dataset=data, processing_class=tokenizer, peft_config=adapters).train()
-        """,
-        imports=TRANSFORMERS,
-    ).journal
-    assert journal.column("samples") == [4] * 3
-    assert sum(journal.column("tokens")) == 6 * (4 + 8)
-    assert journal.requested.items() <= journal.observed.items()
-    assert (journal.observed["model"], journal.observed["trainable_parameters"]) == ("GPT2LMHeadModel", 256)
-    assert journal.facts["lora"] is True
-
-
-@pytest.mark.current_libraries
-@pytest.mark.parametrize("package", ["lightning", "pytorch_lightning"])
-def test_lightning(record, package):
-    journal = record(
-        f"""
-        import {package} as lightning
+        """
+        import pytorch_lightning as lightning
         class Classifier(lightning.LightningModule):
             def __init__(self):
                 super().__init__()

@@ -6,23 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.environments import CACHE, interpreter
 from support.runners import run_fresh, write_script
 
 pytestmark = pytest.mark.other_environment
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stepscope"
-
-
-def interpreter(name, base_python, *packages):
-    python = CACHE / name / "bin" / "python"
-    if not python.exists():
-        subprocess.run([base_python, "-m", "venv", CACHE / name], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
-    return str(python)
-
 
 def test_the_whole_suite_on_the_oldest_libraries():
-    python = interpreter("oldest", "python3.9", "torch==2.1.2", "transformers==4.36.2", "accelerate==0.25.0", "numpy<2")
+    python = str(interpreter("oldest"))
     markers = "not full and not other_environment and not current_libraries"
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", markers, Path(__file__).parent]
     subprocess.run(command, env={**os.environ, "STEPSCOPE_TEST_PYTHON": python}, check=True)
@@ -30,7 +21,11 @@ def test_the_whole_suite_on_the_oldest_libraries():
 
 @pytest.fixture(scope="module")
 def xla_python():
-    return interpreter("xla", sys.executable, "torch==2.9.0", "torch-xla==2.9.0", "numpy")
+    python = CACHE / "xla" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", CACHE / "xla"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "torch==2.9.0", "torch-xla==2.9.0", "numpy"], check=True)
+    return str(python)
 
 
 XLA_LOOPS = {

@@ -1,5 +1,8 @@
 """Random models, a tokenizer and data, all small enough to train in milliseconds."""
 
+import importlib
+import logging
+import os
 import random
 
 import torch
@@ -22,9 +25,10 @@ def join_ranks():
 
 
 def start_deepspeed():
-    from deepspeed.comm import torch as backend
-
+    backend = importlib.import_module("deepspeed.comm.torch")
     backend.build_shm_op = lambda: None  # Its faster all-reduce for CPUs takes minutes to compile.
+    logging.getLogger("DeepSpeed").setLevel(logging.WARNING)  # Old versions log the machine's memory.
+    os.environ.update(RANK=str(RANK), LOCAL_RANK=str(RANK), WORLD_SIZE=str(WORLD_SIZE))
     join_ranks()
 
 

@@ -33,10 +33,14 @@ def arguments(kind, precision="fp32", **options):
     return kind(**options)
 
 
-def train(trainer, precision="fp32", mask_of=lambda inputs: inputs["attention_mask"], **options):
+def train(trainer, precision="fp32", mask_of=lambda inputs: inputs["attention_mask"], **requested):
     """`mask_of` gives the real tokens of the rows that a micro-batch sends through the model."""
-    sizes = {"batch_size": BATCH_SIZE, "grad_accum": trainer.args.gradient_accumulation_steps}
-    truth = Truth(trainer.model, precision=precision, **sizes)
+    is_lora = hasattr(trainer.model, "peft_config")
+    name = type(trainer.model.get_base_model() if is_lora else trainer.model).__name__
+    settings = {"batch_size": BATCH_SIZE, "grad_accum": 2, "grad_checkpointing": trainer.args.gradient_checkpointing}
+    truth = Truth(trainer.model, precision=precision, model=name, **settings)
+    truth.requested = {"grad_accum": 2, **requested}
+    truth.facts = {"framework": "trainer", "planned_steps": STEPS, "lora": is_lora}
     compute_loss, training_step = trainer.compute_loss, trainer.training_step
 
     def count_and_compute_loss(model, inputs, *args, **kwargs):
@@ -53,8 +57,14 @@ def train(trainer, precision="fp32", mask_of=lambda inputs: inputs["attention_ma
         def on_step_end(self, *_, **__):
             truth.step_ended()
 
+        def on_evaluate(self, *_, **__):
+            truth.did("eval")
+
+        def on_save(self, *_, **__):
+            truth.did("checkpoint")
+
     trainer.compute_loss, trainer.training_step = count_and_compute_loss, step_and_keep_loss
     trainer.add_callback(Clock())
     trainer.remove_callback(transformers.PrinterCallback)  # It prints times.
-    trainer.train(**options)
+    trainer.train()
     truth.save(trainer.model)

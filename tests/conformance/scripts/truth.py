@@ -30,6 +30,8 @@ class Truth:
             "trainable_parameters": sum(p.numel() for p in model.parameters() if p.requires_grad),
             **settings,
         }
+        self.requested = {}
+        self.facts = {"framework": "loop"}
         self._steps = []
         self._open = {}
 
@@ -48,6 +50,10 @@ class Truth:
         """A micro-batch's share of the step's loss."""
         self._add(loss=share.item())
 
+    def did(self, phase):
+        """Work between two steps, which belongs to the later one."""
+        self._open[phase] = True
+
     def step_ended(self):
         self._steps.append({**self._open, "end": time.monotonic_ns()})
         self._open = {}
@@ -55,7 +61,8 @@ class Truth:
 
     def save(self, model):
         """The truth goes beside the working folder, since its times differ from run to run."""
-        Path(f"../truth-{RANK}.json").write_text(json.dumps({"settings": self._settings, "steps": self._steps}))
+        truth = {"settings": self._settings, "requested": self.requested, "facts": self.facts, "steps": self._steps}
+        Path(f"../truth-{RANK}.json").write_text(json.dumps(truth))
         shards = (getattr(p, "ds_tensor", p) for p in model.parameters())
         weights = [getattr(shard, "_local_tensor", shard).detach().cpu().clone() for shard in shards]
         torch.save([weights, torch.get_rng_state()], f"weights-{RANK}.pt")

@@ -14,9 +14,10 @@ precision = parser.parse_args().precision
 accelerator = accelerate.Accelerator(cpu=not ON_GPU, gradient_accumulation_steps=3, mixed_precision=precision)
 model = tiny.network()
 truth = Truth(model, batch_size=tiny.BATCH_SIZE, grad_accum=3, precision=precision)
+truth.requested, truth.facts = {"precision": precision, "grad_accum": 3}, {"framework": "accelerate"}
 optimizer = torch.optim.AdamW(model.parameters())
 model, optimizer, loader = accelerator.prepare(model, optimizer, tiny.vectors(3 * STEPS * WORLD_SIZE))
-for inputs, targets in loader:
+for index, (inputs, targets) in enumerate(loader):
     with accelerator.accumulate(model):
         truth.samples(len(inputs))
         loss = torch.nn.functional.cross_entropy(model(inputs), targets)
@@ -26,5 +27,7 @@ for inputs, targets in loader:
         optimizer.zero_grad()
         if accelerator.sync_gradients:
             truth.step_ended()
-accelerator.save_model(model, "saved")
+    if index == 3 * 5 - 1:
+        accelerator.save_state("state")
+        truth.did("checkpoint")
 truth.save(model)

@@ -30,12 +30,18 @@ class Classifier(lightning.LightningModule):
     def validation_step(self, batch, _):
         self.network(batch[0])
 
+    def on_validation_end(self):
+        if not self.trainer.sanity_checking:
+            truth.did("eval")
+
     def configure_optimizers(self):
         return torch.optim.Adam(self.parameters())
 
 
 model = Classifier()
 truth = Truth(model, batch_size=tiny.BATCH_SIZE, grad_accum=2, precision=precision, model="Classifier")
+truth.requested = {"precision": precision, "grad_accum": 2}
+truth.facts = {"framework": "lightning", "planned_steps": STEPS}
 trainer = lightning.Trainer(
     max_epochs=2,
     accumulate_grad_batches=2,

@@ -1,7 +1,6 @@
 """Trainer, with accumulation, an epoch that ends in a short step, an evaluation and a checkpoint."""
 
 import argparse
-import os
 import random
 
 import tiny
@@ -18,7 +17,6 @@ flags = parser.parse_args()
 
 options = {"gradient_checkpointing": flags.checkpointing, "eval_strategy": "steps", "eval_steps": 9}
 if flags.zero:
-    os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")  # On a CPU, Accelerate gives DeepSpeed one rank.
     tiny.start_deepspeed()
     zero = {"stage": flags.zero, "reduce_bucket_size": 4096, "allgather_bucket_size": 4096}
     automatic = dict.fromkeys(("train_micro_batch_size_per_gpu", "gradient_accumulation_steps"), "auto")
@@ -48,4 +46,8 @@ trainer = transformers.Trainer(
     eval_dataset=rows[:16],
     callbacks=[NoFinalCheckpoint()],
 )
-trainers.train(trainer, flags.precision)
+requested = {"grad_checkpointing": flags.checkpointing or None, "device": "cpu" if trainer.args.use_cpu else None}
+trainers.train(trainer, flags.precision, batch_size=tiny.BATCH_SIZE, **requested)
+if flags.zero or flags.fsdp:
+    wrapper = "DeepSpeedEngine" if flags.zero else {1: "FullyShardedDataParallel", 2: "FSDPModule"}[flags.fsdp]
+    assert wrapper in [kind.__name__ for kind in type(trainer.model_wrapped).__mro__]

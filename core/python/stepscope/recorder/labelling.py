@@ -73,7 +73,7 @@ class EvaluationFinder:
             trains_in_training_mode = self._trained_modules.get(call.module)
             if trains_in_training_mode is None and (call.in_training_mode or call.module not in self._new_modules):
                 continue
-            if call.with_grad and call.in_training_mode == trains_in_training_mode:
+            if call.in_training_step or (call.with_grad and call.in_training_mode == trains_in_training_mode):
                 first = None
                 continue
             found = True
@@ -85,6 +85,8 @@ class EvaluationFinder:
 
 
 def _only_infers(calls: list[Call]) -> bool:
+    if any(call.in_training_step for call in calls):
+        return False
     return not calls[0].in_training_mode or not any(call.with_grad for call in calls)
 
 

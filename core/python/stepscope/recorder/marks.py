@@ -57,6 +57,7 @@ class Call(NamedTuple):
     with_grad: bool
     in_training_mode: bool
     batch: Batch | None
+    in_training_step: bool = False  # By a framework's word, so it is no evaluation even without gradients.
 
 
 class Backward(NamedTuple):

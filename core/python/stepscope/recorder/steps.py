@@ -127,14 +127,15 @@ class StepBuilder:
     def _add_micro_batches(self, marks: list[Mark], labels: list[str]) -> None:
         batches: list[Batch | None] = []
         fetched: list[Batch] = []  # One for each fetch since the last backward pass.
-        is_measured = has_forward = has_updated = is_adversarial = False
+        measured: Call | None = None
+        has_forward = has_updated = is_adversarial = False
         for (_, _, detail, _), label in zip(marks, labels):
             kind = type(detail)
             if kind is Call and label is FORWARD:
                 has_forward = True
-                if detail.batch is not None and not is_measured:
-                    fetched.append(detail.batch)
-                    is_measured = True
+                if detail.batch is not None and (measured is None or _supersedes(detail, measured)):
+                    fetched = [*(fetched if measured is None else fetched[:-1]), detail.batch]
+                    measured = detail
             elif kind is Backward:
                 is_adversarial |= has_updated
                 if fetched or not (has_forward or detail.batch is None) or not batches:
@@ -142,9 +143,9 @@ class StepBuilder:
                 elif has_forward or batches[-1] is None:
                     batches.append(detail.batch)
                 self._losses.append(detail.loss)
-                fetched, is_measured, has_forward = [], False, False
+                fetched, measured, has_forward = [], None, False
             elif detail is FETCH:
-                is_measured = False
+                measured = None
             elif detail is UPDATE:
                 has_updated = True
         if is_adversarial:
@@ -182,6 +183,12 @@ class StepBuilder:
         self._index += 1
         self._begin_step()
         return record
+
+
+def _supersedes(call: Call, earlier: Call) -> bool:
+    """Rollouts and scoring come before the training pass and have other sizes. A frozen backbone's input does not."""
+    has_tokens = call.batch is not None and call.batch.padded_tokens is not None
+    return call.with_grad and not earlier.with_grad and (has_tokens or call.module == earlier.module)
 
 
 def _spans(marks: list[Mark], labels: list[str], first: int) -> list[Span]:

@@ -72,6 +72,7 @@ class Training:
         self._writer = writer
         self.steps = 0
         self.module_calls = 0
+        self.is_in_training_step = False
         self.compiles: int | None = None
         self.unscaled_loss: Any = None
         self.inspector = Inspector(self.torch, self._requests, observations)
@@ -96,7 +97,7 @@ class Training:
         if self.torch._C._get_tracing_state():
             return None  # Whatever is read under torch.jit.trace becomes part of the trace.
         with_grad = self.torch.is_grad_enabled()
-        call = Call(id(module), with_grad, getattr(module, "training", True), None)
+        call = Call(id(module), with_grad, getattr(module, "training", True), None, self.is_in_training_step)
         may_start_micro_batch = self._may_start_micro_batch(call)
         if may_start_micro_batch and not module._modules and not module._parameters:
             return None  # A module without weights that runs before the model is a data transform.
@@ -110,7 +111,9 @@ class Training:
         if may_start_micro_batch:
             batch = self._meter.of_call(module, args, kwargs)
             if batch is not None:
-                call = self._measured_call = Call(call.module, with_grad, call.in_training_mode, batch)
+                call = self._measured_call = Call(
+                    call.module, with_grad, call.in_training_mode, batch, call.in_training_step
+                )
                 self._measured_inputs = (module, args, kwargs) if probe is not None and with_grad else None
         tracker.probing = probe is not None and probe.root_called(module)
         outer = tracker.enter(FORWARD, call)

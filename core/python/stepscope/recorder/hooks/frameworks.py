@@ -13,7 +13,7 @@ from ..command_line import precision_named
 from ..marks import CHECKPOINT, EVAL, GENERATE
 from ..recorder import Recorder
 from ..requests import Requests
-from .common import before, ignore_updates_in, time_as, time_as_clipping
+from .common import before, ignore_updates_in, time_as, time_as_clipping, training_of
 from .requests import hook_device_map
 
 Installer = Callable[[Recorder, Any], None]
@@ -40,6 +40,16 @@ def _hook_state_dicts(recorder: Recorder, module: Any) -> None:
 
 
 def _hook_trainer(recorder: Recorder, module: Any) -> None:
+    training = training_of(recorder)
+
+    def step_begins(*_: object) -> bool:
+        training.is_in_training_step = True
+        return True
+
+    def step_ends(*_: object) -> None:
+        training.is_in_training_step = False
+
+    recorder.patches.wrap(module.Trainer, "training_step", recorder.guard.around(step_begins, step_ends))
     time_as(recorder, EVAL, module.Trainer, "evaluate", "predict")
     time_as(recorder, CHECKPOINT, module.Trainer, "_save_checkpoint", "save_model")
     before(recorder, module.Trainer, "train", lambda trainer: _read_trainer(trainer, recorder.requests))
