@@ -78,7 +78,9 @@ class Runner:
             "search_path": [SCRIPTS],
             "CUDA_VISIBLE_DEVICES": _visible_gpus(case, place),
             "PYTHONHASHSEED": "0",
-            "PYTHONWARNINGS": "ignore:resource_tracker",  # Forked scripts end without releasing semaphores.
+            # Forked scripts end without releasing semaphores, and NumPy warns of the simulated GPU's stale values.
+            "PYTHONWARNINGS": "ignore:resource_tracker"
+            + ",ignore::RuntimeWarning:numpy._core._methods" * place.has_gpu,
             "TOKENIZERS_PARALLELISM": "false",
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
             "DS_ACCELERATOR": "cuda" if place.has_gpu else "cpu",

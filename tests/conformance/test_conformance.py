@@ -64,7 +64,7 @@ def test_speed_is_within_3_percent_of_the_scripts_clock(cell, record_property):
     headline = [index for index, role in enumerate(roles) if role == "clean"]
     assert cell.shown["steps"]["mean_s"] == pytest.approx(mean(durations[index] for index in headline))
     # The script reads its clock after the update, so the step before the window holds the profiler's start.
-    steps = [index for index in headline if "profiled" not in roles[index : index + 2]]
+    steps = [index for index in headline if index + 1 < roles.index("profiled")]
     ratio = mean(durations[index] for index in steps) / mean((ends[index] - ends[index - 1]) / 1e9 for index in steps)
     record_property("ratio", ratio)
     assert len(steps) >= 8

@@ -5,6 +5,7 @@ import logging
 import os
 import random
 
+import numpy
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
@@ -15,6 +16,7 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 BATCH_SIZE = 4
 
 random.seed(0)
+numpy.random.seed(0)
 torch.manual_seed(0)
 
 
