@@ -73,10 +73,11 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
     const double excess = first.time * ((1 + growth(quarters[1]) + growth(quarters[2]) + total) / 4 - fresh);
     const Phase grown = std::ranges::max(
         ownPhases, {}, [&](Phase phase) { return quarters[3].phases[phase] - first.phases[phase]; });
+    const bool knowsInput = steps.front()->paddedTokens || steps.front()->samples;
     return Finding{
         .severity = total >= 1.3 ? severityOfShare(evidence.shareOf(excess)) : Severity::Hint,
-        .summary =
-            fmt::format("Steps grew {:.0f}% longer during the run, at equal input.", 100 * (total - 1)),
+        .summary = fmt::format("Steps grew {:.0f}% longer during the run{}.", 100 * (total - 1),
+                               knowsInput ? ", at equal input" : ""),
         .evidence = fmt::format("The median step went from {} in the first quarter to {} in the last. Most "
                                 "of that is in the {} phase, from {} to {}.{}",
                                 formatDuration(first.time), formatDuration(quarters[3].time),
