@@ -20,7 +20,11 @@ struct LaunchedWork {
 /// By operator name.
 using Launchers = std::map<std::uint32_t, LaunchedWork>;
 
-bool launchedInSlice(const Interval& kernel, std::span<const Step> steps, Span slice) {
+/// As `slice` chooses them: by their steps, or where it has none by their own time.
+bool isInSlice(const Interval& kernel, std::span<const Step> steps, Span slice, bool byStep) {
+    if (!byStep) {
+        return kernel.start < slice.end && kernel.end() > slice.start;
+    }
     if (kernel.step < 0 || kernel.step >= std::ssize(steps)) {
         return false;
     }
@@ -57,7 +61,7 @@ std::vector<std::pair<int, Span>> spansToRead(const TimelineSource& source) {
 
 /// By kernel name. Holds one graph at a time, so that memory does not grow with the run.
 std::map<std::uint32_t, Launchers> tallyLaunchers(TimelineSource& source, const Run& run,
-                                                  std::optional<Span> slice,
+                                                  std::optional<Span> slice, bool byStep,
                                                   const std::function<void(double)>& progress) {
     std::map<std::uint32_t, Launchers> work;
     const auto spans = spansToRead(source);
@@ -67,7 +71,7 @@ std::map<std::uint32_t, Launchers> tallyLaunchers(TimelineSource& source, const 
         const std::span<const Step> steps = stepsOfRank(run, rank);
         const StepGraph graph(source, rank, span);
         for (const StepGraph::Node& node : graph.nodes()) {
-            if (node.kind == StepGraph::Kind::Kernel && (!slice || launchedInSlice(node, steps, *slice))) {
+            if (node.kind == StepGraph::Kind::Kernel && (!slice || isInSlice(node, steps, *slice, byStep))) {
                 const bool known = node.launch != nullptr && node.launch->parent != nullptr;
                 LaunchedWork& total = work[node.name][known ? node.launch->parent->name : noOperator];
                 total = {total.count + 1, total.time + static_cast<double>(node.duration)};
@@ -119,7 +123,8 @@ std::vector<KernelRow> kernelsByOperator(const Summary& summary, const Run& run,
     std::map<std::string_view, Launchers> byKernel;
     // The collector records millions of kernels and no operators, which leaves nothing to look up.
     if (std::ranges::count(reader.tracks(), TrackKind::Operators, &TrackInfo::kind) > 0) {
-        for (auto& [name, launchers] : tallyLaunchers(reader, run, slice, progress)) {
+        for (auto& [name, launchers] :
+             tallyLaunchers(reader, run, slice, summary.capturedSteps > 0, progress)) {
             byKernel[reader.names()[name]] = std::move(launchers);
         }
     }

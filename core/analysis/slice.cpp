@@ -60,6 +60,15 @@ bool isShorterThanStep(const Run& run, Span range) {
     return touches;
 }
 
+/// A step between captured ones may have lost its records, and then its GPU is unknown, not idle.
+bool liesInUncapturedSteps(std::span<const Step> steps, Span range) {
+    const auto first = std::ranges::upper_bound(steps, range.start, {}, &Step::end);
+    const auto end = std::ranges::lower_bound(first, steps.end(), range.end, {}, &Step::start);
+    const auto isCaptured = [](const Step& step) { return step.gpu.has_value(); };
+    return first != end && range.start >= first->start && range.end <= std::prev(end)->end() &&
+           std::none_of(first, end, isCaptured) && std::ranges::any_of(steps, isCaptured);
+}
+
 void addWorkFromTimeline(Run& part, TimelineSource& timeline, Span range) {
     std::set<int> ranks;
     for (const TrackInfo& track : timeline.tracks()) {
@@ -119,7 +128,8 @@ Run slice(const Run& run, Nanos from, Nanos to, TimelineSource* timeline) {
         }
     }
     for (const GpuActivity& activity : run.gpuActivity) {
-        if (auto within = activityWithin(activity, {from, to})) {
+        if (auto within = activityWithin(activity, {from, to});
+            within && !liesInUncapturedSteps(stepsOfRank(run, activity.rank), {from, to})) {
             part.gpuActivity.push_back(std::move(*within));
         }
     }

@@ -66,6 +66,11 @@ std::string shortKernelName(std::string_view name) {
     if (operation.starts_with("cutlass_")) {
         return std::string(operation);
     }
+    // As in gemvx::kernel, which has no other name.
+    if (std::string qualified = std::string(head[head.size() > 1 ? head.size() - 2 : 0]) + "::kernel";
+        function == "kernel" && contains(rest, qualified)) {
+        return qualified;
+    }
     const bool generic = function == "device_kernel" ||
                          containsAny(function, {"elementwise_kernel", "reduce_kernel", "multi_tensor_apply"});
     return generic && !operation.empty() ? std::string(operation) + " (" + std::string(function) + ")"

@@ -3,6 +3,7 @@
 #include "core/analysis/slice.h"
 #include "core/analysis/summary.h"
 #include "core/trace/kernel_names.h"
+#include "tests/support/memory_timeline.h"
 #include "tests/support/staged_run.h"
 #include "tests/support/traced_run.h"
 
@@ -98,6 +99,13 @@ private slots:
         const Run whole = slice(capture.run, 102 * millisecond, 198 * millisecond, &timeline);
         QCOMPARE(whole.steps.size(), 1U);
         QVERIFY(describeShortRange(whole).empty());
+    }
+
+    void aStepThatLostItsRecordsIsNotIdle() {
+        Run run = TracedRun{}.capture().run;
+        run.steps[1].gpu.reset();
+        QVERIFY(!summarise(slice(run, 105 * millisecond, 125 * millisecond)).gpu);
+        QCOMPARE(describe(utilisationViews(run).front().mean.dipAt(115 * millisecond)), "no dip");
     }
 
     void aLongRangeIsReadInPiecesAndCountsEachKernelOnce() {

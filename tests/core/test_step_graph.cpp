@@ -3,11 +3,13 @@
 #include "core/store/timeline_reader.h"
 #include "core/trace/correlation_index.h"
 #include "core/trace/step_graph.h"
+#include "tests/support/memory_timeline.h"
 
 #include <QTemporaryDir>
 #include <QTest>
 
 using namespace stepscope;
+using test::MemoryTimeline;
 
 namespace {
 

@@ -179,6 +179,20 @@ private slots:
         QCOMPARE(cellsOf(table, 0).front(), "softmax_warp_forward");
     }
 
+    void namesThatDifferOnlyInTheMiddleLookDifferent() {
+        Capture capture = StagedRun{}.capture();
+        for (std::size_t kernel = 0; kernel < capture.run.kernels.size(); ++kernel) {
+            capture.run.kernels[kernel] = {std::string(100, 'a') + std::to_string(kernel) +
+                                           std::string(100, 'z')};
+        }
+        WindowDriver app;
+        TableView& table = openKernels(app, {capture});
+        const auto nameIn = [&](int row) {
+            return table.viewport()->grab(table.visualRect(table.model()->index(row, 0))).toImage();
+        };
+        QVERIFY(nameIn(0) != nameIn(2));
+    }
+
     void namesakesAreToldApart() {
         const std::vector<std::string> names =
             distinctKernelNames({"void cudnn::convolve<float, 1024, 5, true>(int)",

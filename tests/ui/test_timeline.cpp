@@ -110,6 +110,9 @@ private slots:
         QTest::keyClick(&table, Qt::Key_Return);
         WindowDriver::settle();
         QCOMPARE(view.picked().value().item.interval.start, 160 * millisecond);
+        view.setFocus();
+        QTest::keyClick(&view, Qt::Key_Escape);
+        QVERIFY(!app.shows("Range"));
     }
 
     void aSelectionShorterThanAStepListsItsKernels() {
@@ -130,6 +133,8 @@ private slots:
                 app.rows("Range kernels").front().startsWith("ampere_sgemm"));
         app.goTo(MainWindow::Kernels);
         VERIFY_CONTAINS(app.rows("Kernel table").join('\n'), "FillFunctor");
+        app.enter("Group kernels", "By operator");
+        VERIFY_CONTAINS(app.rows("Kernel table").join('\n'), "aten::zero_");
     }
 
     void aRangeOutsideTheCaptureIsNotCalledIdle() {

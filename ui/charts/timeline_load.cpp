@@ -135,7 +135,7 @@ void paintLoad(QPainter& painter, const QRectF& area, const std::vector<LoadColu
 }
 
 QColor dipColour(IdleCause cause) {
-    return Theme::current().tint(Theme::current().of(cause), 0.3);
+    return Theme::current().tint(Theme::current().of(cause), cause == IdleCause::Other ? 0.5 : 0.3);
 }
 
 void paintDips(QPainter& painter, const TimelineRow& row, const QRect& area, Span span) {

@@ -293,6 +293,16 @@ void TimelineView::mousePressEvent(QMouseEvent* event) {
     PanZoomWidget::mousePressEvent(event);
 }
 
+bool TimelineView::event(QEvent* event) {
+    // Escape clears a mark before it clears the window's selection.
+    if (event->type() == QEvent::ShortcutOverride && marked_ &&
+        static_cast<QKeyEvent*>(event)->key() == Qt::Key_Escape) {
+        event->accept();
+        return true;
+    }
+    return PanZoomWidget::event(event);
+}
+
 void TimelineView::resizeEvent(QResizeEvent* /*event*/) {
     fitScrollBar();
 }
@@ -309,6 +319,7 @@ void TimelineView::wheelEvent(QWheelEvent* event) {
 void TimelineView::keyPressEvent(QKeyEvent* event) {
     switch (event->key()) {
     case Qt::Key_F: picked_ ? revealPick() : revealMark(); break;
+    case Qt::Key_Escape: mark({}); break;
     case Qt::Key_Comma: pickNeighbour(-1); break;
     case Qt::Key_Period: pickNeighbour(1); break;
     case Qt::Key_Up: scrollBar_->triggerAction(QScrollBar::SliderSingleStepSub); break;

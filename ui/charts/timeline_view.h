@@ -64,6 +64,7 @@ protected:
     void selectRange(Range range) override;
     void hoverAt(std::optional<QPoint> position) override;
     void clickAt(QPoint position) override;
+    bool event(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;

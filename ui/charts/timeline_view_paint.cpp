@@ -57,6 +57,9 @@ void TimelineView::paintRowLabel(QPainter& painter, const TimelineRow& row) cons
     painter.setFont(uiFont(11, row.kind == TimelineRow::Kind::Steps ||
                                    (row.kind == TimelineRow::Kind::Gpu && marked_ &&
                                     marked_->run == row.run && marked_->rank == row.rank)));
+    if (row.kind == TimelineRow::Kind::Gpu) {
+        painter.fillRect(0, area.bottom() + 2, area.right(), 1, theme.grid);
+    }
     const QRect box(12, area.top(), gutterWidth - 18,
                     row.kind == TimelineRow::Kind::Track ? 17 : area.height());
     painter.drawText(box, Qt::AlignVCenter,
@@ -87,17 +90,16 @@ void TimelineView::paintRanges(QPainter& painter) const {
         for (const TimelineRow& row : rows_) {
             rows |= row.run == run && row.kind != TimelineRow::Kind::RunName ? areaOf(row) : QRect();
         }
+        rows.adjust(0, -4, 0, 3);
         painter.setClipRect(rows.intersected(dataArea()));
         const auto pixelOf = [&](Nanos time) { return std::clamp(pixelAt(runs_[run].toX(time)), -1e4, 1e4); };
         const QRectF box(QPointF(pixelOf(span.start), rows.top()),
                          QPointF(pixelOf(span.end), rows.bottom() + 1));
-        // What lies outside fades, so that the colours inside stay those of the legend.
-        QColor veil = Theme::current().surface;
-        veil.setAlpha(box.intersects(dataArea()) ? 110 : 0);
-        painter.fillRect(QRectF(QPointF(0, box.top()), box.bottomLeft()), veil);
-        painter.fillRect(QRectF(box.topRight(), QPointF(width(), box.bottom())), veil);
-        for (const double edge : {box.left() - 1.5, box.right()}) {
-            painter.fillRect(QRectF(edge, box.top(), 1.5, box.height()), Theme::current().accent);
+        // A frame, since a wash would change the colours that the legend explains.
+        painter.fillRect(QRectF(box.left(), box.top(), box.width(), 3), Theme::current().accent);
+        painter.fillRect(QRectF(box.left(), box.bottom() - 2, box.width(), 2), Theme::current().accent);
+        for (const double edge : {box.left() - 2, box.right()}) {
+            painter.fillRect(QRectF(edge, box.top(), 2, box.height()), Theme::current().accent);
         }
     };
     for (std::size_t run = 0; run < runs_.size(); ++run) {

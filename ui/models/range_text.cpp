@@ -117,11 +117,13 @@ QString listOfTimes(const QString& title, const std::vector<NamedTime>& entries)
 QString describeRange(const RankRange& range, const HostWork& host, const DeviceWorkInRange& device) {
     const QString name = shortened(qt(host.name()), 120).toHtmlEscaped();
     const bool hostKnown = !host.activities.empty() || !host.calls.empty();
-    return Prose::paragraph("<b>" + qt(formatDuration(toSeconds(range.span.length()))) +
-                                describeSteps(range) + ".</b> " + describeGpu(range, device) +
-                                (name.isEmpty() ? "" : " The host was in <b>" + name + "</b>.") +
-                                (hostKnown ? "" : " The recording does not show the host's work here."),
-                            0) +
+    return Prose::paragraph(
+               "<b>" + qt(formatDuration(toSeconds(range.span.length()))) + describeSteps(range) +
+                   (range.loaded->analysis.run.info.ranks > 1 ? QString(" on rank %1").arg(range.rank) : "") +
+                   ".</b> " + describeGpu(range, device) +
+                   (name.isEmpty() ? "" : " The host was in <b>" + name + "</b>.") +
+                   (hostKnown ? "" : " The recording does not show the host's work here."),
+               0) +
            listOfTimes("Host", host.activities) + listOfTimes("Calls", host.calls);
 }
 

@@ -2,6 +2,8 @@
 
 #include "ui/models/text.h"
 
+#include <numeric>
+
 namespace stepscope::ui {
 namespace {
 
@@ -26,6 +28,20 @@ QVariant sortKey(const TableColumn& column, const Cell& cell) {
     return cell.text.isEmpty() ? QVariant() : cell.text.toLower();
 }
 
+std::vector<qsizetype> tellingPlaces(const Table& table) {
+    std::vector<std::size_t> order(table.rows.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto nameOf = [&](std::size_t row) -> const QString& { return table.rows[row].front().text; };
+    std::ranges::sort(order, {}, nameOf);
+    std::vector<qsizetype> places(order.size());
+    for (std::size_t index = 1; index < order.size(); ++index) {
+        const QString& name = nameOf(order[index]);
+        places[order[index]] = std::ranges::mismatch(name, nameOf(order[index - 1])).in1 - name.begin();
+        places[order[index - 1]] = std::max(places[order[index - 1]], places[order[index]]);
+    }
+    return places;
+}
+
 } // namespace
 
 bool TableModel::setTable(Table table) {
@@ -34,6 +50,7 @@ bool TableModel::setTable(Table table) {
     }
     beginResetModel();
     table_ = std::move(table);
+    telling_ = tellingPlaces(table_);
     endResetModel();
     return true;
 }
@@ -61,6 +78,7 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
     case Qt::BackgroundRole: return colourIfSet(cell.background);
     case Qt::DecorationRole: return colourIfSet(cell.swatch);
     case SortRole: return sortKey(column, cell);
+    case TellingRole: return index.column() == 0 ? telling_[static_cast<std::size_t>(index.row())] : 0;
     case BarRole: return cell.bar;
     case BarColourRole: return column.colour;
     default: return {};

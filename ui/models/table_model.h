@@ -41,7 +41,8 @@ struct Table {
 /// Shows a finished Table.
 class TableModel : public QAbstractTableModel {
 public:
-    enum Role { SortRole = Qt::UserRole, BarRole, BarColourRole, GroupRole, TotalRole };
+    /// TellingRole is the place in a row's name at which it first differs from the name most like it.
+    enum Role { SortRole = Qt::UserRole, BarRole, BarColourRole, GroupRole, TotalRole, TellingRole };
 
     using QAbstractTableModel::QAbstractTableModel;
 
@@ -56,6 +57,7 @@ public:
 
 private:
     Table table_;
+    std::vector<qsizetype> telling_; ///< By row.
 };
 
 } // namespace stepscope::ui

@@ -88,6 +88,21 @@ private:
     }
 };
 
+/// Cuts the middle out, unless that holds the place that tells the text from others.
+QString elidedAround(const QFontMetrics& metrics, const QString& text, qsizetype telling, int width) {
+    QString plain = metrics.elidedText(text, Qt::ElideMiddle, width);
+    const qsizetype head = plain.indexOf(u'…');
+    constexpr qsizetype margin = 4;
+    constexpr qsizetype keptHead = 10;
+    if (plain == text || telling + margin < head || telling - margin <= keptHead ||
+        telling >= text.size() - (plain.size() - head - 1)) {
+        return plain;
+    }
+    const QString start = text.left(keptHead) + "…";
+    return start + metrics.elidedText(text.mid(telling - margin), Qt::ElideMiddle,
+                                      width - metrics.horizontalAdvance(start));
+}
+
 class CellDelegate : public QStyledItemDelegate {
 public:
     using QStyledItemDelegate::QStyledItemDelegate;
@@ -111,9 +126,9 @@ public:
         const QVariant colour = index.data(Qt::ForegroundRole);
         painter->setPen(colour.isValid() ? colour.value<QColor>() : theme.text);
         painter->setFont(option.font);
-        painter->drawText(
-            inner, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
-            option.fontMetrics.elidedText(index.data().toString(), Qt::ElideMiddle, inner.width()));
+        painter->drawText(inner, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
+                          elidedAround(option.fontMetrics, index.data().toString(),
+                                       index.data(TableModel::TellingRole).toLongLong(), inner.width()));
     }
 };
 
@@ -161,6 +176,7 @@ TableView::TableView(const QString& name, bool sortable) : sorted_(new BlanksLas
     sorted_->setSortRole(TableModel::SortRole);
     styleTable(*this, sorted_, sortable);
     setSortingEnabled(sortable);
+    setStyleSheet("QAbstractScrollArea::corner { border: 0; }");
     setUpNames();
     setRowHeight(28);
     setContextMenuPolicy(Qt::ActionsContextMenu);
@@ -246,6 +262,7 @@ void TableView::setTable(Table table) {
     }
     constexpr std::size_t rowsMeasured = 150;
     constexpr int maxColumnWidth = 260;
+    constexpr int maxNameWidth = 310;
     const Table& shown = source_->table();
     const QFontMetrics plain(uiFont(13));
     const QFontMetrics bold(uiFont(13, true));
@@ -257,7 +274,8 @@ void TableView::setTable(Table table) {
         for (std::size_t row = 0; row < std::min(shown.rows.size(), rowsMeasured); ++row) {
             width = std::max(width, widthOfText(plain, shown.rows[row][column]));
         }
-        naturalWidths_.push_back(std::min(width + 2 * cellPadding + 4, maxColumnWidth));
+        naturalWidths_.push_back(
+            std::min(width + 2 * cellPadding + 4, column == 0 ? maxNameWidth : maxColumnWidth));
     }
     // A run's name stands over its columns, and some of it should fit there.
     for (std::size_t column = 0; column < shown.columns.size(); ++column) {
@@ -282,7 +300,7 @@ void TableView::fitColumns() {
     // A first column of long names takes all the spare width, and gives some up only if all then fits.
     // Otherwise the width is shared, so that short names stay close to their values.
     constexpr int minStretchedWidth = 250;
-    constexpr int mostGivenUp = 60;
+    constexpr int mostGivenUp = 100;
     const bool stretchFirst = naturalWidths_.front() > minStretchedWidth;
     for (int column = 0; column < count; ++column) {
         int extra = std::max(spare, 0) / count;
