@@ -45,8 +45,14 @@ void TimelineView::keepInView(const TimelineRow& first, const TimelineRow& last)
 }
 
 Range TimelineView::spanning(Span (RunTimeline::*part)() const) const {
+    // An hour of a GPU log would squeeze the other runs' captured steps into one pixel.
+    const auto hasTracks = [](const PlacedRun& run) { return !run.timeline->tracks().empty(); };
+    const bool onlyWithTracks = part == &RunTimeline::window && std::ranges::any_of(runs_, hasTracks);
     Range range{HUGE_VAL, -HUGE_VAL};
     for (const PlacedRun& run : runs_) {
+        if (onlyWithTracks && !hasTracks(run)) {
+            continue;
+        }
         const Span span = std::invoke(part, *run.timeline);
         range = {std::min(range.low, run.toX(span.start)), std::max(range.high, run.toX(span.end))};
     }

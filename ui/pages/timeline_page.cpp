@@ -249,7 +249,8 @@ void TimelinePage::goToKernel(std::size_t run, std::optional<int> rank, const st
     if (const auto kernel = std::ranges::find(kernels, name, &Kernel::name);
         kernel == kernels.end() || kernel->isOperator) {
         operators_->setChecked(true);
-        placed.openRanks.insert(rank.value_or(placed.timeline->ranks().front()));
+        const std::vector<int> ranks = placed.timeline->ranks();
+        placed.openRanks.insert(rank.value_or(ranks.empty() ? 0 : ranks.front()));
     }
     if (rank && rank_->currentText() != QString("Rank %1").arg(*rank)) {
         rank_->setCurrentIndex(0);
