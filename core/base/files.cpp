@@ -32,13 +32,23 @@ bool moveIntoPlace(const std::filesystem::path& from, const std::filesystem::pat
         if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) {
             return true;
         }
-        // Network file systems lack the flag.
+        // Network file systems lack the flag, but a link is as atomic.
+        if (errno != EEXIST && ::link(from.c_str(), to.c_str()) == 0) {
+            ::unlink(from.c_str());
+            return true;
+        }
         if (isTaken(to)) {
             errno = EEXIST;
             return false;
         }
     }
     return ::rename(from.c_str(), to.c_str()) == 0;
+}
+
+/// Until then, a power cut can undo a rename. Some file systems cannot sync a folder, and need not.
+bool syncFolderOf(const std::filesystem::path& file) {
+    const FileDescriptor folder(::open((file.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));
+    return !folder || ::fsync(folder.number()) == 0 || errno != EIO;
 }
 
 } // namespace
@@ -112,9 +122,14 @@ void writeWholeFile(const std::filesystem::path& path, std::string_view content,
         path.parent_path() / (std::string(partialPrefix) + std::to_string(std::random_device()()));
     const FileDescriptor file(
         ::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
-    if (!file || !writeAndSync(file.number(), content) || !moveIntoPlace(partial, path, ifExists)) {
-        const std::string cause = errno == EEXIST ? "it exists already" : lastSystemError();
+    if (!file || !writeAndSync(file.number(), content) || !moveIntoPlace(partial, path, ifExists) ||
+        !syncFolderOf(path)) {
+        const bool exists = errno == EEXIST;
+        const std::string cause = lastSystemError();
         ::unlink(partial.c_str());
+        if (exists) {
+            throw PlaceTaken(path.string() + ": cannot be written: it exists already");
+        }
         failOn(path, "cannot be written: " + cause);
     }
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <mutex>
 #include <string>
+#include <sys/stat.h>
 
 namespace stepscope::collector {
 
@@ -43,7 +44,8 @@ private:
     std::string bytes_;
 };
 
-/// This process's spool, written from any thread. After a failed write it takes no more.
+/// This process's spool, written from any thread. After a failed write it takes no more. The script may close
+/// its descriptor and use the number for a file of its own.
 class SpoolFile {
 public:
     explicit SpoolFile(const std::string& folder);
@@ -58,8 +60,12 @@ public:
 
 private:
     void append(std::string_view bytes);
+    bool open(int flags);
+    [[nodiscard]] bool isOpen() const;
 
     mutable std::mutex mutex_;
+    std::string path_;
+    struct stat file_ {};
     int descriptor_ = -1;
     bool failed_ = false;
     std::int64_t size_ = 0;

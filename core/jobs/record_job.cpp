@@ -47,7 +47,11 @@ std::string explainMissingSteps(Recording& recording, const ExitResult& outcome)
     if (std::string recordersOwn = journals.note("no_steps"); !recordersOwn.empty()) {
         return recordersOwn;
     }
-    std::string reason = "No training step was seen. " + whyNoSteps(journals, outcome);
+    const bool wereDeleted = !ownerOf(recording.journalFolder());
+    std::string reason = wereDeleted ? "The steps are lost: " + recording.journalFolder().string() +
+                                           " was deleted while the command ran. Keep the library out of "
+                                           "folders that the command clears."
+                                     : "No training step was seen. " + whyNoSteps(journals, outcome);
     recording.journal().note("no_steps", reason);
     return reason;
 }
@@ -57,7 +61,7 @@ std::string explainMissingSteps(Recording& recording, const ExitResult& outcome)
 JobResult recordScript(const RecordRequest& request, const Destination& destination) {
     const ChildCommand command = recordedCommand(request);
     Recording recording(destination.path, destination.name, RunKind::Record,
-                        maskedCommandLine(request.command));
+                        maskedCommandLine(request.command), destination.shelter);
     if (request.stepLimit) {
         recording.journal().fact(FactKey::StepLimit, *request.stepLimit);
     }

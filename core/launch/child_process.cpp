@@ -87,7 +87,7 @@ ChildProcess::ChildProcess(const ChildCommand& command, bool ignoreInterrupt)
                               .output = output.writer.number(),
                               .ownGroup = !sharesOurGroup_,
                               .ignoreInterrupt = ignoreInterrupt,
-                              .spareAfterSuccess = command.isUserCommand});
+                              .sparesDescendants = command.isUserCommand});
     lifeline_ = std::move(lifeline.writer);
     reports_ = std::move(reports.reader);
     output_ = std::move(output.reader);
@@ -171,6 +171,12 @@ void ChildProcess::signalChild(int signal) const {
 void ChildProcess::signalGroup(int signal) const {
     if (const pid_t group = guardian_ != 0 ? getpgid(child_) : -1; group > 0) {
         signalDescendants(guardian_, signal, group);
+    }
+}
+
+void ChildProcess::endAttached() const {
+    if (child_ != 0) {
+        endAttachedDescendants(sharesOurGroup_ ? getpgrp() : child_);
     }
 }
 

@@ -13,8 +13,8 @@ struct ChildEnd {
     std::string output; ///< The end of what it printed, where that was captured.
 };
 
-/// A running command. It and its descendants end with this object, or with this process. The process must
-/// have no other children meanwhile.
+/// A running command. It and its descendants end with this object, or with this process, except what the
+/// user's own command left running when it ended. The process must have no other children meanwhile.
 class ChildProcess {
 public:
     /// Throws Error where no process can be made; a missing program shows in the ChildEnd.
@@ -33,6 +33,8 @@ public:
     void signalChild(int signal) const;
     /// As a terminal would: to the child and those of its descendants that are in its process group.
     void signalGroup(int signal) const;
+    /// Once it has ended: ends what it left running, except what was detached on purpose.
+    void endAttached() const;
     void killAll() { lifeline_ = FileDescriptor(); }
 
 private:

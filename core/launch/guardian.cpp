@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -98,6 +99,13 @@ bool anyChildLeft() {
     return ended == 0;
 }
 
+/// As nohup leaves a process.
+bool ignoresHangUp(int process) {
+    const std::string status = readSystemFile("/proc/" + std::to_string(process) + "/status");
+    const auto ignored = std::strtoull(std::string(tableText(status, "SigIgn")).c_str(), nullptr, 16);
+    return (ignored >> (SIGHUP - 1U) & 1U) != 0;
+}
+
 void killDescendants() {
     // In rounds, since one may fork between a scan and its signal.
     for (int waited = 0; waited < killTimeoutMs && anyChildLeft(); waited += reapPauseMs) {
@@ -107,6 +115,26 @@ void killDescendants() {
 }
 
 } // namespace
+
+void endAttachedDescendants(int group) {
+    const auto signalAttached = [&](int signal) {
+        bool found = false;
+        for (const ProcessInfo& process : ProcessTree(getpid()).scan()) {
+            if (process.id != getpid() && process.group == group &&
+                (!ignoresHangUp(process.id) || ignoresHangUp(getpid()))) {
+                found = kill(process.id, signal) == 0 || found;
+            }
+        }
+        return found;
+    };
+    signalAttached(SIGTERM);
+    for (int waited = 0; waited < 2 * gracePeriodMs; waited += reapPauseMs) {
+        if (!anyChildLeft() || !signalAttached(waited < gracePeriodMs ? 0 : SIGKILL)) {
+            return;
+        }
+        poll(nullptr, 0, reapPauseMs);
+    }
+}
 
 void endDescendants() {
     if (anyChildLeft()) {
@@ -138,7 +166,7 @@ void runGuardian(const GuardianPlan& plan) {
     const std::optional<int> status = waitForChild(child, plan.lifeline);
     if (!status) {
         killDescendants();
-    } else if (*status != 0 || !plan.spareAfterSuccess) {
+    } else if (!plan.sparesDescendants) {
         endDescendants();
     }
     tellLauncher(plan, GuardianReport::Ended, status.value_or(W_EXITCODE(0, SIGKILL)));

@@ -15,7 +15,7 @@ struct GuardianPlan {
     int output = -1;   ///< For both output streams; without it the child keeps the standard ones.
     bool ownGroup = true;
     bool ignoreInterrupt = false;
-    bool spareAfterSuccess = false; ///< Leave alone what a successful child left running.
+    bool sparesDescendants = false; ///< Leave alone what the child left running when it ended.
     sigset_t signalMask{};
 };
 
@@ -31,5 +31,7 @@ struct GuardianReport {
 
 /// Ends and reaps the calling process's descendants, which first get a second to tidy up.
 void endDescendants();
+/// The same for those that are still in this process group and not under nohup.
+void endAttachedDescendants(int group);
 
 } // namespace stepscope

@@ -1,7 +1,7 @@
 #include "core/launch/kept_journals.h"
 
 #include "core/base/error.h"
-#include "core/base/files.h"
+#include "core/ingest/journal_owner.h"
 
 #include <minizip/zip.h>
 
@@ -30,7 +30,7 @@ KeptJournals::KeptJournals(const std::filesystem::path& journalFolder, const std
     }
     archive_ = folder / runFile.filename().replace_extension(".zip");
     for (const std::filesystem::path& file : filesIn(journalFolder, 0)) {
-        if (file.filename() != "lock") {
+        if (file.filename() != ownerFileName) {
             files_[file.filename()].open(file, std::ios::binary);
         }
     }

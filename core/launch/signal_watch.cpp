@@ -25,7 +25,7 @@ SignalWatch::SignalWatch() {
     struct sigaction queueing {};
     queueing.sa_sigaction = queueSignal;
     queueing.sa_flags = SA_SIGINFO | SA_RESTART;
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
         sigaction(number, nullptr, &previous_[number]);
         if (number == SIGINT || previous_[number].sa_handler != SIG_IGN) {
             sigaction(number, &queueing, nullptr);

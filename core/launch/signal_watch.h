@@ -13,8 +13,8 @@ struct CaughtSignal {
     bool fromTerminal = false; ///< Then the whole foreground process group has had it.
 };
 
-/// While it lives, SIGINT, SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2 are queued here instead of ending the
-/// process. Those that were ignored stay so (nohup), except SIGINT, which is how a run is cancelled.
+/// While it lives, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 are queued here instead of ending
+/// the process. Those that were ignored stay so (nohup), except SIGINT, which is how a run is cancelled.
 class SignalWatch {
 public:
     SignalWatch();

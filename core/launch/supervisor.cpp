@@ -1,11 +1,14 @@
 #include "core/launch/supervisor.h"
 
+#include "core/base/error.h"
+#include "core/ingest/ingest.h"
 #include "core/launch/kept_journals.h"
 #include "core/launch/runtime.h"
 #include "core/launch/signal_watch.h"
 #include "core/sampler/machine.h"
 #include "core/sampler/sampler.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <deque>
 #include <unistd.h>
@@ -14,9 +17,13 @@ namespace stepscope {
 namespace {
 
 constexpr Nanos progressPeriod = 100 * millisecond;
-/// Our own children are killed this long after a cancel. Three cancels within it kill any child at once.
+constexpr Nanos mirrorPeriod = 250 * millisecond;
+/// Our own children are killed this long after a cancel. The third cancel within it kills any child at once,
+/// unless it is a Ctrl-C for the user's own command.
 constexpr Nanos cancelGracePeriod = 5 * second;
 constexpr std::size_t cancelsToForceKill = 3;
+/// A script that stops gracefully may finish a step or two first.
+constexpr std::ptrdiff_t stepsToOutliveInterrupt = 3;
 
 std::string collectorObstacle(const std::filesystem::path& collector) {
     if (const char* other = std::getenv("CUDA_INJECTION64_PATH"); other != nullptr && *other != '\0') {
@@ -39,6 +46,8 @@ struct Supervisor::State {
     ProgressReader reader{journalFolder};
     Progress progress;
     int cancelSignal = 0;
+    bool onlyInterrupted = true;
+    bool onlyFromTerminal = true;
     std::deque<Nanos> recentCancels;
 
     State(Recording& run, ProgressListener onProgress) : recording(run), listener(std::move(onProgress)) {}
@@ -52,37 +61,58 @@ struct Supervisor::State {
         }
     }
 
-    /// Returns whether the signal cancels the run. SIGUSR1 and SIGUSR2 do not: schedulers send them to
-    /// warn of a job's end, so they are only forwarded.
+    /// Returns whether the signal cancels the run. Schedulers warn of a job's end with SIGUSR1 or SIGUSR2, and
+    /// scripts print their stacks on SIGQUIT, so those are only forwarded.
     bool noteCancel(const CaughtSignal& signal) {
-        if (signal.number == SIGUSR1 || signal.number == SIGUSR2) {
+        if (signal.number == SIGUSR1 || signal.number == SIGUSR2 || signal.number == SIGQUIT) {
             return false;
         }
         cancelSignal = cancelSignal != 0 ? cancelSignal : signal.number;
+        onlyInterrupted = onlyInterrupted && signal.number == SIGINT;
+        onlyFromTerminal = onlyFromTerminal && signal.fromTerminal;
         const Nanos now = monotonicNow();
         std::erase_if(recentCancels, [&](Nanos time) { return now - time > cancelGracePeriod; });
         recentCancels.push_back(now);
         return true;
     }
 
-    void relay(const CaughtSignal& signal, ChildProcess& child) {
-        if (!noteCancel(signal)) {
+    void relay(const CaughtSignal& signal, ChildProcess& child, bool isUserCommand) {
+        const bool isInterrupt = signal.number == SIGINT && !signals.interruptWasIgnored();
+        const bool hasArrived =
+            (isInterrupt || signal.number == SIGQUIT) && signal.fromTerminal && child.sharesOurGroup();
+        const bool cancels = noteCancel(signal);
+        if (hasArrived) {
+            return;
+        }
+        if (!cancels) {
             child.signalChild(signal.number);
-        } else if (recentCancels.size() >= cancelsToForceKill) {
+        } else if (recentCancels.size() >= cancelsToForceKill && !(isInterrupt && isUserCommand)) {
             child.killAll();
-        } else if (signal.number == SIGINT && signals.interruptWasIgnored()) {
-            child.signalGroup(SIGTERM);
-        } else if (signal.number != SIGINT || !signal.fromTerminal || !child.sharesOurGroup()) {
-            child.signalGroup(signal.number);
+        } else {
+            child.signalGroup(signal.number == SIGINT && !isInterrupt ? SIGTERM : signal.number);
+        }
+    }
+
+    /// As after Ctrl-C in a debugger, or one that only skips an evaluation.
+    [[nodiscard]] bool trainedOnAfterInterrupt() const {
+        try {
+            return std::ranges::any_of(readJournals(filesIn(journalFolder, 0)), [&](const Journal& journal) {
+                return journal.host == hostName() && std::ranges::count_if(journal.steps, [&](const Step& step) {
+                                                         return step.start > recentCancels.back();
+                                                     }) >= stepsToOutliveInterrupt;
+            });
+        } catch (const Error&) {
+            return false;
         }
     }
 
     ChildEnd superviseChild(const ChildCommand& command) {
         ChildProcess child(command, signals.interruptWasIgnored());
         Nanos lastProgress = 0;
+        Nanos lastMirrored = 0;
         while (!child.wait(progressPeriod, signals.descriptor())) {
             while (const auto signal = signals.next()) {
-                relay(*signal, child);
+                relay(*signal, child, command.isUserCommand);
             }
             const Nanos now = monotonicNow();
             if (!command.isUserCommand && cancelSignal != 0 &&
@@ -93,6 +123,15 @@ struct Supervisor::State {
                 followProgress();
                 lastProgress = now;
             }
+            if (now - lastMirrored >= mirrorPeriod) {
+                recording.updateMirror();
+                lastMirrored = now;
+            }
+        }
+        drainSignals();
+        // After Ctrl-C its children have had it too, and may be saving their work.
+        if (command.isUserCommand && (cancelSignal != 0 ? !onlyFromTerminal : child.end().signal != 0)) {
+            child.endAttached();
         }
         return child.end();
     }
@@ -120,7 +159,10 @@ ExitResult Supervisor::run(ChildCommand command) {
     const Machine machine;
     const std::int64_t killsBefore = machine.outOfMemoryKills();
     const ChildEnd end = state.superviseChild(command);
-    state.drainSignals();
+    if (command.isUserCommand && state.cancelSignal != 0 && state.onlyInterrupted &&
+        state.trainedOnAfterInterrupt()) {
+        state.cancelSignal = 0;
+    }
     state.followProgress();
     return exitResultOf(command, end,
                         {.cancelSignal = state.cancelSignal,

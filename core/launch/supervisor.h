@@ -12,7 +12,7 @@ using ProgressListener = std::function<void(const Progress&)>;
 
 /// Runs the children of one recording, one after another, and samples the machine meanwhile. While it
 /// lives, SIGINT and SIGTERM cancel the run instead of ending this process, so a process has one at a time.
-/// No descendant outlives this process, except what the user's own command leaves running on success.
+/// No descendant outlives this process, except what the user's own command leaves running as it ends.
 class Supervisor {
 public:
     /// `listener` is called from within run(), whenever the progress changes.

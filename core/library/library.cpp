@@ -7,9 +7,10 @@
 #include "core/store/run_file.h"
 
 #include <algorithm>
+#include <fstream>
 #include <future>
 #include <set>
-#include <thread>
+#include <unistd.h>
 
 namespace stepscope {
 namespace {
@@ -41,6 +42,59 @@ std::string fileStemFor(const std::string& name) {
         stem[0] = '_';
     }
     return stem;
+}
+
+std::string numbered(const std::string& base, int number) {
+    return number == 1 ? base : base + "-" + std::to_string(number);
+}
+
+std::set<std::string> namesIn(const fs::path& folder) {
+    std::set<std::string> names;
+    for (const fs::path& file : runFilesIn(folder)) {
+        names.insert({storedName(file), file.stem().string()});
+    }
+    return names;
+}
+
+/// Every process picks the same file for a name, so that whoever makes the file has the name. Nothing where
+/// another has made it, or is about to.
+std::optional<fs::path> freeFileFor(const fs::path& folder, const std::string& base, int number) {
+    for (int other = 1;; ++other) {
+        const fs::path file =
+            folder / (numbered(numbered(fileStemFor(base), number), other) + std::string(runFileExtension));
+        if (!isTaken(file)) {
+            return isBeingRecorded(file) ? std::nullopt : std::optional(file);
+        }
+        if (storedName(file) == numbered(base, number)) {
+            return std::nullopt;
+        }
+    }
+}
+
+/// Moves `number` on to the one that it uses.
+Destination firstFreePlace(const fs::path& folder, const std::string& base, int& number) {
+    for (const std::set<std::string> names = namesIn(folder);; ++number) {
+        const std::string name = numbered(base, number);
+        if (const auto file = names.contains(name) ? std::nullopt : freeFileFor(folder, base, number)) {
+            return {name, *file};
+        }
+    }
+}
+
+/// Rounded up to the kernel's tick. Under load, the program's own code starts much later.
+fs::file_time_type processStart() {
+    constexpr std::size_t startTimeField = 19;
+    std::string status;
+    std::getline(std::ifstream("/proc/self/stat"), status, '\0');
+    const auto fields = splitAt(std::string_view(status).substr(status.rfind(')') + 1), ' ');
+    timespec uptime{};
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    const Nanos now = uptime.tv_sec * second + uptime.tv_nsec;
+    const Nanos started =
+        fields.size() > startTimeField + 1
+            ? (std::stoll(std::string(fields[startTimeField + 1])) + 1) * (second / sysconf(_SC_CLK_TCK))
+            : now;
+    return fs::file_time_type::clock::now() - std::chrono::nanoseconds(now - started);
 }
 
 LibraryEntry entryFor(const fs::path& file) {
@@ -75,6 +129,12 @@ Library Library::standard() {
 
 std::vector<LibraryEntry> Library::list() const {
     removeAbandonedWrites(folder_);
+    rescueShelteredRecordings(folder_, [&](Capture& capture) {
+        withDestination({}, {}, std::string(capture.run.info.name), [&](const Destination& place) {
+            capture.run.info.name = place.name;
+            writeRunFile(place.path, capture);
+        });
+    });
     const std::vector<fs::path> files = runFilesIn(folder_);
     std::vector<LibraryEntry> entries(files.size());
     const auto readEveryOther = [&](std::size_t first) {
@@ -105,15 +165,8 @@ std::optional<fs::path> Library::find(const std::string& name) const {
 }
 
 std::string Library::unusedName(const std::string& base) const {
-    std::set<std::string> taken;
-    for (const fs::path& file : runFilesIn(folder_)) {
-        taken.insert({storedName(file), file.stem().string()});
-    }
-    std::string name = base;
-    for (int number = 2; taken.contains(name); ++number) {
-        name = base + "-" + std::to_string(number);
-    }
-    return name;
+    int number = 1;
+    return firstFreePlace(folder_, base, number).name;
 }
 
 Destination Library::destination(const std::string& name, const fs::path& output,
@@ -124,36 +177,68 @@ Destination Library::destination(const std::string& name, const fs::path& output
             failOn(output, fs::is_directory(output) ? "is a folder; -o takes a file's name"
                                                     : "exists already. Remove it, or choose another name.");
         }
-        return {wanted.empty() ? validUtf8(output.stem().string()) : wanted, output};
+        std::error_code missing;
+        const bool isInside = fs::weakly_canonical(fs::absolute(output).parent_path() / "", missing) / "" ==
+                              fs::weakly_canonical(folder_ / "", missing) / "";
+        return {wanted.empty() ? validUtf8(output.stem().string()) : wanted, output,
+                isInside ? fs::path() : folder_};
     }
-    if (const auto existing = find(wanted); existing && storedName(*existing) == wanted) {
-        throw Error("The library has a run named \"" + wanted + "\" already: " + existing->string() +
-                    ". Choose another --name.");
+    if (int number = 1; wanted.empty()) {
+        return firstFreePlace(folder_, defaultName, number);
     }
-    const std::string chosen = wanted.empty() ? unusedName(defaultName) : wanted;
-    fs::path path = folder_ / (fileStemFor(chosen) + std::string(runFileExtension));
-    for (int number = 2; isTaken(path) || isBeingRecorded(path); ++number) {
-        path = folder_ / (fileStemFor(chosen) + "-" + std::to_string(number) + std::string(runFileExtension));
+    const auto existing = find(wanted);
+    const bool isUsed = existing && storedName(*existing) == wanted;
+    if (const auto file = isUsed ? std::nullopt : freeFileFor(folder_, wanted, 1)) {
+        return {wanted, *file};
     }
-    return {chosen, path};
+    throw PlaceTaken("The library has a run named \"" + wanted + "\" already" +
+                     (isUsed ? ": " + existing->string() : "") + ". Choose another --name.");
+}
+
+/// Whether a job that started about when we did has the name or one of its numbers, and was still at work
+/// when we started. Otherwise the name was taken beforehand.
+bool Library::isClaimedAtOnce(const std::string& name) const {
+    constexpr std::chrono::seconds moment{10};
+    const auto started = processStart();
+    const std::set<std::string> names = namesIn(folder_);
+    for (int number = 1; names.contains(numbered(name, number)); ++number) {
+        const fs::path file = find(numbered(name, number)).value_or("");
+        std::error_code vanished;
+        const auto written = fs::last_write_time(file, vanished);
+        if (written <= started - moment) {
+            return false;
+        }
+        if (isBeingRecorded(file) || fs::last_write_time(file, vanished) > started) {
+            return true;
+        }
+    }
+    // A name whose file is still to come is being claimed now.
+    return !names.contains(name);
 }
 
 Destination Library::withDestination(const std::string& name, const fs::path& output,
                                      const std::string& defaultName,
                                      const std::function<void(const Destination&)>& makeRun) const {
-    constexpr int maxAttempts = 100;
-    for (int attempt = 1;; ++attempt) {
-        Destination place = destination(name, output, defaultName);
+    const std::string wanted(trimmed(validUtf8(name)));
+    if (!wanted.empty() || !output.empty()) {
+        try {
+            Destination place = destination(name, output, defaultName);
+            makeRun(place);
+            return place;
+        } catch (const PlaceTaken&) {
+            if (!output.empty() || !isClaimedAtOnce(wanted)) {
+                throw;
+            }
+        }
+    }
+    for (int number = 1;; ++number) {
+        Destination place = firstFreePlace(folder_, wanted.empty() ? defaultName : wanted, number);
         try {
             makeRun(place);
             return place;
         } catch (const PlaceTaken&) {
-            if (!name.empty() || !output.empty() || attempt == maxAttempts) {
-                throw;
-            }
+            continue;
         }
-        // Until the other has written its file, its name looks free.
-        std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
 }
 

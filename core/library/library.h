@@ -22,6 +22,7 @@ struct LibraryEntry {
 struct Destination {
     std::string name;
     std::filesystem::path path;
+    std::filesystem::path shelter; ///< The library's folder, for the journals of a run that goes elsewhere.
 };
 
 /// A folder of run files.
@@ -41,13 +42,15 @@ public:
     /// Resolves --name and -o, either of which may be empty. Throws Error where the place is taken.
     [[nodiscard]] Destination destination(const std::string& name, const std::filesystem::path& output,
                                           const std::string& defaultName) const;
-    /// Calls `makeRun` with that destination, and again with the next while runs started at the same moment
-    /// take the default name first. Returns the one that it used.
+    /// Calls `makeRun` with that destination, and with the next each time that it throws PlaceTaken. Returns
+    /// the one that it used. Jobs that start at once under one name get numbers, and no error.
     Destination withDestination(const std::string& name, const std::filesystem::path& output,
                                 const std::string& defaultName,
                                 const std::function<void(const Destination&)>& makeRun) const;
 
 private:
+    [[nodiscard]] bool isClaimedAtOnce(const std::string& name) const;
+
     std::filesystem::path folder_;
 };
 

@@ -3,7 +3,9 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 namespace stepscope {
 namespace {
@@ -17,17 +19,48 @@ std::string uriOf(const std::filesystem::path& path) {
     return uri;
 }
 
+/// Some cluster file systems refuse every lock. SQLite leaves the byte that this tries alone.
+bool canBeLocked(const std::filesystem::path& path) {
+    struct flock lock {
+        .l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1
+    };
+    return ::fcntl(openForReading(path).number(), F_SETLK, &lock) == 0;
+}
+
+std::string nameFor(const std::filesystem::path& path, Database::Access access) {
+    switch (access) {
+    case Database::Access::InMemory: return ":memory:";
+    case Database::Access::Write: return uriOf(path) + (canBeLocked(path) ? "" : "?nolock=1");
+    default: return uriOf(path) + "?immutable=1";
+    }
+}
+
 } // namespace
+
+Database::Stamp Database::stampOf(const std::filesystem::path& path) {
+    struct stat status {};
+    ::stat(path.c_str(), &status);
+    return {status.st_ino, {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec}};
+}
+
+bool Database::wasReplaced() const {
+    int moved = 0;
+    sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved != 0;
+}
+
+bool Database::wasOverwritten() const {
+    const Stamp now = stampOf(path_);
+    return now.inode == opened_.inode && now.content != opened_.content && !wasReplaced();
+}
 
 bool startsLikeSqlite(std::string_view bytes) {
     return bytes.starts_with("SQLite format 3");
 }
 
 Database::Database(std::filesystem::path path, Access access)
-    : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
-    const std::string name = access == Access::InMemory
-                                 ? ":memory:"
-                                 : uriOf(path_) + (access == Access::ReadForeign ? "?immutable=1" : "");
+    : path_(std::move(path)), opened_(stampOf(path_)), handle_(nullptr, sqlite3_close) {
+    const std::string name = nameFor(path_, access);
     const int mode = access == Access::Read || access == Access::ReadForeign ? SQLITE_OPEN_READONLY
                                                                              : SQLITE_OPEN_READWRITE;
     // Counting allocations would make threads that read at once take turns.

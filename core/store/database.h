@@ -3,6 +3,7 @@
 #include "core/base/enum_names.h"
 #include "core/run/value.h"
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -124,7 +125,7 @@ private:
 /// Every failure throws Error, naming the file.
 class Database {
 public:
-    /// ReadForeign takes no locks, so that it leaves no -wal or -shm file beside another program's database.
+    /// Reading takes no locks, which a cluster may lack, and leaves no -wal or -shm file.
     enum class Access { Read, ReadForeign, Write, InMemory };
 
     /// For InMemory, the path only names the database in errors.
@@ -139,13 +140,26 @@ public:
     /// The bytes of the database as a file.
     [[nodiscard]] std::string serialised() const;
 
+    [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+    /// Whether the path now names another file. This one can still be read.
+    [[nodiscard]] bool wasReplaced() const;
+    /// Whether this very file was written to since it was opened, so that what was read may be a mixture.
+    [[nodiscard]] bool wasOverwritten() const;
+
     [[noreturn]] void failAsDamaged(const std::string& cause) const;
 
 private:
+    struct Stamp {
+        std::uint64_t inode = 0;
+        std::array<std::int64_t, 3> content{};
+    };
+
     friend class Statement;
+    static Stamp stampOf(const std::filesystem::path& path);
     [[noreturn]] void fail() const;
 
     std::filesystem::path path_;
+    Stamp opened_;
     std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 

@@ -1,3 +1,4 @@
+#include "core/base/error.h"
 #include "core/base/huge_pages.h"
 #include "core/base/text.h"
 #include "core/run/spans.h"
@@ -229,22 +230,35 @@ void readKernels(const Database& database, Run& run) {
     }
 }
 
-} // namespace
-
-RunHeader readRunHeader(const std::filesystem::path& path) {
-    return readHeader(openRunFile(path));
+/// Version 1 said it only in words.
+void addOutOfMemoryFact(const Database& database, Run& run) {
+    Statement version = database.query("PRAGMA user_version");
+    if (run.info.status == RunStatus::Failed && version.next() && version.column<int>() == 1 &&
+        contains(lowercase(run.info.statusMessage), "out of memory")) {
+        run.setFact(FactKey::OutOfMemory, true);
+    }
 }
 
-Run readRun(const std::filesystem::path& path) {
-    const Database database = openRunFile(path);
+/// Nothing if the path has come to name another file.
+std::optional<Database> openAgain(const Database& database) {
+    try {
+        Database other = openRunFile(database.path());
+        return database.wasReplaced() || other.wasReplaced() ? std::nullopt : std::optional(std::move(other));
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+Run readWholeRun(const Database& database) {
     Run run;
     run.info = readHeader(database).info;
     readDescription(database, run);
+    addOutOfMemoryFact(database, run);
     // In a long run the steps are about half of the work. The two threads fill different members.
-    auto rest = std::async(std::launch::async | std::launch::deferred, [&] {
-        const Database other = openRunFile(path);
-        readSamples(other, run);
-        readKernels(other, run);
+    const std::optional<Database> other = openAgain(database);
+    auto rest = std::async(other ? std::launch::async | std::launch::deferred : std::launch::deferred, [&] {
+        readSamples(other ? *other : database, run);
+        readKernels(other ? *other : database, run);
     });
     readSteps(database, run);
     readDeviceTimings(database, run);
@@ -257,14 +271,53 @@ Run readRun(const std::filesystem::path& path) {
     return run;
 }
 
-Timeline readTimeline(const std::filesystem::path& path) {
-    TimelineReader reader(path);
+Timeline readWholeTimeline(const std::shared_ptr<const Database>& database) {
+    TimelineReader reader(database);
     Timeline timeline{.names = reader.names()};
     for (const TrackInfo& track : reader.tracks()) {
         timeline.tracks.push_back({track.kind, track.rank, track.device, track.lane,
                                    reader.intervals(timeline.tracks.size(), track.first, track.last)});
     }
     return timeline;
+}
+
+/// Reads again where the file was written to meanwhile, by `cp` or for a new label.
+template <typename Read>
+auto readUndisturbed(const std::filesystem::path& path, const Read& read) {
+    constexpr int maxAttempts = 5;
+    for (int attempt = 0; attempt < maxAttempts; ++attempt) {
+        const auto database = std::make_shared<const Database>(openRunFile(path));
+        try {
+            if (auto result = read(database); !database->wasOverwritten()) {
+                return result;
+            }
+        } catch (const Error&) {
+            if (!database->wasOverwritten()) {
+                throw;
+            }
+        }
+    }
+    failOn(path, "keeps changing while it is read");
+}
+
+} // namespace
+
+RunHeader readRunHeader(const std::filesystem::path& path) {
+    return readUndisturbed(path, [](const auto& database) { return readHeader(*database); });
+}
+
+Run readRun(const std::filesystem::path& path) {
+    return readUndisturbed(path, [](const auto& database) { return readWholeRun(*database); });
+}
+
+Timeline readTimeline(const std::filesystem::path& path) {
+    return readUndisturbed(path, readWholeTimeline);
+}
+
+Capture readCapture(const std::filesystem::path& path) {
+    return readUndisturbed(path, [](const auto& database) {
+        return Capture{readWholeRun(*database), readWholeTimeline(database)};
+    });
 }
 
 } // namespace stepscope

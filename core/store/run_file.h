@@ -29,5 +29,7 @@ void writeRunFile(const std::filesystem::path& path, const Capture& capture,
 RunHeader readRunHeader(const std::filesystem::path& path);
 Run readRun(const std::filesystem::path& path);
 Timeline readTimeline(const std::filesystem::path& path);
+/// Both, from one file even if another takes its place meanwhile.
+Capture readCapture(const std::filesystem::path& path);
 
 } // namespace stepscope

@@ -1,5 +1,8 @@
 #include "core/store/timeline_reader.h"
 
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "core/run/run.h"
 #include "core/store/codec.h"
 #include "core/store/open_run_file.h"
 
@@ -39,20 +42,63 @@ Coverage partOf(const Coverage& whole, Nanos from, Nanos to) {
             {whole.bins.begin() + first, whole.bins.begin() + end}};
 }
 
+/// What tells one run from another, and no label changes.
+struct Fingerprint {
+    Nanos startedUnix = 0;
+    std::string source;
+    Span lastStep;
+    std::int64_t kernels = 0;
+
+    [[nodiscard]] auto key() const {
+        return std::tie(startedUnix, source, lastStep.start, lastStep.end, kernels);
+    }
+};
+
+Fingerprint fingerprintOf(const Database& database) {
+    Fingerprint print;
+    if (Statement row = database.query("SELECT started_unix_ns, source, (SELECT count(*) FROM kernels) FROM run");
+        row.next()) {
+        row.read(print.startedUnix, print.source, print.kernels);
+    }
+    if (Statement row =
+            database.query("SELECT start_ns, start_ns + duration_ns FROM steps ORDER BY rank DESC, step DESC");
+        row.next()) {
+        row.read(print.lastStep.start, print.lastStep.end);
+    }
+    return print;
+}
+
+[[noreturn]] void failAsReplaced(const Database& database) {
+    failOn(database.path(), "was replaced by another run after it was opened. Open it again.");
+}
+
 } // namespace
 
 struct TimelineReader::State {
-    Database database;
+    std::shared_ptr<const Database> database;
+    Fingerprint fingerprint = fingerprintOf(*database);
     std::vector<std::string> names;
     std::vector<TrackInfo> tracks;
     std::vector<TrackIndex> indexes;
     std::list<std::pair<std::int64_t, std::vector<Interval>>> recentBlocks;
 
+    /// Blocks are read long after the index. A new label is written in place too, but leaves them alone.
+    const Database& unchangedDatabase() {
+        if (database->wasOverwritten()) {
+            auto reopened = std::make_shared<const Database>(openRunFile(database->path()));
+            if (fingerprintOf(*reopened).key() != fingerprint.key()) {
+                failAsReplaced(*database);
+            }
+            database = std::move(reopened);
+        }
+        return *database;
+    }
+
     void readNames() {
-        Statement row = database.query("SELECT data FROM interval_names");
+        Statement row = database->query("SELECT data FROM interval_names");
         auto decoded = row.next() ? decodeNames(row.column<Blob>().bytes) : std::nullopt;
         if (!decoded || decoded->empty()) {
-            database.failAsDamaged("the intervals' names do not decode");
+            database->failAsDamaged("the intervals' names do not decode");
         }
         names = std::move(*decoded);
     }
@@ -60,19 +106,19 @@ struct TimelineReader::State {
     std::size_t trackNamedBy(Statement& row) const {
         const auto track = row.column<std::size_t>();
         if (track >= tracks.size()) {
-            database.failAsDamaged("intervals belong to no track");
+            database->failAsDamaged("intervals belong to no track");
         }
         return track;
     }
 
     void readIndexes() {
-        for (Statement row = database.query("SELECT kind, rank, device, lane FROM tracks ORDER BY id");
+        for (Statement row = database->query("SELECT kind, rank, device, lane FROM tracks ORDER BY id");
              row.next();) {
             TrackInfo& track = tracks.emplace_back();
             row.read(track.kind, track.rank, track.device, track.lane);
         }
         indexes.resize(tracks.size());
-        for (Statement row = database.query("SELECT track_id, id, first_ns, last_start_ns, last_ns, count "
+        for (Statement row = database->query("SELECT track_id, id, first_ns, last_start_ns, last_ns, count "
                                             "FROM interval_blocks ORDER BY id");
              row.next();) {
             const std::size_t id = trackNamedBy(row);
@@ -81,7 +127,7 @@ struct TimelineReader::State {
             if (block.first < -timeLimit || block.lastStart < block.first || block.last < block.lastStart ||
                 block.last > timeLimit || block.count < 1 ||
                 block.count > static_cast<Nanos>(intervalsPerBlock)) {
-                database.failAsDamaged("table interval_blocks holds an impossible value");
+                database->failAsDamaged("table interval_blocks holds an impossible value");
             }
             TrackInfo& track = tracks[id];
             track.first = track.count == 0 ? block.first : track.first;
@@ -89,7 +135,7 @@ struct TimelineReader::State {
             track.count += block.count;
         }
         for (Statement row =
-                 database.query("SELECT track_id, id, bin_ns FROM zoom_levels ORDER BY bin_ns DESC");
+                 database->query("SELECT track_id, id, bin_ns FROM zoom_levels ORDER BY bin_ns DESC");
              row.next();) {
             ZoomLevel& level = indexes[trackNamedBy(row)].levels.emplace_back();
             row.read(level.id, level.binWidth);
@@ -103,33 +149,48 @@ struct TimelineReader::State {
             recentBlocks.splice(recentBlocks.begin(), recentBlocks, cached);
             return cached->second;
         }
-        Statement row = database.query("SELECT data FROM interval_blocks WHERE id = ?");
+        Statement row = unchangedDatabase().query("SELECT data FROM interval_blocks WHERE id = ?");
         auto intervals = row.bind(id).next() ? decodeIntervals(row.column<Blob>().bytes) : std::nullopt;
         const auto isNamed = [&](const Interval& interval) {
             return interval.name < names.size() && interval.detail < names.size();
         };
         if (!intervals || !std::ranges::all_of(*intervals, isNamed)) {
-            database.failAsDamaged("a block of intervals does not decode");
+            database->failAsDamaged("a block of intervals does not decode");
         }
         recentBlocks.resize(std::min(recentBlocks.size(), cachedBlocks - 1));
         return recentBlocks.emplace_front(id, std::move(*intervals)).second;
     }
 
-    const Coverage& coverage(ZoomLevel& level) const {
+    const Coverage& coverage(ZoomLevel& level) {
         if (!level.coverage) {
             Statement row =
-                database.query("SELECT bins_start_ns, bin_ns, bins FROM zoom_levels WHERE id = ?");
+                unchangedDatabase().query("SELECT bins_start_ns, bin_ns, bins FROM zoom_levels WHERE id = ?");
             row.bind(level.id).next();
-            level.coverage = readCoverage(database, row);
+            level.coverage = readCoverage(*database, row);
         }
         return *level.coverage;
     }
 };
 
-TimelineReader::TimelineReader(const std::filesystem::path& runFile)
-    : state_(std::make_unique<State>(State{openRunFile(runFile)})) {
+TimelineReader::TimelineReader(std::shared_ptr<const Database> database)
+    : state_(std::make_unique<State>(State{std::move(database)})) {
     state_->readNames();
     state_->readIndexes();
+}
+
+TimelineReader::TimelineReader(const std::filesystem::path& runFile)
+    : TimelineReader(std::make_shared<const Database>(openRunFile(runFile))) {}
+
+TimelineReader::TimelineReader(const std::filesystem::path& runFile, const Run& run) : TimelineReader(runFile) {
+    const Fingerprint& found = state_->fingerprint;
+    const Fingerprint expected{run.info.startedUnix, validUtf8(run.info.source),
+                               run.steps.empty() ? Span() : Span{run.steps.back().start, run.steps.back().end()},
+                               std::ssize(run.kernels)};
+    // The file of a run that is being recorded has no intervals, and gets them when the run ends.
+    const bool hasGrown = run.info.status == RunStatus::Running && found.startedUnix == expected.startedUnix;
+    if (!tracks().empty() && !hasGrown && found.key() != expected.key()) {
+        failAsReplaced(*state_->database);
+    }
 }
 
 TimelineReader::~TimelineReader() = default;

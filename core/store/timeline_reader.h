@@ -7,11 +7,17 @@
 
 namespace stepscope {
 
+class Database;
+struct Run;
+
 /// Reads a run file's intervals a block at a time, so that cost follows what is in view and not the length
 /// of the run. Throws Error.
 class TimelineReader final : public TimelineSource {
 public:
     explicit TimelineReader(const std::filesystem::path& runFile);
+    /// For a run that was read earlier. Throws Error where the file now holds another.
+    TimelineReader(const std::filesystem::path& runFile, const Run& run);
+    explicit TimelineReader(std::shared_ptr<const Database> database);
     ~TimelineReader() override;
 
     [[nodiscard]] const std::vector<std::string>& names() const override;

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import time
 from collections.abc import Iterable
 from typing import Any
+
+from .kept_file import KeptFile
 
 Record = dict[str, Any]
 
@@ -20,7 +23,7 @@ class Journal:
 
     def __init__(self, folder: str, producer: str) -> None:
         host = os.uname().nodename
-        self._descriptor: int | None = None
+        self._file: KeptFile | None = None
         self.error: OSError | None = None
         try:
             self._create(os.path.join(folder, f"{producer}-{host.replace('/', '_')}-{os.getpid()}"))
@@ -32,31 +35,43 @@ class Journal:
     def _create(self, stem: str) -> None:
         # Containers and exec() reuse process ids.
         attempt = 1
-        while self._descriptor is None:
+        while self._file is None:
             path = f"{stem}.journal" if attempt == 1 else f"{stem}-{attempt}.journal"
+            file = KeptFile(os.path.abspath(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND)
             try:
-                self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
+                file.descriptor()
+                self._file = file
             except FileExistsError:
                 attempt += 1
 
     def write(self, records: Iterable[Record]) -> None:
-        if self._descriptor is None:
+        file = self._file
+        if file is None:
             return
         data = "".join([_encode(record) + "\n" for record in records]).encode(errors="replace")
         try:
             while data:
-                data = data[os.write(self._descriptor, data) :]
+                data = data[_write_some(file, data) :]
         except OSError as error:
             self.error = error
             self.close()
 
     def close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
+        file, self._file = self._file, None
+        if file is not None:
             try:
-                os.close(descriptor)
+                file.close()
             except OSError as error:
                 self.error = self.error or error
+
+
+def _write_some(file: KeptFile, data: bytes) -> int:
+    try:
+        return os.write(file.descriptor(), data)
+    except OSError as error:
+        if error.errno != errno.EBADF:
+            raise
+    return os.write(file.descriptor(), data)  # The script closed it just after the check.
 
 
 def fact(key: str, value: object) -> Record:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from time import monotonic_ns
 from typing import Any
@@ -12,7 +11,9 @@ from typing import Any
 from ..masking import describe_exception
 from .collector import Collector
 from .device_reader import DeviceReader
+from .heap import HeapKeeper
 from .observations import Observations
+from .quiet_profiler import profiler_silenced
 
 _WARMUP_STEPS = 3
 _DEFAULT_FIRST_STEP = 15
@@ -37,6 +38,7 @@ class KernelWindow:
         self._attempts_left = _MAX_ATTEMPTS if enabled else 0
         self._profiler: Any = None
         self._step_range: Any = None
+        self._heap = HeapKeeper()
         self._first_step = self._end_step = 0
         self._clean_steps = self._clean_ns = 0
         self._is_our_call = False
@@ -52,6 +54,8 @@ class KernelWindow:
         return was_profiled or is_running
 
     def step_begins(self, index: int, last_duration: int, last_was_clean: bool) -> None:
+        if self._attempts_left or self._heap.steps_to_watch:
+            self._watch_heap(last_was_clean and index > _WARMUP_STEPS)
         if (self._profiler is None and not self._attempts_left) or self._reader.is_capturing():
             return
         if index > _WARMUP_STEPS and last_was_clean:
@@ -102,6 +106,12 @@ class KernelWindow:
         if self._profiler is not None:
             self._torch.autograd._enable_record_function(False)
 
+    def _watch_heap(self, was_clean: bool) -> None:
+        was_watching = self._heap.steps_to_watch
+        self._heap.step_ended(was_clean)
+        if was_watching and not self._heap.steps_to_watch and self._heap.has_changed():
+            self._observations.fact("window_changed_page_faults", True)
+
     def _is_due(self, index: int) -> bool:
         if self._clean_steps < _MIN_CLEAN_STEPS:
             return False
@@ -126,6 +136,8 @@ class KernelWindow:
             # `use_device` took over from `use_cuda` in PyTorch 2.4.
             has_use_device = tuple(map(int, self._torch.__version__.split(".")[:2])) >= (2, 4)
             options.update({"use_device": "cuda"} if has_use_device else {"use_cuda": True})
+        if not on_gpu:
+            self._heap.window_opens()
         with self._our_call():
             self._profiler = profile(**options).__enter__()
         self.deadline = monotonic_ns() + 3 * length * mean_ns + _OVERRUN_ALLOWANCE_NS
@@ -141,15 +153,23 @@ class KernelWindow:
             step_range.__exit__(None, None, None)
 
     def _stop(self, keep: bool) -> None:
-        profiler, self._profiler, self.deadline = self._profiler, None, None
         self._step_was_profiled = True
         self._close_range()
-        self._reader.wait_for_devices()
+        try:
+            self._reader.wait_for_devices()
+        except Exception:
+            self._profiler = self.deadline = None
+            raise
+        # Only now, so that after a Ctrl-C during the wait the next step stops it.
+        profiler, self._profiler, self.deadline = self._profiler, None, None
         with self._our_call():
             profiler.__exit__(None, None, None)
             if keep:
                 self._attempts_left = 0
                 self._save(profiler)
+        del profiler
+        if self._reader.device is None:
+            self._heap.window_closed()
 
     def _save(self, profiler: Any) -> None:
         name = f"trace-{os.uname().nodename}-{os.getpid()}-{self._first_step}.json"
@@ -171,22 +191,7 @@ class KernelWindow:
     def _our_call(self) -> Iterator[None]:
         self._is_our_call = True
         try:
-            with _standard_error_muted(), self._reader.as_current_device():
+            with profiler_silenced(self._torch), self._reader.as_current_device():
                 yield
         finally:
             self._is_our_call = False
-
-
-@contextlib.contextmanager
-def _standard_error_muted() -> Iterator[None]:
-    """Kineto logs each start and stop from C++, which would change the script's output."""
-    with contextlib.suppress(Exception):
-        sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from time import monotonic_ns
 
 from ..journal import Journal, Record
+from ..kept_file import KeptFile
 from .batch_statistics import BatchStatistics
 from .device_memory import PeakMemory
 from .frames import current_frames
@@ -30,14 +31,6 @@ _MAX_PAUSES = 10_000
 _EXIT_TIMEOUT_S = 10
 
 
-def resident_memory() -> int | None:
-    try:
-        with open("/proc/self/statm", "rb") as file:
-            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        return None
-
-
 class Writer:
     def __init__(self, tracker: Tracker, observations: Observations, on_fault: Callable[[Exception], None]) -> None:
         self._tracker = tracker
@@ -53,6 +46,7 @@ class Writer:
         self.is_collecting = False
         self.switching = FastGilSwitching()
         self._core_wait: CoreWait | None = None
+        self._memory_file = KeptFile("/proc/self/statm", os.O_RDONLY)
         self._builder = StepBuilder(self.pauses, self.sites, self.statistics)
         self._stop_signal = _thread.allocate_lock()
         self._running = _thread.allocate_lock()
@@ -86,11 +80,21 @@ class Writer:
             self.statistics.report(self.observations)
             if self._core_wait is not None and not is_last:
                 self.observations.fact("core_wait_share", self._core_wait.share())
-            memory = self.gpu_memory.read() if self.gpu_memory else resident_memory()
+            memory = self.gpu_memory.read() if self.gpu_memory else self._resident_memory()
             for step in steps:
                 step["memory_bytes"] = memory
+        if is_last:
+            self._memory_file.close()
+            if self._core_wait is not None:
+                self._core_wait.close()
         trailing = self._builder.trailing_spans() if is_last else []
         self.journal.write([*self.observations.take(), *steps, *trailing, *self.sites.take()])
+
+    def _resident_memory(self) -> int | None:
+        try:
+            return int(self._memory_file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        except OSError:
+            return None
 
     def _run(self) -> None:
         try:

@@ -71,7 +71,10 @@ class RecordedBlock:
 def _find_existing_optimizers(recorder: Recorder) -> None:
     """An earlier cell may have made them."""
     if recorder.training is not None:
-        optimizer_class = recorder.training.torch.optim.Optimizer
-        for candidate in gc.get_objects():
-            if type.__subclasscheck__(optimizer_class, type(candidate)):
+        classes = [recorder.training.torch.optim.Optimizer]
+        for each in classes:
+            classes += type.__subclasses__(each)
+        # Freeing a list of all objects would change the C allocator's thresholds, and with them the speed of steps.
+        for candidate in gc.get_referrers(*classes):
+            if type.__subclasscheck__(classes[0], type(candidate)):
                 recorder.tracker.add_optimizer(candidate)

@@ -8,17 +8,21 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from .. import __version__
 from ..masking import mask_arguments
 from ..recorder.process import JOURNAL_FOLDER_VARIABLE, KERNELS_VARIABLE, STEP_LIMIT_VARIABLE
 from .digest import read_records
+from .group_witness import GroupWitness
 from .options import add_recording_options
 from .recording import Recording
 
 _NEVER_LOADED = "No Python process imported torch with the recorder loaded; `python -I`, `-E` and `-S` skip it."
 _NOT_FOUND_STATUS, _NOT_RUNNABLE_STATUS, _SIGNAL_STATUS = 127, 126, 128
+_CANCELS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STEPS_TO_OUTLIVE_INTERRUPT = 3
 
 
 def main(arguments: list[str]) -> int:
@@ -30,13 +34,14 @@ def main(arguments: list[str]) -> int:
     except OSError as error:
         print(f"stepscope: cannot record: {error}", file=sys.stderr)
         return 1
+    witness = GroupWitness()
     try:
         child = subprocess.Popen(options.command, env=_environment(options, recording.folder), close_fds=False)
     except OSError as error:
         recording.discard()
         print(f"stepscope: cannot run {words[0]}: {error.strerror}", file=sys.stderr)
         return _NOT_FOUND_STATUS if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE_STATUS
-    was_cancelled = _wait(child)
+    was_cancelled = _was_cancelled(_wait(child, witness), recording.folder)
     if was_cancelled or not child.returncode:
         recording.finish("cancelled" if was_cancelled else "complete", "", _NEVER_LOADED)
     else:
@@ -70,28 +75,32 @@ def _environment(options: argparse.Namespace, folder: Path) -> dict[str, str]:
     }
 
 
-def _wait(child: subprocess.Popen[bytes]) -> bool:
-    """Returns whether the run was cancelled."""
-    received: list[int] = []
+def _wait(child: subprocess.Popen[bytes], witness: GroupWitness) -> dict[int, int]:
+    """Passes signals on, and returns when each that cancels last came."""
+    received: dict[int, int] = {}
 
     def pass_on(number: int, _frame: object) -> None:
-        received.append(number)
-        if number != signal.SIGINT or not _is_in_foreground():  # A terminal sends Ctrl-C to the child too.
+        if number in _CANCELS:
+            received[number] = time.monotonic_ns()
+        if not witness.was_signalled():
             child.send_signal(number)
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (*_CANCELS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, pass_on)
     child.wait()
-    return bool(received)
+    return received
 
 
-def _is_in_foreground() -> bool:
-    try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False
+def _was_cancelled(received: dict[int, int], folder: Path) -> bool:
+    """Not by a Ctrl-C that the script outlived, as in a debugger."""
+    if set(received) != {signal.SIGINT}:
+        return bool(received)
+    later_steps = (
+        sum(record["type"] == "step" and record["start"] > received[signal.SIGINT] for record in read_records(path))
+        for path in folder.glob("recorder-*.journal")
+    )
+    return max(later_steps, default=0) < _STEPS_TO_OUTLIVE_INTERRUPT
 
 
 def _failure(folder: Path, status: int) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import re
 import shutil
@@ -33,6 +32,7 @@ class Recording:
         self._output = Path(output).expanduser().absolute() if output is not None else None
         if self._output is not None and self._output.is_dir():
             raise IsADirectoryError(f"{self._output} is a folder; give the name of a file")
+        self._mirror: Path | None = None
         self.folder = self._make_folder()
         self._journal = journal.Journal(str(self.folder), "launcher")
         self._journal.write([{"type": "run", "name": self._name, "kind": "record", "source": source}])
@@ -41,11 +41,15 @@ class Recording:
         self._sampler = self._start_sampler()
 
     def _make_folder(self) -> Path:
-        """The folder lies beside the result, where it can be found and imported if the process is killed."""
+        """The journals lie beside the result, where they can be found and imported if the process is killed.
+
+        Scripts clear their output folders, so beside an output that the user chose they are only a mirror.
+        """
         prefix = f"{self._stem}.journals-"
         if self._output is not None:
             self._output.parent.mkdir(parents=True, exist_ok=True)
-            return Path(tempfile.mkdtemp(prefix=prefix, dir=self._output.parent))
+            self._mirror = Path(tempfile.mkdtemp(prefix=prefix, dir=self._output.parent))
+            return Path(tempfile.mkdtemp(prefix=prefix))
         try:
             return Path(tempfile.mkdtemp(prefix=prefix, dir=Path.cwd()))
         except OSError:
@@ -54,7 +58,7 @@ class Recording:
     def _start_sampler(self) -> subprocess.Popen[bytes] | None:
         # A process of its own takes no time from the training interpreter, and a hung driver holds up only itself.
         code = "import sys; sys.path.append(sys.argv[1]); from stepscope.standalone.sampler import main; main()"
-        arguments = [str(Path(__file__).parents[2]), str(self.folder), str(os.getpid())]
+        arguments = [str(Path(__file__).parents[2]), str(self._mirror or ""), str(self.folder), str(os.getpid())]
         try:
             return subprocess.Popen(
                 [sys.executable, "-I", "-S", "-c", code, *arguments],
@@ -76,7 +80,11 @@ class Recording:
 
     def discard(self) -> None:
         self._stop()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._remove_journals()
+
+    def _remove_journals(self) -> None:
+        for folder in filter(None, (self._mirror, self.folder)):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def finish(self, status: str, message: str, reason_for_no_steps: str) -> Path:
         """Prints a summary and returns the file. If none can be written, it returns the folder of journals."""
@@ -96,7 +104,7 @@ class Recording:
             self._stop()
             _say(f"stepscope: the recording could not be saved ({error}). Its journals are in {self.folder}.")
             return self.folder
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._remove_journals()
         return path
 
     def _import(self) -> Path | None:
@@ -118,17 +126,42 @@ class Recording:
         return Path(lines[-1]) if result.returncode == 0 and lines else None
 
     def _pack(self) -> Path:
-        packed = self.folder / "packed.partial"
+        """The zip is on disk, under a name that no other job has, before the journals go."""
         files = sorted(self.folder.iterdir())
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            for file in files:
-                archive.write(file, file.name)
-        return packed.replace(self._output or self._unused_path())
+        partial = self.folder / "packed.partial"
+        if self._output is not None:
+            self._output.parent.mkdir(parents=True, exist_ok=True)
+            partial = self._output.with_name(f".{self.folder.name}.partial")
+        try:
+            with partial.open("wb") as packed:
+                with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+                    for file in files:
+                        archive.write(file, file.name)
+                packed.flush()
+                os.fsync(packed.fileno())
+            path = partial.replace(self._output or self._claim_path())
+        finally:
+            partial.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+        return path
 
-    def _unused_path(self) -> Path:
-        suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-        paths = (self.folder.parent / f"{self._stem}{suffix}.stepscope.zip" for suffix in suffixes)
-        return next(path for path in paths if not path.exists())
+    def _claim_path(self) -> Path:
+        number = 1
+        while True:
+            path = self.folder.parent / f"{self._stem}{f'-{number}' if number > 1 else ''}.stepscope.zip"
+            with contextlib.suppress(FileExistsError):
+                path.touch(exist_ok=False)
+                return path
+            number += 1
+
+
+def _sync_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # Some file systems cannot, and need not.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _say(text: str) -> None:
