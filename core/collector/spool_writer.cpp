@@ -28,7 +28,8 @@ SpoolFile::~SpoolFile() {
     }
 }
 
-/// New files get the lowest free number, so a high one is not given to the script between a check and a write.
+/// New files get the lowest free number, so a high one is not given to the script between a check and a
+/// write.
 bool SpoolFile::open(int flags) {
     constexpr long highNumbers = 1024;
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0644);

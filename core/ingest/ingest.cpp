@@ -3,6 +3,7 @@
 #include "core/base/byte_stream.h"
 #include "core/base/error.h"
 #include "core/base/statistics.h"
+#include "core/ingest/changed_heap.h"
 #include "core/ingest/device_clock.h"
 #include "core/ingest/devices.h"
 #include "core/ingest/process_trace.h"
@@ -97,7 +98,7 @@ void addDescription(Run& run, const Journal& journal) {
 void addNotes(Run& run, const Journal& journal) {
     for (const Note& note : journal.notes) {
         // A launcher such as torchrun sees no step of its own.
-        if (note.code != "no_steps" || run.steps.empty()) {
+        if (note.code != heapChangedNote && (note.code != "no_steps" || run.steps.empty())) {
             run.addNote(note.code, note.text, note.count);
         }
     }
@@ -235,6 +236,11 @@ Capture ingest(std::vector<Journal> journals) {
     }
     observePaddedLength(run);
     assignStepRoles(run);
+    if (std::ranges::any_of(journals, [](const Journal& journal) {
+            return std::ranges::count(journal.notes, heapChangedNote, &Note::code) > 0;
+        })) {
+        setApartStepsOnChangedHeap(run);
+    }
     for (auto& [rank, trace] : traces) {
         separateUploads(run, rank, phases[rank], trace);
     }

@@ -29,7 +29,8 @@ bool JournalMirror::extendCopyOf(const std::filesystem::path& file) {
                                    0666));
     std::array<char, 65'536> buffer{};
     while (copied < size) {
-        const ssize_t count = ::pread(from.number(), buffer.data(), buffer.size(), static_cast<off_t>(copied));
+        const ssize_t count =
+            ::pread(from.number(), buffer.data(), buffer.size(), static_cast<off_t>(copied));
         if (count <= 0 || !appendAll(to.number(), {buffer.data(), static_cast<std::size_t>(count)})) {
             return false;
         }

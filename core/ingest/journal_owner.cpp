@@ -138,7 +138,9 @@ Liveness livenessOf(const fs::path& journalFolder) {
     }
     const std::optional<JournalOwner> owner = ownerOf(journalFolder);
     if (!owner) {
-        return livenessWithoutOwner(journalFolder);
+        const Liveness liveness = livenessWithoutOwner(journalFolder);
+        // Its owner may have marked it meanwhile.
+        return ownerOf(journalFolder) ? Liveness::Alive : liveness;
     }
     if (std::ranges::count(fieldsOfOwnerFile(journalFolder), releasedField) > 0) {
         return Liveness::Dead;

@@ -39,7 +39,8 @@ void setAside(const fs::path& folder, const fs::path& runFile) {
     // Of two processes that do this at once, the second finds the name taken, and cannot move the first one's
     // new folder.
     const std::string aside = folder.string() + "-" + std::to_string(status.st_ino);
-    if (livenessOf(folder) == Liveness::Alive || ::rename(folder.c_str(), aside.c_str()) != 0) {
+    if (livenessOf(folder) == Liveness::Alive || isTaken(runFile) ||
+        ::rename(folder.c_str(), aside.c_str()) != 0) {
         throw PlaceTaken(runFile.string() + ": is being recorded by another process");
     }
 }
@@ -64,7 +65,8 @@ void claimJournalFolder(const fs::path& runFile) {
 
 /// Whether the run holds all that the journals do, so that they may go.
 bool readsWhole(const std::vector<Journal>& journals) {
-    return !journals.empty() && std::ranges::count(journals.front().notes, "unreadable_journal", &Note::code) == 0;
+    return !journals.empty() &&
+           std::ranges::count(journals.front().notes, "unreadable_journal", &Note::code) == 0;
 }
 
 bool hasEnded(const Journal& journal) {
@@ -101,10 +103,13 @@ fs::path journalFolderOf(const fs::path& runFile) {
     return runFile.parent_path() / ("." + runFile.filename().string() + ".journals");
 }
 
-Recording::Recording(const fs::path& runFile, const std::string& name, RunKind kind, const std::string& source,
-                     const fs::path& shelter)
-    : runFile_(fs::absolute(runFile)), journalFolder_(journalFolderOf(runFile_)),
-      info_{.name = name, .kind = kind, .status = RunStatus::Running, .source = source} {
+Recording::Recording(const fs::path& runFile, const std::string& name, RunKind kind,
+                     const std::string& source, const fs::path& shelter)
+    : runFile_(fs::absolute(runFile)),
+      journalFolder_(journalFolderOf(runFile_)), info_{.name = name,
+                                                       .kind = kind,
+                                                       .status = RunStatus::Running,
+                                                       .source = source} {
     claimJournalFolder(runFile_);
     try {
         if (shelter.empty() || !moveInto(shelter)) {
@@ -112,8 +117,10 @@ Recording::Recording(const fs::path& runFile, const std::string& name, RunKind k
         }
         info_.startedUnix = unixNow();
         journal_ = std::make_unique<JournalWriter>(journalFolder_, "launcher");
-        journal_->write(
-            JournalRecord("run").add("name", name).add("kind", std::string(keyOf(kind))).add("source", source));
+        journal_->write(JournalRecord("run")
+                            .add("name", name)
+                            .add("kind", std::string(keyOf(kind)))
+                            .add("source", source));
         updateMirror();
         writeRunFile(runFile_, {.run = {.info = info_}});
     } catch (const Error&) {
@@ -137,7 +144,7 @@ bool Recording::moveInto(const fs::path& shelter) {
         removeFolder(folder);
         return false;
     }
-    mirror_.emplace(folder, journalFolder_);
+    mirror_.emplace(folder, journalFolder_).update();
     journalFolder_ = folder;
     return true;
 }
@@ -156,6 +163,9 @@ void Recording::closeJournals() {
 
 void Recording::removeJournals() {
     const bool besideIsOurs = mark_ && ownerOf(journalFolderOf(runFile_)) == mark_->owner();
+    // First, or a listing could take what is left for a run to rescue.
+    std::error_code ignored;
+    fs::remove(journalFolder_ / ownerFileName, ignored);
     closeJournals();
     if (besideIsOurs) {
         removeFolder(journalFolderOf(runFile_));
@@ -178,8 +188,8 @@ Run Recording::finish(RunStatus status, const std::string& message) {
     info.statusMessage = message;
     // If the script deleted our file, another may have taken its place.
     const std::optional<RunHeader> header = headerIfRunFile(runFile_);
-    const bool isOurs =
-        header && (header->info.startedUnix == info_.startedUnix || header->info.startedUnix == info.startedUnix);
+    const bool isOurs = header && (header->info.startedUnix == info_.startedUnix ||
+                                   header->info.startedUnix == info.startedUnix);
     info.name = isOurs ? header->info.name : info.name;
     try {
         writeRunFile(runFile_, capture, isOurs ? IfExists::Replace : IfExists::Refuse,
@@ -225,14 +235,15 @@ Capture resumeRecording(const fs::path& runFile) {
         info.status = RunStatus::Running;
         info.statusMessage.clear();
     } else if (liveness == Liveness::Silent && !ended) {
-        info.statusMessage = "Its recorder runs elsewhere, and has written nothing for minutes: it has died, or "
-                             "is suspended. These are the steps until then.";
+        info.statusMessage =
+            "Its recorder runs elsewhere, and has written nothing for minutes: it has died, or "
+            "is suspended. These are the steps until then.";
     } else if (canFinish) {
         try {
             writeRunFile(runFile, capture, IfExists::Replace, header.labels);
             if (liveness == Liveness::Dead && isWhole) {
-                removeFolder(journalFolderOf(runFile));
                 removeFolder(folder);
+                removeFolder(journalFolderOf(runFile));
             }
         } catch (const Error& error) {
             capture.run.addNote("not_saved", std::string("The run was read from its journals, which stay. ") +
@@ -246,8 +257,10 @@ void rescueShelteredRecordings(const fs::path& shelter, const std::function<void
     std::error_code error;
     for (fs::directory_iterator entry(shelter, error), end; !error && entry != end; entry.increment(error)) {
         const fs::path folder = entry->path();
-        const auto owner = folder.filename().string().starts_with(shelteredPrefix) ? ownerOf(folder) : std::nullopt;
-        if (!owner || ownerOf(journalFolderOf(owner->runFile)) == owner || livenessOf(folder) != Liveness::Dead) {
+        const auto owner =
+            folder.filename().string().starts_with(shelteredPrefix) ? ownerOf(folder) : std::nullopt;
+        if (!owner || ownerOf(journalFolderOf(owner->runFile)) == owner ||
+            livenessOf(folder) != Liveness::Dead) {
             continue;
         }
         // Renamed first, so that of two listings at once only one saves it.

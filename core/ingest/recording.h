@@ -54,6 +54,7 @@ bool isBeingRecorded(const std::filesystem::path& runFile);
 Capture resumeRecording(const std::filesystem::path& runFile);
 
 /// Hands over, and then removes, the recordings whose recorder has died and whose run file has gone.
-void rescueShelteredRecordings(const std::filesystem::path& shelter, const std::function<void(Capture&)>& save);
+void rescueShelteredRecordings(const std::filesystem::path& shelter,
+                               const std::function<void(Capture&)>& save);
 
 } // namespace stepscope

@@ -61,8 +61,8 @@ struct Supervisor::State {
         }
     }
 
-    /// Returns whether the signal cancels the run. Schedulers warn of a job's end with SIGUSR1 or SIGUSR2, and
-    /// scripts print their stacks on SIGQUIT, so those are only forwarded.
+    /// Returns whether the signal cancels the run. Schedulers warn of a job's end with SIGUSR1 or SIGUSR2,
+    /// and scripts print their stacks on SIGQUIT, so those are only forwarded.
     bool noteCancel(const CaughtSignal& signal) {
         if (signal.number == SIGUSR1 || signal.number == SIGUSR2 || signal.number == SIGQUIT) {
             return false;
@@ -97,9 +97,10 @@ struct Supervisor::State {
     [[nodiscard]] bool trainedOnAfterInterrupt() const {
         try {
             return std::ranges::any_of(readJournals(filesIn(journalFolder, 0)), [&](const Journal& journal) {
-                return journal.host == hostName() && std::ranges::count_if(journal.steps, [&](const Step& step) {
-                                                         return step.start > recentCancels.back();
-                                                     }) >= stepsToOutliveInterrupt;
+                return journal.host == hostName() &&
+                       std::ranges::count_if(journal.steps, [&](const Step& step) {
+                           return step.start > recentCancels.back();
+                       }) >= stepsToOutliveInterrupt;
             });
         } catch (const Error&) {
             return false;

@@ -1,6 +1,7 @@
 #include "core/library/library.h"
 
 #include "core/base/error.h"
+#include "core/base/secrets.h"
 #include "core/base/text.h"
 #include "core/ingest/recording.h"
 #include "core/run/steps.h"
@@ -42,6 +43,10 @@ std::string fileStemFor(const std::string& name) {
         stem[0] = '_';
     }
     return stem;
+}
+
+std::string storedFormOf(const std::string& name) {
+    return maskSecrets(std::string(trimmed(validUtf8(name))));
 }
 
 std::string numbered(const std::string& base, int number) {
@@ -171,7 +176,7 @@ std::string Library::unusedName(const std::string& base) const {
 
 Destination Library::destination(const std::string& name, const fs::path& output,
                                  const std::string& defaultName) const {
-    const std::string wanted(trimmed(validUtf8(name)));
+    const std::string wanted = storedFormOf(name);
     if (!output.empty()) {
         if (isTaken(output)) {
             failOn(output, fs::is_directory(output) ? "is a folder; -o takes a file's name"
@@ -219,7 +224,7 @@ bool Library::isClaimedAtOnce(const std::string& name) const {
 Destination Library::withDestination(const std::string& name, const fs::path& output,
                                      const std::string& defaultName,
                                      const std::function<void(const Destination&)>& makeRun) const {
-    const std::string wanted(trimmed(validUtf8(name)));
+    const std::string wanted = storedFormOf(name);
     if (!wanted.empty() || !output.empty()) {
         try {
             Destination place = destination(name, output, defaultName);

@@ -56,12 +56,13 @@ struct Fingerprint {
 
 Fingerprint fingerprintOf(const Database& database) {
     Fingerprint print;
-    if (Statement row = database.query("SELECT started_unix_ns, source, (SELECT count(*) FROM kernels) FROM run");
+    if (Statement row =
+            database.query("SELECT started_unix_ns, source, (SELECT count(*) FROM kernels) FROM run");
         row.next()) {
         row.read(print.startedUnix, print.source, print.kernels);
     }
-    if (Statement row =
-            database.query("SELECT start_ns, start_ns + duration_ns FROM steps ORDER BY rank DESC, step DESC");
+    if (Statement row = database.query(
+            "SELECT start_ns, start_ns + duration_ns FROM steps ORDER BY rank DESC, step DESC");
         row.next()) {
         row.read(print.lastStep.start, print.lastStep.end);
     }
@@ -119,7 +120,7 @@ struct TimelineReader::State {
         }
         indexes.resize(tracks.size());
         for (Statement row = database->query("SELECT track_id, id, first_ns, last_start_ns, last_ns, count "
-                                            "FROM interval_blocks ORDER BY id");
+                                             "FROM interval_blocks ORDER BY id");
              row.next();) {
             const std::size_t id = trackNamedBy(row);
             BlockEntry& block = indexes[id].blocks.emplace_back();
@@ -181,10 +182,12 @@ TimelineReader::TimelineReader(std::shared_ptr<const Database> database)
 TimelineReader::TimelineReader(const std::filesystem::path& runFile)
     : TimelineReader(std::make_shared<const Database>(openRunFile(runFile))) {}
 
-TimelineReader::TimelineReader(const std::filesystem::path& runFile, const Run& run) : TimelineReader(runFile) {
+TimelineReader::TimelineReader(const std::filesystem::path& runFile, const Run& run)
+    : TimelineReader(runFile) {
     const Fingerprint& found = state_->fingerprint;
     const Fingerprint expected{run.info.startedUnix, validUtf8(run.info.source),
-                               run.steps.empty() ? Span() : Span{run.steps.back().start, run.steps.back().end()},
+                               run.steps.empty() ? Span()
+                                                 : Span{run.steps.back().start, run.steps.back().end()},
                                std::ssize(run.kernels)};
     // The file of a run that is being recorded has no intervals, and gets them when the run ends.
     const bool hasGrown = run.info.status == RunStatus::Running && found.startedUnix == expected.startedUnix;

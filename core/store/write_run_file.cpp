@@ -1,4 +1,5 @@
 #include "core/base/resources.h"
+#include "core/base/secrets.h"
 #include "core/base/text.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
@@ -14,6 +15,13 @@
 namespace stepscope {
 namespace {
 
+TypedValue withoutSecrets(std::optional<Value> value) {
+    if (auto* text = value ? std::get_if<std::string>(&*value) : nullptr) {
+        *text = maskSecrets(*text);
+    }
+    return {std::move(value)};
+}
+
 void replaceLabels(const Database& database, const Labels& labels) {
     database.query("UPDATE run SET user_notes = ?").run(labels.notes);
     database.execute("DELETE FROM tags");
@@ -26,10 +34,10 @@ void replaceLabels(const Database& database, const Labels& labels) {
 void writeDescription(const Database& database, const Run& run) {
     const RunInfo& info = run.info;
     const Device* trainedOn = run.mainDevice();
-    database.inserter("run").run(info.name, info.kind, info.status, info.statusMessage, info.source,
-                                 info.startedUnix, info.ranks, stepCountOf(run), meanStepSeconds(run),
-                                 trainedOn != nullptr ? trainedOn->name : run.deviceType(), std::string(),
-                                 productVersion());
+    database.inserter("run").run(
+        maskSecrets(info.name), info.kind, info.status, maskSecrets(info.statusMessage),
+        maskSecrets(info.source), info.startedUnix, info.ranks, stepCountOf(run), meanStepSeconds(run),
+        trainedOn != nullptr ? trainedOn->name : run.deviceType(), std::string(), productVersion());
     Statement devices = database.inserter("devices");
     int id = 0;
     for (const Device& device : run.devices) {
@@ -38,15 +46,16 @@ void writeDescription(const Database& database, const Run& run) {
     }
     Statement settings = database.inserter("settings");
     for (const auto& [key, setting] : run.settings) {
-        settings.run(key, TypedValue{setting.requested}, TypedValue{setting.observed}, setting.source);
+        settings.run(key, withoutSecrets(setting.requested), withoutSecrets(setting.observed),
+                     maskSecrets(setting.source));
     }
     Statement facts = database.inserter("facts");
     for (const auto& [key, value] : run.facts) {
-        facts.run(key, TypedValue{value});
+        facts.run(key, withoutSecrets(value));
     }
     Statement notes = database.inserter("notes");
     for (const Note& note : run.notes) {
-        notes.run(note.code, note.text, note.count);
+        notes.run(note.code, maskSecrets(note.text), note.count);
     }
 }
 
@@ -86,7 +95,8 @@ void writeSamples(const Database& database, const Run& run) {
     }
     Statement sites = database.inserter("sites");
     for (const SourceSample& site : run.sourceSamples) {
-        sites.run(site.rank, site.phase, site.file, site.line, site.function, site.callee, site.time);
+        sites.run(site.rank, site.phase, maskSecrets(site.file), site.line, maskSecrets(site.function),
+                  maskSecrets(site.callee), site.time);
     }
 }
 
@@ -94,7 +104,7 @@ void writeKernels(const Database& database, const Run& run) {
     Statement kernels = database.inserter("kernels");
     int id = 0;
     for (const Kernel& kernel : run.kernels) {
-        kernels.run(id++, kernel.name, kernel.category, kernel.isOperator, kernel.precision,
+        kernels.run(id++, maskSecrets(kernel.name), kernel.category, kernel.isOperator, kernel.precision,
                     kernel.tensorCores);
     }
     Statement totals = database.inserter("kernel_totals");
@@ -128,7 +138,10 @@ void writeZoomLevels(Statement& levels, int trackId, const Track& track) {
 }
 
 void writeTimeline(const Database& database, const Timeline& timeline) {
-    database.inserter("interval_names").run(Blob{encodeNames(timeline.names)});
+    std::vector<std::string> names(timeline.names.size());
+    std::ranges::transform(timeline.names, names.begin(),
+                           [](const std::string& name) { return maskSecrets(name); });
+    database.inserter("interval_names").run(Blob{encodeNames(names)});
     Statement tracks = database.inserter("tracks");
     Statement blocks = database.inserter("interval_blocks");
     Statement levels = database.inserter("zoom_levels");

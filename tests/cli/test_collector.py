@@ -212,6 +212,11 @@ def test_a_forked_child_is_inert_and_exit_flushes(rig: Rig) -> None:
     assert rig.captured() == [0, 1]
 
 
+def test_a_descriptor_that_the_script_has_taken_over_is_left_alone(plain: Rig) -> None:
+    assert plain.play(["init", *steps(0, 1), "steal", *steps(1, 2)]) == "stolen\n"
+    assert plain.captured() == [0, 1, 2]
+
+
 def test_a_killed_process_keeps_what_was_flushed(rig: Rig) -> None:
     rig.play(["init", *steps(0, 7, 300 * MS), "kill"], status=137, STEPSCOPE_CUPTI_FLUSH="1")
     captured = rig.captured()

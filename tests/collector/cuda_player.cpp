@@ -21,6 +21,16 @@ namespace {
 // Never freed: the collector reads them until the process has gone.
 std::set<std::string>& kernelNames = *new std::set<std::string>();
 
+/// As a script does that closes descriptors, and then opens files of its own.
+void stealSpoolDescriptor() {
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+        if (std::error_code closed; std::filesystem::read_symlink(entry, closed).extension() == ".spool") {
+            dup2(STDOUT_FILENO, std::stoi(entry.path().filename()));
+            std::cout << "stolen" << std::endl;
+        }
+    }
+}
+
 class Player {
 public:
     void play(const std::string& line) {
@@ -136,6 +146,7 @@ private:
         {"stop", stop},
         {"fork", forkChild},
         {"kill", [] { std::raise(SIGKILL); }},
+        {"steal", stealSpoolDescriptor},
     };
 };
 

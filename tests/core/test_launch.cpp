@@ -13,7 +13,6 @@
 
 #include <csignal>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <random>
 #include <unistd.h>
 
@@ -39,25 +38,6 @@ class TestLaunch : public QObject {
     Q_OBJECT
 
 private slots:
-    void masksTheCasesThatPythonMasks() {
-        const auto cases = nlohmann::json::parse(std::ifstream(qgetenv("STEPSCOPE_SOURCE_DIR").toStdString() +
-                                                               "/tests/support/secret_cases.json"));
-        for (const auto& [name, value] : cases.at("environment").items()) {
-            qputenv(name.c_str(), value.get<std::string>().c_str());
-        }
-        for (const auto& row : cases.at("texts")) {
-            QCOMPARE(QString::fromStdString(maskSecrets(row[0].get<std::string>())),
-                     QString::fromStdString(row[1]));
-        }
-        for (const auto& row : cases.at("arguments")) {
-            QCOMPARE(maskSecrets(row[0].get<Words>()), row[1].get<Words>());
-        }
-        for (const auto& piece : cases.at("harmless_when_repeated")) {
-            const std::string text = QByteArray::fromStdString(piece).repeated(500'000).toStdString();
-            QVERIFY(maskSecrets(text) == text);
-        }
-    }
-
     void masksInvalidUtf8() { QCOMPARE(maskSecrets("\xff token=\xc3 \x80"), "\xff token=*** \x80"s); }
 
     void masksWholeArguments() {

@@ -4,6 +4,7 @@
 #include "core/ingest/recording.h"
 #include "core/library/open_run.h"
 #include "core/store/codec.h"
+#include "core/store/database.h"
 #include "core/store/run_file.h"
 #include "core/store/timeline_reader.h"
 #include "tests/support/files.h"
@@ -11,6 +12,7 @@
 #include <QTest>
 
 #include <random>
+#include <thread>
 
 using namespace stepscope;
 
@@ -91,6 +93,17 @@ private:
 void writeStep(Recording& recording, std::int64_t index) {
     const Nanos now = monotonicNow();
     recording.journal().write(JournalRecord("step").add("index", index).add("start", now).add("end", now));
+}
+
+Capture captureOfSize(int size) {
+    Capture capture{.run = {.kernels = {{"gemm"}}}, .timeline = {.names = {""}}};
+    Track& track = capture.timeline.tracks.emplace_back();
+    for (int index = 0; index < size; ++index) {
+        capture.run.steps.push_back({.index = index, .start = index * second, .duration = second});
+        capture.run.kernelTotals.push_back({.step = index, .count = size, .time = millisecond});
+        track.intervals.push_back({.start = index * second, .duration = size});
+    }
+    return capture;
 }
 
 } // namespace
@@ -175,6 +188,54 @@ private slots:
         QCOMPARE(Library(folder.path()).list().at(0).info.status, RunStatus::Interrupted);
         QCOMPARE(readRun(file).steps.size(), 1U);
         QVERIFY(!std::filesystem::exists(journalFolderOf(file)));
+    }
+
+    void aFileReplacedWhileItIsReadGivesOneRun() {
+        const test::ScratchFolder folder;
+        const std::filesystem::path file = folder.path() / "run";
+        const std::array versions{captureOfSize(200), captureOfSize(300)};
+        writeRunFile(file, versions[0]);
+        const std::jthread replacer([&](const std::stop_token& stop) {
+            for (std::size_t turn = 1; !stop.stop_requested(); ++turn) {
+                writeRunFile(file, versions.at(turn % 2), IfExists::Replace);
+            }
+        });
+        for (int reading = 0; reading < 200; ++reading) {
+            const Capture read = readCapture(file);
+            const Capture& expected = versions.at(read.run.steps.size() == 200 ? 0 : 1);
+            QVERIFY(read.run == expected.run && read.timeline == expected.timeline);
+        }
+    }
+
+    void aTimelineIsThatOfTheRunThatWasRead() {
+        const test::ScratchFolder folder;
+        const std::filesystem::path file = folder.path() / "run";
+        writeRunFile(file, captureOfSize(2));
+        writeRunFile(folder.path() / "other", captureOfSize(3000));
+        const Run run = readRun(file);
+        TimelineReader labelled(file, run);
+        writeLabels(file, {std::string(10'000, 'x'), {"tag"}});
+        QCOMPARE(labelled.intervals(0, 0, timeLimit).size(), 2U);
+
+        TimelineReader overwritten(file, run);
+        std::filesystem::copy(folder.path() / "other", file,
+                              std::filesystem::copy_options::overwrite_existing);
+        QVERIFY_THROWS_EXCEPTION(Error, overwritten.intervals(0, 0, timeLimit));
+        QVERIFY_THROWS_EXCEPTION(Error, TimelineReader(file, run));
+
+        TimelineReader replaced(file, readRun(file));
+        writeRunFile(file, captureOfSize(5), IfExists::Replace);
+        QCOMPARE(replaced.intervals(0, 0, timeLimit).size(), 3000U);
+    }
+
+    void aVersion1RunThatRanOutOfMemorySaysSo() {
+        const test::ScratchFolder folder;
+        const std::filesystem::path file = folder.path() / "run";
+        writeRunFile(file,
+                     {.run = {.info = {.status = RunStatus::Failed, .statusMessage = "CUDA Out of memory"}}});
+        QVERIFY(!readRun(file).factOn(FactKey::OutOfMemory));
+        Database(file, Database::Access::Write).execute("PRAGMA user_version = 1");
+        QVERIFY(readRun(file).factOn(FactKey::OutOfMemory));
     }
 
     void aSliceHoldsItsOwnStepsAndKernels() {

@@ -111,7 +111,8 @@ def test_a_full_disk_never_stops_training(record):
         """
         from stepscope.recorder.recorder import Recorder
         train(2); time.sleep(0.6)
-        os.dup2(os.open("/dev/full", os.O_WRONLY), Recorder.active.writer.journal._descriptor)
+        from stepscope.kept_file import KeptFile
+        Recorder.active.writer.journal._file = KeptFile("/dev/full", os.O_WRONLY)
         os.rename("journals", "gone")
         train(30); time.sleep(0.6); train(2)
         os.rename("gone", "journals")
@@ -121,6 +122,55 @@ def test_a_full_disk_never_stops_training(record):
     )
     assert result.output == "finished\n"
     assert result.errors.count("No space left on device") == 1
+
+
+def test_a_script_that_closes_all_descriptors_keeps_its_files_clean(record):
+    result = record("""
+        train(3); time.sleep(0.4)
+        os.closerange(3, 4096)
+        files = [open(f"{number}.csv", "w") for number in range(900)]
+        train(4); time.sleep(0.6)
+        for file in files: file.write("mine"); file.close()
+        print({open(file.name).read() for file in files})
+    """)
+    assert (result.output, result.errors, len(result.journal.steps)) == ("{'mine'}\n", "", 7)
+
+
+def test_the_window_takes_no_line_of_another_threads_errors(record):
+    result = record(
+        """
+        import threading, warnings
+        lines, done = [], []
+        def log():
+            while not done:
+                lines.append(os.write(2, b"line\\n")); warnings.warn(f"careful {len(lines)}"); time.sleep(0.0002)
+        thread = threading.Thread(target=log); thread.start()
+        train(25); done.append(True); thread.join()
+        print(len(lines), os.system('test -z "$KINETO_LOG_LEVEL"'))
+        """,
+        kernels=True,
+    )
+    assert result.journal.of_type("trace")
+    assert result.output == f"{result.errors.splitlines().count('line')} 0\n"
+    assert result.output == f"{result.errors.count('UserWarning: careful')} 0\n"
+
+
+def test_ctrl_c_during_a_garbage_collection_is_not_lost(record):
+    result = record("""
+        import ctypes, functools, gc, signal, weakref
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        train(2)
+        class Cycle: pass
+        cycle = Cycle(); cycle.itself = cycle
+        # No Python code runs between this signal and the collection's end.
+        send = ctypes.PyDLL(None)["raise"]; send.argtypes = [ctypes.c_int, ctypes.py_object]
+        reference = weakref.ref(cycle, functools.partial(send, 2))
+        try:
+            del cycle; gc.collect(); time.sleep(20)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert (result.output, result.errors) == ("interrupted\n", "")
 
 
 def test_a_journal_folder_that_cannot_be_written_is_reported(tmp_path):

@@ -1,8 +1,10 @@
 """The few steps that run under PyTorch's profiler."""
 
 import json
+import subprocess
 
 import pytest
+from support.runners import PACKAGE_PARENT, PYTHON, environment
 
 
 def profiled_steps(journal):
@@ -84,3 +86,26 @@ def test_the_scripts_own_profiler_comes_first(record, first):
     assert not result.journal.of_type("trace")
     assert profiled_steps(result.journal) == list(range(min(first, 15), first + 3))
     assert "of its own" in result.journal.notes["no_kernel_window"]
+
+
+def test_free_space_that_the_window_traps_is_taken_away():
+    source = """
+import ctypes, resource
+from stepscope.recorder.heap import HeapKeeper
+libc = ctypes.CDLL(None); libc.malloc.restype = ctypes.c_void_p; libc.free.argtypes = [ctypes.c_void_p]
+def step(leaks=False):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    blocks = [ctypes.memset(libc.malloc(100_000), 1, 100_000) for _ in range(80)]
+    if leaks: libc.malloc(100_000)
+    for block in blocks: libc.free(block)
+    keeper.step_ended(not leaks)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+keeper = HeapKeeper()
+early = [step() for _ in range(6)][-1]
+keeper.window_opens(); step(leaks=True); trapped = step(leaks=True); keeper.window_closed()
+print(early, trapped, [step() for _ in range(8)][-1], int(keeper.has_changed()))
+"""
+    printed = subprocess.check_output([PYTHON, "-c", source], env=environment(search_path=[PACKAGE_PARENT]))
+    early, trapped, late, has_changed = map(int, printed.split())
+    assert trapped < early / 10
+    assert (late, has_changed) == (pytest.approx(early, rel=0.2), 0)

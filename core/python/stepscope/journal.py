@@ -10,10 +10,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from .kept_file import KeptFile
+from .masking import mask_text
 
 Record = dict[str, Any]
 
 FORMAT_VERSION = 1
+_TYPES_WITH_TEXT = frozenset(("run", "setting", "fact", "note", "end"))
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False, default=str).encode
 
@@ -48,7 +50,7 @@ class Journal:
         file = self._file
         if file is None:
             return
-        data = "".join([_encode(record) + "\n" for record in records]).encode(errors="replace")
+        data = "".join([_encode(_masked(record)) + "\n" for record in records]).encode(errors="replace")
         try:
             while data:
                 data = data[_write_some(file, data) :]
@@ -63,6 +65,12 @@ class Journal:
                 file.close()
             except OSError as error:
                 self.error = self.error or error
+
+
+def _masked(record: Record) -> Record:
+    if record.get("type") not in _TYPES_WITH_TEXT:
+        return record
+    return {key: mask_text(value) if isinstance(value, str) else value for key, value in record.items()}
 
 
 def _write_some(file: KeptFile, data: bytes) -> int:

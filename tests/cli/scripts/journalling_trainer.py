@@ -1,7 +1,7 @@
 """Writes steps to a journal without PyTorch, so that the launcher's tests start at once.
 
 It takes a number of steps, and optionally what to do after them: `wait` (with a helper in a session of its own),
-`tidy` (the same, but end slowly on Ctrl-C), `stubborn` (ignore it), or `spin` (load a core and hold 100 MB).
+`tidy` (the same, but end slowly on Ctrl-C), `stubborn` (ignore SIGTERM too), or `spin` (load a core and hold 100 MB).
 """
 
 import json
@@ -22,7 +22,10 @@ def wait(manner: str) -> None:
     received: list[int] = []
     if manner != "wait":
         signal.signal(signal.SIGINT, lambda number, _: received.append(number))
-    helper = subprocess.Popen(["sleep", "600"], start_new_session=True, stdout=subprocess.DEVNULL)
+    if manner == "stubborn":
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    quiet = subprocess.DEVNULL
+    helper = subprocess.Popen(["sleep", "600"], start_new_session=True, stdout=quiet, stderr=quiet)
     print(os.getpid(), helper.pid, flush=True)
     while manner != "tidy" or not received:
         time.sleep(0.01)

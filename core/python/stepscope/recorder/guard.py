@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from .patching import Function
@@ -37,6 +38,9 @@ class Guard:
         if self._skip_code:
             self._skip_code(function.__code__)
         return function
+
+    def is_entry_point(self, code: CodeType) -> bool:
+        return code in self._entry_points
 
     def run(self, function: Function, *arguments: Any) -> Any:
         if self.closed:

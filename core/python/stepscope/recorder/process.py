@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import functools
 import os
+import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ..masking import describe_exception
 from .hooks import install_hooks
@@ -31,6 +33,7 @@ def record_this_process() -> None:
     install_hooks(recorder)
     atexit.register(finish_process, recorder)
     follow_forks(recorder)
+    keep_interrupts(recorder)
 
 
 def follow_forks(recorder: Recorder) -> None:
@@ -46,6 +49,21 @@ def follow_forks(recorder: Recorder) -> None:
 
     recorder.patches.replace(os, "_exit", finish_and_exit)
     _register_fork_handler()
+
+
+def keep_interrupts(recorder: Recorder) -> None:
+    """A Ctrl-C during a garbage collection is raised in our callback, where the interpreter would discard it."""
+    report = sys.unraisablehook
+
+    def send_again_or_report(unraisable: Any) -> None:
+        trace = unraisable.exc_traceback
+        if unraisable.exc_type is KeyboardInterrupt and trace and recorder.guard.is_entry_point(trace.tb_frame.f_code):
+            # From another thread, which gets its turn once the collection is over.
+            _thread.start_new_thread(signal.pthread_kill, (_thread.get_ident(), signal.SIGINT))
+        else:
+            report(unraisable)
+
+    recorder.patches.replace(sys, "unraisablehook", send_again_or_report)
 
 
 @functools.cache

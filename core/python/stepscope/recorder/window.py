@@ -23,6 +23,7 @@ _ENOUGH_CLEAN_NS = 20_000_000_000
 _SLOW_STEP_NS = 2_000_000_000
 _OVERRUN_ALLOWANCE_NS = 5_000_000_000
 _MAX_ATTEMPTS = 3
+_HEAP_CHANGED = "The profiler's window changed how often steps fault pages in."
 
 
 class KernelWindow:
@@ -110,7 +111,7 @@ class KernelWindow:
         was_watching = self._heap.steps_to_watch
         self._heap.step_ended(was_clean)
         if was_watching and not self._heap.steps_to_watch and self._heap.has_changed():
-            self._observations.fact("window_changed_page_faults", True)
+            self._observations.note("window_changed_heap", _HEAP_CHANGED)
 
     def _is_due(self, index: int) -> bool:
         if self._clean_steps < _MIN_CLEAN_STEPS:

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 
 from ..recorder.hooks import install_hooks
-from ..recorder.process import explain_missing_steps, follow_forks, outcome_of
+from ..recorder.process import explain_missing_steps, follow_forks, keep_interrupts, outcome_of
 from ..recorder.recorder import Recorder, StepLimitReached
 from ..recorder.training import Options
 from .options import KERNEL_MODES
@@ -47,6 +47,7 @@ class RecordedBlock:
         recorder.open_journal()
         install_hooks(recorder)
         follow_forks(recorder)
+        keep_interrupts(recorder)
         recorder.guard.run(_find_existing_optimizers, recorder)
         return self
 

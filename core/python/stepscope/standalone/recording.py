@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 
 from .. import journal
-from ..masking import mask_text
+from ..masking import mask_text, mask_trace
 from .digest import describe_steps
 
 PROGRAM_VARIABLE = "STEPSCOPE_PROGRAM"
@@ -43,13 +43,15 @@ class Recording:
     def _make_folder(self) -> Path:
         """The journals lie beside the result, where they can be found and imported if the process is killed.
 
-        Scripts clear their output folders, so beside an output that the user chose they are only a mirror.
+        Scripts clear their output folders, so anywhere but in the working folder they are only a mirror.
         """
         prefix = f"{self._stem}.journals-"
         if self._output is not None:
             self._output.parent.mkdir(parents=True, exist_ok=True)
-            self._mirror = Path(tempfile.mkdtemp(prefix=prefix, dir=self._output.parent))
-            return Path(tempfile.mkdtemp(prefix=prefix))
+            beside = Path(tempfile.mkdtemp(prefix=prefix, dir=self._output.parent))
+            if self._output.parent.samefile(os.curdir):
+                return beside
+            self._mirror = beside
         try:
             return Path(tempfile.mkdtemp(prefix=prefix, dir=Path.cwd()))
         except OSError:
@@ -136,7 +138,7 @@ class Recording:
             with partial.open("wb") as packed:
                 with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
                     for file in files:
-                        archive.write(file, file.name)
+                        _add_to(archive, file)
                 packed.flush()
                 os.fsync(packed.fileno())
             path = partial.replace(self._output or self._claim_path())
@@ -153,6 +155,13 @@ class Recording:
                 path.touch(exist_ok=False)
                 return path
             number += 1
+
+
+def _add_to(archive: zipfile.ZipFile, file: Path) -> None:
+    if file.suffix == ".json":  # A trace holds the names that the script gave to `record_function`.
+        archive.writestr(file.name, mask_trace(file.read_text("utf-8", "replace")))
+    else:
+        archive.write(file, file.name)
 
 
 def _sync_folder(folder: Path) -> None:
