@@ -54,6 +54,21 @@ Database openRunFile(const std::filesystem::path& path, Database::Access access)
     return {path, access};
 }
 
+void checkUnpackedBytes(const Database& database, std::int64_t bytes) {
+    // Evenly spaced intervals take next to no room, so only the excess over this is held to a ratio.
+    constexpr std::int64_t allowance = std::int64_t{1} << 30;
+    constexpr std::int64_t maxRatio = 50;
+    if (bytes <= allowance) {
+        return;
+    }
+    Statement pages = database.query("PRAGMA page_count");
+    Statement pageSize = database.query("PRAGMA page_size");
+    if (!pages.next() || !pageSize.next() ||
+        bytes > allowance + maxRatio * pages.column<std::int64_t>() * pageSize.column<std::int64_t>()) {
+        database.failAsDamaged("it expands more than any real run does");
+    }
+}
+
 Coverage readCoverage(const Database& database, Statement& row) {
     Coverage coverage;
     row.read(coverage.start, coverage.binWidth);

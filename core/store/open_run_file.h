@@ -9,6 +9,9 @@ namespace stepscope {
 /// Refuses, by its first bytes and before SQLite touches it, any file but a run file of a known version.
 Database openRunFile(const std::filesystem::path& path, Database::Access access = Database::Access::Read);
 
+/// Throws Error where the file's blobs would take more memory than those of any real run of its size.
+void checkUnpackedBytes(const Database& database, std::int64_t bytes);
+
 /// Reads the three columns bins_start_ns, bin_ns and bins.
 Coverage readCoverage(const Database& database, Statement& row);
 

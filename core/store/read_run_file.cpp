@@ -214,12 +214,15 @@ void readKernels(const Database& database, Run& run) {
         row.read(total.kernel, total.count, total.time);
         require(database, total.kernel < run.kernels.size() && total.step >= noStep, "kernel_totals");
     }
+    std::int64_t bins = 0;
     for (Statement row = database.query("SELECT rank, device, first_ns, last_ns, busy_ns, bins_start_ns, "
                                         "bin_ns, bins FROM gpu_activity");
          row.next();) {
         GpuActivity& activity = run.gpuActivity.emplace_back();
         row.read(activity.rank, activity.device, activity.first, activity.last, activity.busy);
         activity.coverage = readCoverage(database, row);
+        bins += std::ssize(activity.coverage.bins);
+        checkUnpackedBytes(database, bins);
         require(database, isTime(activity.first) && isTime(activity.last), "gpu_activity");
     }
     for (Statement row = database.query("SELECT rank, device, start_ns, duration_ns, cause FROM gpu_gaps");

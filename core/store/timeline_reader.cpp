@@ -82,6 +82,7 @@ struct TimelineReader::State {
     std::vector<TrackInfo> tracks;
     std::vector<TrackIndex> indexes;
     std::list<std::pair<std::int64_t, std::vector<Interval>>> recentBlocks;
+    std::int64_t decodedBins = 0;
 
     /// Blocks are read long after the index. A new label is written in place too, but leaves them alone.
     const Database& unchangedDatabase() {
@@ -119,6 +120,7 @@ struct TimelineReader::State {
             row.read(track.kind, track.rank, track.device, track.lane);
         }
         indexes.resize(tracks.size());
+        std::int64_t intervals = 0;
         for (Statement row = database->query("SELECT track_id, id, first_ns, last_start_ns, last_ns, count "
                                              "FROM interval_blocks ORDER BY id");
              row.next();) {
@@ -134,7 +136,9 @@ struct TimelineReader::State {
             track.first = track.count == 0 ? block.first : track.first;
             track.last = track.count == 0 ? block.last : std::max(track.last, block.last);
             track.count += block.count;
+            intervals += block.count;
         }
+        checkUnpackedBytes(*database, intervals * static_cast<std::int64_t>(sizeof(Interval)));
         for (Statement row =
                  database->query("SELECT track_id, id, bin_ns FROM zoom_levels ORDER BY bin_ns DESC");
              row.next();) {
@@ -150,12 +154,13 @@ struct TimelineReader::State {
             recentBlocks.splice(recentBlocks.begin(), recentBlocks, cached);
             return cached->second;
         }
-        Statement row = unchangedDatabase().query("SELECT data FROM interval_blocks WHERE id = ?");
+        Statement row = unchangedDatabase().query("SELECT data, count FROM interval_blocks WHERE id = ?");
         auto intervals = row.bind(id).next() ? decodeIntervals(row.column<Blob>().bytes) : std::nullopt;
         const auto isNamed = [&](const Interval& interval) {
             return interval.name < names.size() && interval.detail < names.size();
         };
-        if (!intervals || !std::ranges::all_of(*intervals, isNamed)) {
+        if (!intervals || std::ssize(*intervals) != row.column<std::int64_t>() ||
+            !std::ranges::all_of(*intervals, isNamed)) {
             database->failAsDamaged("a block of intervals does not decode");
         }
         recentBlocks.resize(std::min(recentBlocks.size(), cachedBlocks - 1));
@@ -168,6 +173,8 @@ struct TimelineReader::State {
                 unchangedDatabase().query("SELECT bins_start_ns, bin_ns, bins FROM zoom_levels WHERE id = ?");
             row.bind(level.id).next();
             level.coverage = readCoverage(*database, row);
+            decodedBins += std::ssize(level.coverage->bins);
+            checkUnpackedBytes(*database, decodedBins);
         }
         return *level.coverage;
     }
@@ -207,7 +214,12 @@ const std::vector<TrackInfo>& TimelineReader::tracks() const {
 }
 
 std::vector<Interval> TimelineReader::intervals(std::size_t track, Nanos from, Nanos to) {
+    std::int64_t certain = 0;
+    for (const BlockEntry& block : state_->indexes.at(track).blocks) {
+        certain += block.first >= from && block.lastStart <= to ? block.count : 0;
+    }
     std::vector<Interval> found;
+    found.reserve(static_cast<std::size_t>(certain));
     for (const BlockEntry& block : state_->indexes.at(track).blocks) {
         if (block.first <= to && block.last >= from) {
             std::ranges::copy_if(

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Mapping
 from time import monotonic_ns
 from types import FrameType
+
+from ..kept_file import KeptFile
 
 _DEFAULT_SWITCH_INTERVAL_S = 0.005
 _FAST_SWITCH_INTERVAL_S = 0.0001
@@ -42,16 +45,18 @@ class CoreWait:
     """The share of time for which a thread was ready to run but had no core, since the first reading."""
 
     def __init__(self, native_thread: int) -> None:
-        self._path = f"/proc/self/task/{native_thread}/schedstat"
+        self._file = KeptFile(f"/proc/self/task/{native_thread}/schedstat", os.O_RDONLY)
         self._first: tuple[int, int] | None = None
 
     def share(self) -> float | None:
         try:
-            with open(self._path, "rb") as file:
-                running, waiting, _ = map(int, file.read().split())
+            running, waiting, _ = map(int, self._file.read().split())
         except (OSError, ValueError):
             return None
         if self._first is None or not running:  # Some kernels keep no such count.
             self._first = (monotonic_ns(), waiting)
             return None
         return round((waiting - self._first[1]) / (monotonic_ns() - self._first[0]), 2)
+
+    def close(self) -> None:
+        self._file.close()

@@ -85,6 +85,8 @@ class Writer:
                 step["memory_bytes"] = memory
         if is_last:
             self._memory_file.close()
+            if self._core_wait is not None:
+                self._core_wait.close()
         trailing = self._builder.trailing_spans() if is_last else []
         self.journal.write([*self.observations.take(), *steps, *trailing, *self.sites.take()])
 

@@ -21,6 +21,7 @@ class GroupWitness:
         except BrokenPipeError:
             pass
         self._process = _start()
+        process.wait()
         return True
 
 
