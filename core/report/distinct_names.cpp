@@ -98,7 +98,9 @@ void dropSharedEnds(std::vector<std::string>& labels) {
 
 /// `names` are all different.
 std::vector<std::string> shortenedTogether(const std::vector<std::string>& names, bool keepsFirst) {
-    const auto isShort = [](const std::string& name) { return name.size() <= shortNameBytes; };
+    // Beside unlike names, what these share tells more, so they keep it for as long as it fits.
+    const std::size_t limit = keepsFirst ? 24 : shortNameBytes;
+    const auto isShort = [limit](const std::string& name) { return name.size() <= limit; };
     if (names.size() < 2 || std::ranges::all_of(names, isShort)) {
         return names;
     }

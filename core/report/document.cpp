@@ -30,7 +30,8 @@ Paragraph aside(std::string text) {
 Blocks withoutEmptyTables(Blocks blocks) {
     std::erase_if(blocks, [](const Block& block) {
         const auto* table = std::get_if<TextTable>(&block);
-        return table != nullptr && table->rows.empty();
+        const auto* bars = std::get_if<BarData>(&block);
+        return (table != nullptr && table->rows.empty()) || (bars != nullptr && bars->groups.empty());
     });
     return blocks;
 }
@@ -95,7 +96,11 @@ Blocks gapBlocks(const RunSet& set) {
         const Comparison& comparison = set.comparisons[run - 1];
         // The verdict of three runs has given the reasons.
         const std::string summary = set.runs.size() > 3 ? comparison.summary() + " " : "";
-        return {Paragraph{{{summary}, {describeSpeedup(comparison), Phrase::Style::Muted}}},
+        const bool isClear = comparison.comparable() && comparison.verdict != Verdict::NoClearDifference;
+        if (summary.empty() && !isClear) {
+            return {gapTable(comparison)};
+        }
+        return {Paragraph{{{summary}, {isClear ? describeSpeedup(comparison) : "", Phrase::Style::Muted}}},
                 gapTable(comparison)};
     });
 }
@@ -165,7 +170,7 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
     case Topic::Speed: return {"", speedBlocks(set)};
     case Topic::Metrics: return {"Figures", {metricTable(runs)}};
     case Topic::Rows: return {"", {runRows(set, {})}};
-    case Topic::Categories: return {"", {categoryBars(set)}};
+    case Topic::Categories: return {kernelNoun(runs) + " categories", {categoryBars(set)}};
     case Topic::Phases: return {"Phases", {phaseTable(runs)}};
     case Topic::IdleTime: return {"Why the GPU was idle", {idleTable(runs)}};
     case Topic::Devices: return {"Ranks and devices", forEachRun(set, deviceBlocks)};

@@ -28,8 +28,6 @@ std::vector<Term> glossary(const Analysis& any) {
         {"collective", "Collective", "An exchange between GPUs, such as an all-reduce."},
         {"exposed communication", "Exposed communication", "Collectives with no compute beside them."},
         {"floor", "Floor", "The step's arithmetic at the device's peak rate, which no run can beat."},
-        {"realistic", "Realistic",
-         "The step time at the share of that peak which such models usually reach."},
     };
     for (const Metric& metric : metricsOf(any)) {
         if (metric.label == "GPU busy" || metric.label == "CPU use" || metric.label == "MFU") {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fmt/core.h>
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -137,30 +138,33 @@ private:
         if (steps_.empty()) {
             return data;
         }
+        // One pass, because a long run's steps do not fit in any cache.
+        const auto edgeAt = [&](double step, Nanos time) {
+            return kind == AxisKind::Steps ? step - 0.5 : data.axis.toX(time);
+        };
+        data.stepEdges.reserve(steps_.size() + 1);
+        StepRole before = StepRole::Clean;
+        const auto addEdge = [&](double x, StepRole role) {
+            data.stepEdges.push_back(x);
+            if (before != StepRole::Clean) {
+                data.marks.back().x.high = x;
+            }
+            if (std::exchange(before, role) != role && role != StepRole::Clean) {
+                data.marks.push_back({{x, x}, markOf(role)});
+            }
+        };
         for (const Step& step : steps_) {
-            data.stepEdges.push_back(kind == AxisKind::Steps ? step.index - 0.5 : data.axis.toX(step.start));
+            addEdge(edgeAt(step.index, step.start), step.role);
         }
-        data.stepEdges.push_back(kind == AxisKind::Steps ? steps_.back().index + 0.5
-                                                         : data.axis.toX(steps_.back().end()));
+        addEdge(edgeAt(steps_.back().index + 1.0, steps_.back().end()), StepRole::Clean);
         data.extent = {data.stepEdges.front(), data.stepEdges.back()};
-        addMarks(data);
         return data;
     }
 
-    void addMarks(SeriesData& data) const {
-        for (std::size_t index = 0; index < steps_.size(); ++index) {
-            const StepRole role = steps_[index].role;
-            if (role == StepRole::Clean) {
-                continue;
-            }
-            if (index == 0 || steps_[index - 1].role != role) {
-                const bool byProfiler = role == StepRole::Profiled || role == StepRole::AfterWindow;
-                const bool faint = role == StepRole::AfterWindow || role == StepRole::Stub;
-                const Ink shade = {byProfiler ? Tone::Accent : Tone::Muted, faint ? 0.06 : 0.12};
-                data.marks.push_back({{data.stepEdges[index], 0}, {std::string(labelOf(role)), shade}});
-            }
-            data.marks.back().x.high = data.stepEdges[index + 1];
-        }
+    static LegendEntry markOf(StepRole role) {
+        const bool byProfiler = role == StepRole::Profiled || role == StepRole::AfterWindow;
+        const bool faint = role == StepRole::AfterWindow || role == StepRole::Stub;
+        return {std::string(labelOf(role)), {byProfiler ? Tone::Accent : Tone::Muted, faint ? 0.06 : 0.12}};
     }
 
     /// The first line's points, each averaged with the other lines' latest values.

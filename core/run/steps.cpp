@@ -39,19 +39,16 @@ std::span<const Step> firstRankSteps(const Run& run) {
 }
 
 StepList headlineSteps(std::span<const Step> steps) {
-    StepList chosen;
-    for (const StepRole role :
-         {StepRole::Clean, StepRole::AfterWindow, StepRole::Profiled, StepRole::Warmup, StepRole::Stub}) {
-        for (const Step& step : steps) {
-            if (step.role == role) {
-                chosen.push_back(&step);
-            }
-        }
-        if (!chosen.empty()) {
-            break;
-        }
+    constexpr std::array leastDisturbedFirst{StepRole::Clean, StepRole::AfterWindow, StepRole::Profiled,
+                                             StepRole::Warmup, StepRole::Stub};
+    // One pass, because a long run's steps do not fit in any cache.
+    EnumArray<StepRole, StepList> byRole;
+    for (const Step& step : steps) {
+        byRole[step.role].push_back(&step);
     }
-    return chosen;
+    const auto* role =
+        std::ranges::find_if(leastDisturbedFirst, [&](StepRole each) { return !byRole[each].empty(); });
+    return role == leastDisturbedFirst.end() ? StepList() : std::move(byRole[*role]);
 }
 
 SpanSet profiledStretches(std::span<const Step> steps) {

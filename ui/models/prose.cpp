@@ -134,7 +134,8 @@ QString Prose::table(const TextTable& table) const {
             row += QString(
                        "<td align=%1 style='color:%2; border-bottom:1px solid %3; padding:3px 0 3px %4px%5'>")
                        .arg(figure ? "right" : "left", colour.name(), theme_.grid.name(),
-                            column > 0 ? "12" : "0", figure ? "; white-space:nowrap" : "") +
+                            column > 0 ? "12" : "0",
+                            figure && &cells != &table.header ? "; white-space:nowrap" : "") +
                    sentence(cells[column]) + "</td>";
         }
         return row + "</tr>";

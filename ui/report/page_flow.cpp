@@ -109,6 +109,12 @@ void PageFlow::addTable(const TextTable& table, const std::vector<QColor>& colou
         for (const std::string& text : row) {
             const bool differs = comparesTexts && !cells.isEmpty() && text != row[1] && text != notMeasured;
             cells << (differs ? "<b>" + tableCell(text) + "</b>" : tableCell(text));
+            if (const qsizetype change = cells.back().indexOf(" (");
+                table.numeric && values > 4 && cells.size() > 1 && change > 0) {
+                // A narrow column would break the difference in its middle.
+                cells.back() = cells.back().left(change) + "<br>" +
+                               Prose(Prose::Medium::Paper).muted(cells.back().mid(change + 1));
+            }
         }
         if (comparesTexts && std::equal(row.begin() + 2, row.end(), row.begin() + 1)) {
             const QString all = Prose(Prose::Medium::Paper).muted(values == 2 ? " in both" : " in all");
@@ -170,7 +176,7 @@ void PageFlow::drawPage(QPainter& painter, int page) const {
         // Only a block taller than a whole page can overflow; it shrinks to fit.
         const double scale = std::min(block.scale, (body_.height() - top) / std::max(block.height, 1.0));
         painter.save();
-        painter.translate(0, top);
+        painter.translate((1 - scale) * width() / 2, top);
         painter.scale(scale, scale);
         block.draw(painter, block.height);
         painter.restore();
