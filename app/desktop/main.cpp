@@ -1,16 +1,18 @@
 #include "core/base/error.h"
 #include "core/base/resources.h"
 #include "core/base/text.h"
-#include "core/library/open_run.h"
+#include "core/jobs/export_runs.h"
+#include "core/launch/runtime.h"
 #include "core/report/output_file.h"
+#include "ui/models/command_words.h"
 #include "ui/pages/main_window.h"
 #include "ui/report/report.h"
 
 #include <QApplication>
 #include <QCommandLineParser>
 #include <QLoggingCategory>
-#include <QThreadPool>
 
+#include <QFontDatabase>
 #include <cstdio>
 
 namespace {
@@ -24,29 +26,30 @@ struct QtArguments {
     std::array<char*, 2> values{};
 };
 
+/// The relocatable archive carries its own.
+void addCarriedFonts() {
+    for (const std::filesystem::path& font : filesIn(supportFolder() / "fonts", 0)) {
+        QFontDatabase::addApplicationFont(ui::qt(font.string()));
+    }
+}
+
 void writeReportOf(const QCommandLineParser& parser, QtArguments& qt) {
-    const QStringList references = parser.positionalArguments();
+    const std::vector<std::string> references = ui::fromWords(parser.positionalArguments());
     const QString output = parser.value("report");
     const QString paper = parser.value("paper");
-    if (references.isEmpty() || std::cmp_greater(references.size(), ui::Workspace::maxRuns)) {
-        throw UsageError("A report takes one to eight runs.");
-    }
+
     if (output.isEmpty() || (paper != "a4" && paper != "letter")) {
         throw UsageError("A report needs a file name, and a4 or letter for its paper.");
     }
-    std::vector<ShownRun> runs;
-    for (const QString& reference : references) {
-        refuseToOverwrite({reference.toStdString()}, ui::toPath(output));
-        runs.push_back({.loaded = loadedRun({}, openRun(Library::standard(), reference.toStdString())),
-                        .colour = static_cast<int>(runs.size())});
-    }
+    refuseToOverwrite(references, ui::toPath(output));
+    const RunSet runs = openForReport(Library::standard(), references);
     qputenv("QT_QPA_PLATFORM", "offscreen");
     qunsetenv("QT_QPA_PLATFORMTHEME");
     // Qt warns of things that do not matter here, such as a server's lack of a runtime folder.
     QLoggingCategory::setFilterRules("*.warning=false");
     const QApplication application(qt.count, qt.values.data());
-    ui::writeReport(RunSet(std::move(runs)), ui::toPath(output),
-                    paper == "a4" ? ui::Paper::A4 : ui::Paper::Letter,
+    addCarriedFonts();
+    ui::writeReport(runs, ui::toPath(output), paper == "a4" ? ui::Paper::A4 : ui::Paper::Letter,
                     parser.isSet("force") ? IfExists::Replace : IfExists::Refuse);
 }
 
@@ -66,13 +69,14 @@ int showWindow(const QStringList& references, QtArguments& qt) {
     QApplication::setOrganizationName("stepscope");
     QApplication::setApplicationName("stepscope");
     QApplication::setDesktopFileName("stepscope");
+    addCarriedFonts();
     int status = 0;
     {
         ui::MainWindow window(library, references);
         window.show();
         status = QApplication::exec();
     }
-    QThreadPool::globalInstance()->waitForDone();
+    stepscope::ui::backgroundThreads().waitForDone();
     return status;
 }
 

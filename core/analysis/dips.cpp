@@ -43,13 +43,21 @@ std::vector<Dip> dipsOfLine(const UtilisationLine& line, const Utilisation& view
     const double threshold = dipThreshold(line, view.source);
     std::vector<Dip> dips;
     PointCause previous;
+    // A point on a dip's slope straddles two phases, and its idle time belongs to the deeper side.
+    const auto isSlope = [&](std::size_t point, std::size_t outer, std::size_t inner) {
+        return outer < line.percent.size() && line.percent[outer] >= threshold &&
+               line.percent[point] > line.percent[inner];
+    };
     for (std::size_t point = 0; point < line.percent.size(); ++point) {
         const Span span = line.spanOf(point);
         if (!(line.percent[point] < threshold) || overlapOf(span, {view.start, view.end}).length() <= 0) {
             continue;
         }
         const PointCause now = causeOf(point);
-        if (dips.empty() || dips.back().span.end != span.start || now != previous) {
+        const bool follows =
+            !dips.empty() && dips.back().span.end == span.start && now.cause == previous.cause;
+        if (!follows || !(now == previous || isSlope(point - 1, point - 2, point) ||
+                          isSlope(point, point + 1, point - 1))) {
             dips.push_back({.span = {span.start, span.start}, .rank = line.rank, .cause = now.cause});
         }
         previous = now;

@@ -137,7 +137,9 @@ def test_a_file_from_before_a_phase_or_a_measurement_existed_opens(stepscope, re
     change(released, "ALTER TABLE step_gpu DROP COLUMN idle_eval_ns")
     assert stepscope.json("show", released) == before
     change(released, "ALTER TABLE steps DROP COLUMN samples; ALTER TABLE gpu_samples DROP COLUMN power_watts")
-    assert before["throughput"]["samples_per_s"] > 0
+    derived = stepscope.json("show", released)["throughput"]["samples_per_s"]
+    assert derived == pytest.approx(before["throughput"]["samples_per_s"])
+    change(released, "DELETE FROM settings WHERE key = 'batch_size'")
     assert stepscope.json("show", released)["throughput"]["samples_per_s"] is None
 
 

@@ -93,9 +93,10 @@ def test_free_space_that_the_window_traps_is_taken_away():
 import ctypes, resource
 from stepscope.recorder.heap import HeapKeeper
 libc = ctypes.CDLL(None); libc.malloc.restype = ctypes.c_void_p; libc.free.argtypes = [ctypes.c_void_p]
+blocks = [0] * 80  # A list that grew would lie above them in the heap.
 def step(leaks=False):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    blocks = [ctypes.memset(libc.malloc(100_000), 1, 100_000) for _ in range(80)]
+    for index in range(80): blocks[index] = ctypes.memset(libc.malloc(100_000), 1, 100_000)
     if leaks: libc.malloc(100_000)
     for block in blocks: libc.free(block)
     keeper.step_ended(not leaks)

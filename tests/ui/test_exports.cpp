@@ -129,7 +129,7 @@ private slots:
         WindowDriver app;
         app.showRuns({StagedRun{}.capture()});
         // With every thread taken, the export lasts until it is cancelled.
-        QThreadPool& pool = *QThreadPool::globalInstance();
+        QThreadPool& pool = backgroundThreads();
         const auto gate = std::make_shared<QSemaphore>();
         for (int thread = 0; thread < pool.maxThreadCount(); ++thread) {
             pool.start([gate] { gate->tryAcquire(1, 120'000); });

@@ -76,7 +76,7 @@ private slots:
             app.find<SeriesView>("Step time (s/it) by phase of tiny bf16").series().stack[0].values.size(),
             14U);
         QVERIFY(app.shows("CPU utilisation of tiny fp32"));
-        VERIFY_CONTAINS(app.text("Time by category"), "Matrix multiply");
+        VERIFY_CONTAINS(app.text("Kernels of tiny fp32"), "Matrix multiply");
 
         WindowDriver::answerWith(app.folder() / "report");
         app.click("Export PDF");

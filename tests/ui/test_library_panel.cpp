@@ -171,7 +171,7 @@ private slots:
         };
         auto before = colours();
         QCOMPARE(std::set(before.begin(), before.end()).size(), 8U);
-        QVERIFY(app.text("Ranking").startsWith("run-7 2.17x, faster"));
+        QVERIFY(app.text("Verdict").startsWith("run-7 gains the most"));
         app.clickRun("run-1", true);
         app.clickRun("run-5", false);
         app.trigger("Use as baseline");

@@ -1,7 +1,6 @@
 #include "ui/models/background.h"
 
 #include <QCoreApplication>
-#include <QThreadPool>
 
 namespace stepscope::ui {
 namespace {
@@ -60,6 +59,11 @@ const std::vector<std::shared_ptr<Task>>& activeTasks() {
     return taskRegistry();
 }
 
+QThreadPool& backgroundThreads() {
+    static QThreadPool pool;
+    return pool;
+}
+
 void Background::start(const QString& title, std::function<Delivery(Task&)> work,
                        std::function<void(const QString&)> onFailure) {
     stop();
@@ -71,8 +75,8 @@ void Background::start(const QString& title, std::function<Delivery(Task&)> work
 
     // More threads than a small machine has cores, so that a long import does not hold up a click.
     constexpr int threads = 6;
-    QThreadPool::globalInstance()->setMaxThreadCount(threads);
-    QThreadPool::globalInstance()->start([task = task_, work = std::move(work)] { runTask(task, work); });
+    backgroundThreads().setMaxThreadCount(threads);
+    backgroundThreads().start([task = task_, work = std::move(work)] { runTask(task, work); });
 }
 
 void Background::stop() {

@@ -2,6 +2,7 @@
 
 #include <QElapsedTimer>
 #include <QString>
+#include <QThreadPool>
 
 #include <atomic>
 #include <functional>
@@ -26,6 +27,9 @@ struct Task {
 
 /// The unfinished tasks, oldest first. For the GUI thread only.
 const std::vector<std::shared_ptr<Task>>& activeTasks();
+
+/// Not the global pool: Qt paints and converts images on that one, and the GUI thread waits for it.
+QThreadPool& backgroundThreads();
 
 /// Runs one piece of work at a time off the GUI thread. A new request cancels the one before.
 class Background {
