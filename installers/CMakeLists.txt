@@ -7,7 +7,7 @@ install(DIRECTORY "${PROJECT_SOURCE_DIR}/core/python" DESTINATION ${support} COM
   PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)
 install(FILES files/completion.bash DESTINATION share/bash-completion/completions RENAME stepscope COMPONENT headless)
 install(FILES files/NOTICES.md DESTINATION share/doc/stepscope COMPONENT headless)
-# The archive and the wheel carry the command line's libraries here. Unlike LD_LIBRARY_PATH, a search path
+# The archives and the wheel carry their libraries here. Unlike LD_LIBRARY_PATH, a search path
 # in the program is not inherited by the script that it records.
 set_target_properties(stepscope PROPERTIES INSTALL_RPATH "$ORIGIN/../${support}/libraries")
 
@@ -22,6 +22,7 @@ if(STEPSCOPE_WORKER)
 endif()
 
 if(TARGET stepscope-desktop)
+  set_target_properties(stepscope-desktop PROPERTIES INSTALL_RPATH "$ORIGIN/../${support}/libraries")
   install(TARGETS stepscope-desktop RUNTIME DESTINATION bin COMPONENT desktop)
   install(FILES files/stepscope.desktop DESTINATION share/applications COMPONENT desktop)
   install(FILES files/stepscope.xml DESTINATION share/mime/packages COMPONENT desktop)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the Debian package, the headless archive and the Linux wheel.
+# Builds the Debian package, the headless and desktop archives, and the wheel.
 # Usage: installers/package.sh [FOLDER]   (the default is dist/)
 set -euo pipefail
 umask 022
@@ -36,11 +36,19 @@ add_worker_notice() {
     cp "$licence" "$1/share/doc/stepscope/third-party/pytorch.txt"
 }
 
+# Copies what these files load, but for the C library, which must be the machine's own. Debian's libstdc++ and
+# Expat need glibc 2.36, so those two come from the portable toolchain.
 bundle_libraries() {
-    local library
-    copy_libraries "$1"
-    for library in "$1"/lib/stepscope/libraries/*; do
-        copy_notices "$1" "$(dpkg-query --search "*/${library##*/}" | awk -F: '/-linux-gnu/ { print $1; exit }')"
+    local library name prefix=$1 folder=$1/lib/stepscope/libraries
+    mkdir -p "$folder"
+    for library in $(ldd "${@:2}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|pthread)\.so/ { print $3 }' | sort -u); do
+        name=${library##*/}
+        copy_notices "$prefix" "$(dpkg-query --search "*/$name" | awk -F: '/-linux-gnu/ { print $1; exit }')"
+        case $name in libstdc++.* | libgcc_s.* | libexpat.*) library=$toolchain/lib/$name ;; esac
+        cp --dereference "$library" "$folder"
+        strip --strip-debug "$folder/$name"
+        # shellcheck disable=SC2016 # The loader expands it.
+        patchelf --set-rpath '$ORIGIN' "$folder/$name"
     done
 }
 
@@ -79,26 +87,30 @@ CONTROL
     dpkg-deb --root-owner-group --build "$tree" "$output" >/dev/null
 }
 
-make_archive() {
-    local name
-    name=stepscope-$version-linux-$(uname -m)
-    stage "$work/$name" headless worker
-    add_worker_notice "$work/$name"
-    bundle_libraries "$work/$name"
-    # By hash, because a copy of the folder may not keep its files' times.
-    "$python" -I -m compileall -q --invalidation-mode checked-hash -s "$work" "$work/$name/lib/stepscope/python"
-    tar -C "$work" --owner=0 --group=0 -czf "$output/$name.tar.gz" "$name"
+add_qt() {
+    local plugin plugins=$1/lib/stepscope/plugins system
+    system=$(dirname "$(dirname "$(dpkg-query --listfiles qt6-qpa-plugins libqt6gui6 | grep /libqxcb.so)")")
+    for plugin in platforms/libq{xcb,offscreen}.so iconengines/libqsvgicon.so imageformats/libqsvg.so; do
+        install -D -m 644 "$system/$plugin" "$plugins/$plugin"
+    done
+    bundle_libraries "$1" "$build_folder/bin/stepscope-desktop" "$plugins"/*/*.so
+    # shellcheck disable=SC2016 # The loader expands it.
+    patchelf --set-rpath '$ORIGIN/../../libraries' "$plugins"/*/*.so
+    printf '[Paths]\nPlugins = ../lib/stepscope/plugins\n' >"$1/bin/qt.conf"
+    install -D -m 644 -t "$1/lib/stepscope/fonts" /usr/share/fonts/opentype/inter/Inter-{Regular,SemiBold,Bold}.otf \
+        /usr/share/fonts/truetype/dejavu/DejaVuSans{,Mono}.ttf
+    copy_notices "$1" fonts-inter fonts-dejavu-core
 }
 
-make_wheel() {
-    stage "$work/wheel" headless
-    bundle_libraries "$work/wheel"
-    # From a copy, because setuptools leaves files beside its sources.
-    mkdir -p "$work/source/core"
-    cp "$root/pyproject.toml" "$root/README.md" "$work/source"
-    cp -r "$work/wheel/lib/stepscope/python" "$work/source/core"
-    "$python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$work" "$work/source"
-    "$python" "$root/installers/linux_wheel.py" "$work"/*.whl "$work/wheel" "$output"
+# Takes the start of the archive's name, and the components that it has besides the usual ones.
+make_archive() {
+    local name
+    name=$1-$version-linux-$(uname -m)
+    stage "$work/$name" headless worker "${@:2}"
+    add_worker_notice "$work/$name"
+    bundle_libraries "$work/$name" "$build_folder/bin/stepscope"
+    (($# == 1)) || add_qt "$work/$name"
+    tar -C "$work" --owner=0 --group=0 -czf "$output/$name.tar.gz" "$name"
 }
 
 install_packages dpkg-dev patchelf
@@ -107,6 +119,8 @@ env -u STEPSCOPE_PYTHON "$root/run" setup
 version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build_folder/CMakeCache.txt")
 mkdir -p "$output"
 make_deb
-make_archive
-make_wheel
+toolchain=$("$python" "$root/installers/native_build.py" | tail -n 1)
+make_archive stepscope
+make_archive stepscope-desktop desktop
+"$root/installers/wheel.sh" "$output"
 ls -sh1 "$output"

@@ -1,8 +1,10 @@
-"""The three packages, used outside the checkout."""
+"""The Debian package and the archives, used outside the checkout."""
 
 from __future__ import annotations
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,13 +17,6 @@ if TYPE_CHECKING:
 
 ROOT = Path(__file__).resolve().parents[2]
 TRAINER = (sys.executable, "-I", Path(__file__).parent / "scripts" / "journalling_trainer.py")
-LOOP = """
-import torch
-optimizer = torch.optim.SGD([weight := torch.ones(1, requires_grad=True)])
-for _ in range(6):
-    weight.sum().backward()
-    optimizer.step()
-"""
 
 
 def output_of(*command: object) -> str:
@@ -103,7 +98,7 @@ def test_the_debian_package_trains_and_reports(stepscope: Stepscope, packages: P
 def test_the_archive_runs_anywhere_on_its_own_libraries(stepscope: Stepscope, packages: Path, tmp_path: Path) -> None:
     place = tmp_path / "some where"
     place.mkdir()
-    output_of("tar", "-xf", next(packages.glob("*.tar.gz")), "-C", place, "--strip-components=1")
+    output_of("tar", "-xf", next(packages.glob("stepscope-[0-9]*.tar.gz")), "-C", place, "--strip-components=1")
     stepscope.program = place / "bin" / "stepscope"
     for line in output_of("ldd", stepscope.program).splitlines():
         assert "=>" not in line or str(place) in line or line.split()[0] in ("libc.so.6", "libm.so.6")
@@ -112,22 +107,26 @@ def test_the_archive_runs_anywhere_on_its_own_libraries(stepscope: Stepscope, pa
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip_installs_a_recorder(stepscope: Stepscope, packages: Path, tmp_path: Path, source: str) -> None:
-    output_of(sys.executable, "-m", "venv", tmp_path / "venv")
-    python = tmp_path / "venv" / "bin" / "python"
-    output_of(
-        python, "-m", "pip", "install", next(packages.glob("*.whl")) if source == "wheel" else f"git+file://{ROOT}"
-    )
-    script = ["--", sys.executable, "-c", LOOP]
-    environment = {**os.environ, "STEPSCOPE_LIBRARY": str(stepscope.library), "PATH": os.defpath}
-    subprocess.run(
-        [python, "-m", "stepscope", "record", "-o", "run", *script], cwd=tmp_path, env=environment, check=True
-    )
-    [result] = tmp_path.glob("run*")
-    assert result.read_bytes().startswith(b"SQLite" if source == "wheel" else b"PK")
-    assert stepscope.json("show", result)["steps"]["count"] == 6
-    if source == "wheel":
-        stepscope.program = python.with_name("stepscope")
-        stepscope.run("record", "--kernels", "cupti", "--name", "native", *script)
-        assert "is missing" not in stepscope.run("show", "native").stdout
+def test_the_desktop_archive_needs_only_glibc_2_35(packages: Path, tmp_path: Path) -> None:
+    root = tmp_path / "root"
+    place = root / "some where"
+    place.mkdir(parents=True)
+    output_of("tar", "-xf", next(packages.glob("stepscope-desktop-*.tar.gz")), "-C", place, "--strip-components=1")
+    binaries = [path for path in place.rglob("*") if path.is_file() and path.read_bytes().startswith(b"\x7fELF")]
+    assert max(map(int, re.findall(r"Name: GLIBC_2\.(\d+)", output_of("readelf", "-V", *binaries)))) <= 35
+
+    # A root that holds the C library and nothing else: no Qt, fonts, compiler or shell.
+    for library in re.findall(r"(/lib\S+) \(0x", output_of("ldd", place / "bin/stepscope-desktop")):
+        if Path(library).exists():
+            assert re.match(r"(libc|libm|libdl|libpthread|librt|ld-linux-x86-64)\.so", Path(library).name)
+            (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, root / library[1:])
+    for folder in ("proc", "tmp", "dev"):
+        (root / folder).mkdir()
+    runs = [shutil.copy(ROOT / f"tests/causes/runs/slow_storage{twin}.zip", root / "tmp") for twin in ("", "-repaired")]
+    jail = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc", f"--root={root}", "--wd=/tmp"]
+    program = [*jail, "/some where/bin/stepscope"]
+    names = [Path(run).name for run in runs]
+    assert "faster" in output_of("env", "HOME=/tmp", "TMPDIR=/tmp", *program, "compare", *names)
+    output_of("env", "HOME=/tmp", "TMPDIR=/tmp", *program, "report", *names, "-o", "report.pdf")
+    assert "faster" in output_of("pdftotext", root / "tmp/report.pdf", "-")

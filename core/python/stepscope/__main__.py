@@ -1,8 +1,10 @@
-"""`python -m stepscope record -- COMMAND`, for machines without the native program."""
+"""`python -m stepscope`: records in Python alone, and hands every other command to the native program."""
 
 import sys
 
-from .standalone.command import main
+from . import console_script
+from .standalone import command
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    is_ours = sys.argv[1:2] in ([], ["record"], ["--version"], ["-h"], ["--help"])
+    sys.exit(command.main(sys.argv[1:]) if is_ours else console_script.main())
