@@ -6,6 +6,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libzstd libisal minizip)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+find_path(UTF8CPP_FOLDER utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
 include(BaseStd)
 get_target_property(std_sources stepscope_base_std SOURCES)
@@ -35,12 +36,14 @@ endforeach()
 set_source_files_properties(import/chrome_events.cpp import/chrome_trace.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS
-  "${PROJECT_SOURCE_DIR}/resources/*.sql" "${PROJECT_SOURCE_DIR}/resources/*.json")
+  "${PROJECT_SOURCE_DIR}/resources/*.sql" "${PROJECT_SOURCE_DIR}/resources/*.json"
+  "${PROJECT_SOURCE_DIR}/resources/report.*")
 stepscope_embed_resources(stepscope_base ${resources}
   "${PROJECT_SOURCE_DIR}/core/python/stepscope/secret_patterns.txt")
 target_link_libraries(stepscope_base
   PUBLIC stepscope_base_std fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE PkgConfig::COMPRESSION PkgConfig::PCRE2)
+target_include_directories(stepscope_base SYSTEM PRIVATE "${UTF8CPP_FOLDER}")
 target_link_libraries(stepscope_run PUBLIC stepscope_base)
 target_link_libraries(stepscope_journal PRIVATE simdjson::simdjson)
 target_link_libraries(stepscope_store PRIVATE SQLite::SQLite3 PkgConfig::COMPRESSION)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <variant>
@@ -28,6 +29,7 @@ struct Command {
 Command openCommand();
 Command finetuneCommand();
 Command recordCommand();
+Command fetchCommand();
 Command importCommand();
 Command listCommand();
 Command showCommand();

@@ -6,7 +6,7 @@
 #include "core/jobs/gpu_check.h"
 #include "core/report/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <memory>
 #include <unistd.h>
 

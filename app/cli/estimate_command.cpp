@@ -6,7 +6,7 @@
 #include "core/report/plain_text.h"
 #include "core/report/text_layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <memory>
 #include <set>
 

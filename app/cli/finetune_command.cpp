@@ -4,7 +4,7 @@
 #include "core/jobs/finetune/largest_batch.h"
 #include "core/jobs/finetune/spec_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope::cli {
 namespace {

@@ -109,10 +109,10 @@ int runCommand(const Command& command, Words words) {
 }
 
 int dispatch(const Words& words) {
-    const std::vector<Command> commands{openCommand(),    finetuneCommand(), recordCommand(),
-                                        importCommand(),  listCommand(),     showCommand(),
-                                        compareCommand(), reportCommand(),   exportCommand(),
-                                        sweepCommand(),   estimateCommand(), doctorCommand()};
+    const std::vector<Command> commands{
+        openCommand(),  finetuneCommand(), recordCommand(),  fetchCommand(),  importCommand(),
+        listCommand(),  showCommand(),     compareCommand(), reportCommand(), exportCommand(),
+        sweepCommand(), estimateCommand(), doctorCommand()};
     if (words.empty()) {
         return runCommand(findCommand(commands, "open"), {});
     }

@@ -1,6 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/run_summary.h"
 #include "core/base/error.h"
+#include "core/jobs/node_group.h"
 #include "core/jobs/record_job.h"
 
 #include <cstdio>
@@ -30,16 +31,25 @@ int runRecord(RecordOptions options) {
         request.stepLimit = options.steps;
     }
     JobResult result;
-    const Destination destination = Library::standard().withDestination(
-        options.name, options.output, defaultRecordName(request.command),
-        [&](const Destination& place) { result = runJob({request}, place); });
+    std::filesystem::path runFile;
+    const Library library = Library::standard();
+    if (const auto group = request.host.empty() ? nodeGroupOf(request.command) : std::nullopt) {
+        NodeResult node = recordAsNode(request, *group, library, options.name, options.output);
+        result = std::move(node.job);
+        runFile = node.runFile;
+    } else {
+        const auto record = [&](const Destination& place) { result = runJob({request}, place); };
+        runFile =
+            library.withDestination(options.name, options.output, defaultRecordName(request.command), record)
+                .path;
+    }
     if (!result.problem.empty()) {
         std::fprintf(stderr, "stepscope: %s\n", result.problem.c_str());
     }
     if (result.isSaved && result.run.steps.empty()) {
-        std::fprintf(stderr, "Saved, without steps, to %s\n", destination.path.c_str());
+        std::fprintf(stderr, "Saved, without steps, to %s\n", runFile.c_str());
     } else if (result.isSaved) {
-        printRunSummary(std::move(result.run), destination.path);
+        printRunSummary(std::move(result.run), runFile);
     }
     return result.outcome.exitStatus;
 }
@@ -57,6 +67,8 @@ Command recordCommand() {
                              "ten minutes, and cupti-all for the whole run",
                      .target = &options->request.kernels,
                      .choices = {"off", "window", "cupti", "cupti-all"}},
+                    {"--on", "Record on HOST or in HOST:FOLDER, through your own ssh",
+                     &options->request.host},
                     {"--name", "The run's name", &options->name},
                     {"-o,--output", "Write the run file here instead of into the library", &options->output},
                     {"COMMAND", "After --: the command that starts the training", &options->request.command}},

@@ -8,7 +8,7 @@
 #include "core/report/json.h"
 #include "core/report/text_layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <set>
 
 namespace stepscope::cli {

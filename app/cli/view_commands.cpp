@@ -14,6 +14,13 @@
 namespace stepscope::cli {
 namespace {
 
+std::tm localTimeOf(Nanos unixTime) {
+    const std::time_t seconds = unixTime / second;
+    std::tm local{};
+    localtime_r(&seconds, &local);
+    return local;
+}
+
 struct ViewOptions {
     static constexpr double noGate = -std::numeric_limits<double>::max();
 
@@ -56,10 +63,10 @@ int listRuns(bool asJson) {
             continue;
         }
         const Nanos started = entry.info.startedUnix;
-        rows.push_back(
-            {entry.info.name, std::string(keyOf(entry.info.status)), formatCount(entry.stepCount),
-             entry.meanStepSeconds ? formatNumber(*entry.meanStepSeconds) : "-", shortened(entry.device, 32),
-             started > 0 ? fmt::format("{:%Y-%m-%d %H:%M}", fmt::localtime(started / second)) : "-"});
+        rows.push_back({entry.info.name, std::string(keyOf(entry.info.status)), formatCount(entry.stepCount),
+                        entry.meanStepSeconds ? formatNumber(*entry.meanStepSeconds) : "-",
+                        shortened(entry.device, 32),
+                        started > 0 ? fmt::format("{:%Y-%m-%d %H:%M}", localTimeOf(started)) : "-"});
     }
     if (asJson) {
         printJson(json);

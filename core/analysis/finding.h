@@ -38,9 +38,6 @@ struct Finding {
     std::string fixText; ///< The fix, in the words of the run's framework.
 };
 
-/// What a heading above a run's findings may say of their order.
-inline constexpr std::string_view findingOrder = "warnings before hints, each by saving";
-
 /// A rule that could not judge, because its signal was not measured.
 struct Abstention {
     std::string id;

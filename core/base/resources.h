@@ -5,7 +5,7 @@
 
 namespace stepscope {
 
-/// The SQL and JSON files under resources/, by their path below it, and secret_patterns.txt.
+/// The text files under resources/, by their path below it, and secret_patterns.txt.
 const std::map<std::string_view, std::string_view>& resources();
 
 std::string_view productVersion();

@@ -1,6 +1,6 @@
 #include "core/base/text.h"
 
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 namespace stepscope {
 

@@ -5,6 +5,7 @@
 #include "core/trace/trace.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace stepscope {
 namespace {
@@ -96,16 +97,16 @@ Capture mergeRunFiles(const std::vector<std::filesystem::path>& files) {
         }
     }
     const std::filesystem::path& first = owners.begin()->second;
-    Capture whole{readRun(first)};
+    Capture whole = readCapture(first);
     MergedNames names;
     for (std::uint32_t id = 0; id < whole.run.kernels.size(); ++id) {
         names.kernels.try_emplace(whole.run.kernels[id].name, id);
     }
-    Timeline firstTimeline = readTimeline(first);
+    Timeline firstTimeline = std::exchange(whole.timeline, {});
     addTracks(whole.timeline, firstTimeline, 0, names);
     for (const std::filesystem::path& file : files) {
         if (file != first) {
-            addMachine(whole, {readRun(file), readTimeline(file)}, names);
+            addMachine(whole, readCapture(file), names);
         }
     }
     whole.timeline.names = names.intervals.texts();

@@ -6,6 +6,7 @@
 #include "core/ingest/changed_heap.h"
 #include "core/ingest/device_clock.h"
 #include "core/ingest/devices.h"
+#include "core/ingest/host_clocks.h"
 #include "core/ingest/process_trace.h"
 #include "core/ingest/sampled_dips.h"
 #include "core/ingest/uploads.h"
@@ -195,6 +196,7 @@ std::vector<Journal> readJournals(const std::vector<std::filesystem::path>& file
 }
 
 Capture ingest(std::vector<Journal> journals) {
+    alignHostClocks(journals);
     Run run;
     run.info = describeRun(journals);
     for (Journal& journal : journals) {

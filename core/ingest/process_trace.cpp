@@ -11,7 +11,7 @@ namespace {
 /// The profiler's clock is Unix time. If that was set during the run, the first step's marker ties the
 /// clocks.
 void alignWithSteps(Trace& trace, const Run& run, const Journal& journal, std::int64_t firstStep) {
-    trace.shift(-run.info.startedUnix);
+    trace.shift(journal.clockCorrection - run.info.startedUnix);
     const std::vector<Span> markers = markedSteps(trace);
     const auto first = std::ranges::lower_bound(journal.steps, firstStep, {}, &Step::index);
     if (markers.empty() || first == journal.steps.end()) {

@@ -67,9 +67,10 @@ void examineRuntime(DoctorReport& diagnosis) {
                     exitResultOf(probe, end, {}).message);
     }
     if (const std::string missing = probed("missing"); !missing.empty()) {
-        diagnosis.problems.push_back(
-            diagnosis.python.string() + " lacks " + missing +
-            ", which fine-tuning needs for anything but presets. Install it with pip.");
+        diagnosis.problems.push_back(diagnosis.python.string() + " lacks " + missing +
+                                     ", which fine-tuning needs " +
+                                     (siblingProgram("stepscope-worker") ? " for anything but presets" : "") +
+                                     ". Install it with pip.");
     }
     if (const std::string tooOld = probed("too_old"); !tooOld.empty()) {
         diagnosis.problems.push_back(
@@ -87,9 +88,6 @@ void examinePrograms(DoctorReport& diagnosis) {
     diagnosis.desktop = siblingProgram("stepscope-desktop").value_or("");
     diagnosis.worker = siblingProgram("stepscope-worker").value_or("");
     pythonPackageFolder(); // Throws where the package is missing.
-    if (diagnosis.worker.empty()) {
-        throw Error("The fine-tune worker is not built, so `finetune` cannot run. `./run setup` builds it.");
-    }
 }
 
 void examineLibrary(DoctorReport& diagnosis) {

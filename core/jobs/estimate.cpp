@@ -10,7 +10,7 @@
 
 #include <cmath>
 #include <cstdio>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace stepscope {

@@ -11,7 +11,7 @@
 #include "core/sampler/machine.h"
 #include "core/spec/presets.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {
@@ -52,6 +52,15 @@ bool trainsOnCpu(const FinetuneSpec& spec) {
     const bool hasDriver =
         std::filesystem::exists("/dev/nvidiactl", ignored) || std::filesystem::exists("/dev/dxg", ignored);
     return spec.device == "cpu" || (spec.device == "auto" && !hasDriver);
+}
+
+bool lacksItsEngine(const FinetuneSpec& spec) {
+    return spec.engine == "libtorch" && !siblingProgram("stepscope-worker");
+}
+
+std::string engineSubstitution() {
+    return "This installation has no LibTorch worker, so the loop engine trains, on the PyTorch of " +
+           runtimePython().string() + ".";
 }
 
 /// Thrown where the user cancels while the job is being prepared.
@@ -118,12 +127,16 @@ FinetuneSpec withAbsolutePaths(FinetuneSpec spec) {
 JobResult runFinetune(const FinetuneSpec& requested, const Destination& destination,
                       const ProgressListener& listener) {
     validate(requested);
-    const FinetuneSpec spec = withAbsolutePaths(requested);
+    FinetuneSpec spec = withAbsolutePaths(requested);
     locateModel(spec.model);
     checkDataExists(spec);
     const TunedModelFolder tunedModel(spec.saveTo);
 
     Recording recording(destination.path, destination.name, RunKind::Finetune, finetuneCommandLine(spec));
+    if (lacksItsEngine(spec)) {
+        spec.engine = "loop";
+        recording.journal().note("finetune_engine", engineSubstitution());
+    }
     journalRequests(spec, recording.journal());
     Supervisor supervisor(recording, listener);
     JobResult result;
@@ -148,6 +161,9 @@ JobResult runFinetune(const FinetuneSpec& requested, const Destination& destinat
 
 std::vector<std::string> finetuneWarnings(const FinetuneSpec& spec) {
     std::vector<std::string> warnings;
+    if (lacksItsEngine(spec)) {
+        warnings.push_back(engineSubstitution());
+    }
     if (spec.data.empty() && spec.padding != "max") {
         warnings.emplace_back(
             "Generated samples all have --seq-len tokens, so --padding changes nothing without --data.");

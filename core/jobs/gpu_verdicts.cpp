@@ -6,7 +6,7 @@
 #include "core/base/units.h"
 #include "core/run/steps.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sstream>
 
 namespace stepscope {

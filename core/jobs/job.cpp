@@ -4,6 +4,7 @@
 #include "core/base/secrets.h"
 #include "core/jobs/finetune_job.h"
 #include "core/jobs/record_job.h"
+#include "core/jobs/remote_job.h"
 
 namespace stepscope {
 
@@ -29,9 +30,11 @@ std::string commandLineOf(const Job& job) {
 
 JobResult runJob(const Job& job, const Destination& destination, const ProgressListener& listener) {
     const auto work = changedWork(job);
-    const auto* spec = std::get_if<FinetuneSpec>(&work);
-    return spec != nullptr ? runFinetune(*spec, destination, listener)
-                           : recordScript(std::get<RecordRequest>(work), destination);
+    if (const auto* spec = std::get_if<FinetuneSpec>(&work)) {
+        return runFinetune(*spec, destination, listener);
+    }
+    const auto& request = std::get<RecordRequest>(work);
+    return request.host.empty() ? recordScript(request, destination) : recordOnHost(request, destination);
 }
 
 } // namespace stepscope

@@ -10,6 +10,7 @@ struct RecordRequest {
     std::vector<std::string> command;
     std::optional<std::int64_t> stepLimit;
     std::string kernels = "window";
+    std::string host; ///< HOST or HOST:FOLDER; empty for this machine.
 };
 
 /// Training that produces a run file.
@@ -24,7 +25,8 @@ struct JobResult {
     ExitResult outcome;
     Run run;
     bool isSaved = true;
-    std::string problem; ///< Why a script's run is not saved, or has no steps.
+    bool isStillRemote = false; ///< The connection ended first.
+    std::string problem;        ///< Why a script's run is not saved, or has no steps.
 };
 
 /// The work with its changes made. Throws UsageError for a change that the work has no option for.

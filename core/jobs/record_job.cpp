@@ -58,7 +58,8 @@ std::string explainMissingSteps(Recording& recording, const ExitResult& outcome)
 
 } // namespace
 
-JobResult recordScript(const RecordRequest& request, const Destination& destination) {
+JobResult recordScript(const RecordRequest& request, const Destination& destination,
+                       const std::filesystem::path& archive) {
     const ChildCommand command = recordedCommand(request);
     Recording recording(destination.path, destination.name, RunKind::Record,
                         maskedCommandLine(request.command), destination.shelter);
@@ -77,7 +78,7 @@ JobResult recordScript(const RecordRequest& request, const Destination& destinat
         result.problem = explainMissingSteps(recording, outcome);
     }
     try {
-        result.run = supervisor.finish(outcome);
+        result.run = supervisor.finish(outcome, archive);
         result.isSaved = true;
     } catch (const Error& error) {
         // Not rethrown: a batch script would mistake our exit status for a failure of the training.

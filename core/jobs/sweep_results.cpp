@@ -3,7 +3,7 @@
 #include "core/base/statistics.h"
 #include "core/jobs/finetune_job.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/run/steps.h"
 #include "core/store/run_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <set>
 
 namespace stepscope {

@@ -6,7 +6,7 @@
 #include "core/jobs/finetune_job.h"
 #include "core/jobs/trial.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {
@@ -51,6 +51,10 @@ FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysi
     const Comparison comparison = compare(before, after);
     if (!comparison.speedup || !before.summary.steps.mean) {
         result.summary = "The run with the fix has no steps. " + after.run.info.statusMessage;
+        return result;
+    }
+    if (!comparison.comparable()) {
+        result.summary = "Not judged, since the runs are not comparable.";
         return result;
     }
     const double saving = *before.summary.steps.mean * (1 - 1 / *comparison.speedup);

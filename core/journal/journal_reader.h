@@ -29,6 +29,7 @@ struct Journal {
     std::int64_t pid = 0;
     Nanos started = 0;
     Nanos startedUnix = 0;
+    Nanos clockCorrection = 0; ///< What was added to startedUnix, to put it on another host's clock.
     std::optional<RunInfo> run;
     std::optional<int> rank;
     std::optional<Ending> ending;

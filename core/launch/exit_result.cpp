@@ -5,7 +5,7 @@
 
 #include <csignal>
 #include <cstring>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {

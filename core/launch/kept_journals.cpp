@@ -23,12 +23,16 @@ bool addToZip(zipFile zip, const std::string& name, std::istream& file) {
 
 } // namespace
 
-KeptJournals::KeptJournals(const std::filesystem::path& journalFolder, const std::filesystem::path& runFile) {
+std::filesystem::path askedArchiveFor(const std::filesystem::path& runFile) {
     const char* folder = std::getenv(keptJournalsVariable);
-    if (folder == nullptr || *folder == '\0') {
+    return folder == nullptr || *folder == '\0' ? "" : folder / runFile.filename().replace_extension(".zip");
+}
+
+KeptJournals::KeptJournals(const std::filesystem::path& journalFolder, std::filesystem::path archive)
+    : archive_(std::move(archive)) {
+    if (archive_.empty()) {
         return;
     }
-    archive_ = folder / runFile.filename().replace_extension(".zip");
     for (const std::filesystem::path& file : filesIn(journalFolder, 0)) {
         if (file.filename() != ownerFileName) {
             files_[file.filename()].open(file, std::ios::binary);

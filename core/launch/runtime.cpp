@@ -38,6 +38,11 @@ std::filesystem::path runtimePython() {
     if (!chosen.empty()) {
         return chosen.substr(0, chosen.find('\n'));
     }
+    // Set by the command that pip installs.
+    if (const std::string own = variableOrEmpty("STEPSCOPE_OWN_PYTHON");
+        !own.empty() && !siblingProgram("stepscope-worker")) {
+        return own;
+    }
     const std::string cache = variableOrEmpty("XDG_CACHE_HOME");
     return std::filesystem::path(cache.empty() ? variableOrEmpty("HOME") + "/.cache" : cache) /
            "stepscope/runtime/bin/python";

@@ -12,7 +12,8 @@ namespace stepscope {
 /// PREFIX/lib/stepscope.
 std::filesystem::path supportFolder();
 
-/// The interpreter whose PyTorch the worker was built against. It may not exist.
+/// The interpreter whose PyTorch the worker was built against, or without a worker the one that pip installed
+/// us for. It may not exist.
 std::filesystem::path runtimePython();
 
 /// The same, but throws Error, with the remedy, where it does not exist.

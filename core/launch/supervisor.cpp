@@ -194,12 +194,13 @@ const Progress& Supervisor::progress() const {
     return state_->progress;
 }
 
-Run Supervisor::finish(const ExitResult& outcome) {
+Run Supervisor::finish(const ExitResult& outcome, const std::filesystem::path& archive) {
     state_->sampler.reset();
     if (outcome.outOfMemory) {
         state_->recording.journal().fact(FactKey::OutOfMemory, true);
     }
-    KeptJournals journals(state_->recording.journalFolder(), state_->recording.runFile());
+    KeptJournals journals(state_->recording.journalFolder(),
+                          archive.empty() ? askedArchiveFor(state_->recording.runFile()) : archive);
     Run run = state_->recording.finish(outcome.status, outcome.message);
     journals.save();
     return run;

@@ -31,8 +31,9 @@ public:
     /// As of the last child's end.
     [[nodiscard]] const Progress& progress() const;
 
-    /// Stops sampling and finishes the recording with this outcome.
-    Run finish(const ExitResult& outcome);
+    /// Stops sampling and finishes the recording with this outcome. A zip of its journals is left at
+    /// `archive`, if one is given.
+    Run finish(const ExitResult& outcome, const std::filesystem::path& archive = {});
     /// Stops sampling and removes the recording.
     void discard();
 

@@ -69,9 +69,8 @@ Capture readRunFiles(const Paths& files, const ImportProgress& /*progress*/) {
     if (files.size() > 1) {
         return mergeRunFiles(files);
     }
-    return readRunHeader(files[0]).info.status == RunStatus::Running
-               ? resumeRecording(files[0])
-               : Capture{readRun(files[0]), readTimeline(files[0])};
+    return readRunHeader(files[0]).info.status == RunStatus::Running ? resumeRecording(files[0])
+                                                                     : readCapture(files[0]);
 }
 
 /// Trainer's output folder has its results beside the state, and a state in each checkpoint.

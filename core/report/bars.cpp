@@ -3,7 +3,7 @@
 #include "core/base/units.h"
 
 #include <algorithm>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <functional>
 
 namespace stepscope {

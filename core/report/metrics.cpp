@@ -3,6 +3,7 @@
 #include "core/base/units.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace stepscope {
 namespace {

@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/report/text_layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {

@@ -13,9 +13,9 @@ namespace {
 /// Calls `use` with the run's timeline, or with null where that cannot be read: the figures do not need it,
 /// and the Timeline page reports the damage.
 template <typename Use>
-auto withTimeline(const std::filesystem::path& path, const Use& use) {
+auto withTimeline(const std::filesystem::path& path, const Run& run, const Use& use) {
     try {
-        TimelineReader timeline(path);
+        TimelineReader timeline(path, run);
         return use(&timeline);
     } catch (const Error&) {
         return use(nullptr);
@@ -26,7 +26,7 @@ auto withTimeline(const std::filesystem::path& path, const Use& use) {
 
 std::shared_ptr<const LoadedRun> loadedRun(std::filesystem::path path, Run run) {
     auto utilisation =
-        withTimeline(path, [&](TimelineSource* timeline) { return utilisationViews(run, timeline); });
+        withTimeline(path, run, [&](TimelineSource* timeline) { return utilisationViews(run, timeline); });
     return std::make_shared<LoadedRun>(
         LoadedRun{std::move(path), analyse(std::move(run)), std::move(utilisation)});
 }
@@ -40,7 +40,7 @@ RunSet::RunSet(std::vector<ShownRun> shown) : runs(std::move(shown)) {
         run.label = *label++;
         if (run.selection) {
             run.ofSelection = std::make_shared<Analysis>(
-                analyse(withTimeline(run.loaded->path, [&](TimelineSource* timeline) {
+                analyse(withTimeline(run.loaded->path, run.whole(), [&](TimelineSource* timeline) {
                     return slice(run.whole(), run.selection->start, run.selection->end, timeline);
                 })));
         }

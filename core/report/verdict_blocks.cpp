@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {
@@ -73,23 +73,6 @@ Paragraph unfinishedRun(const ShownRun& run) {
     return paragraph;
 }
 
-std::vector<Phrase> ownerLabel(const RunSet& set, const std::vector<std::size_t>& owners) {
-    if (set.runs.size() == 1) {
-        return {};
-    }
-    std::vector<Phrase> label = runLabel(set.runs[owners.front()]);
-    if (owners.size() > 1) {
-        label.clear();
-        for (const std::size_t run : owners) {
-            label.push_back({"", Style::RunDot, set.runs[run].colour});
-        }
-        label.push_back(
-            {set.runs.size() == 2 ? "Both runs" : fmt::format("{} runs", owners.size()), Style::Strong});
-    }
-    label.push_back({": "});
-    return label;
-}
-
 } // namespace
 
 std::vector<Phrase> runLabel(const ShownRun& run) {
@@ -121,41 +104,6 @@ Blocks verdictBlocks(const RunSet& set, const FixJudge& judge) {
         if (set.runs.size() > 3 && !divergence.empty()) {
             blocks.emplace_back(Paragraph{{{inRun(run.analysis(), divergence), Style::Bad}}});
         }
-    }
-    return blocks;
-}
-
-Blocks leadingFindingBlocks(const RunSet& set) {
-    constexpr std::size_t maxLeading = 3;
-    struct Shared {
-        std::size_t index;
-        const Finding* finding;
-        std::vector<std::size_t> owners;
-    };
-    std::vector<Shared> warnings;
-    for (std::size_t run = 0; run < set.runs.size(); ++run) {
-        const auto& findings = set.runs[run].analysis().findings;
-        for (std::size_t index = 0; index < findings.size() && findings[index].severity != Severity::Hint;
-             ++index) {
-            const auto same = std::ranges::find(warnings, findings[index].summary,
-                                                [](const Shared& each) { return each.finding->summary; });
-            (same != warnings.end() ? *same : warnings.emplace_back(Shared{index, &findings[index]}))
-                .owners.push_back(run);
-        }
-    }
-    std::ranges::stable_sort(warnings, {}, &Shared::index);
-    Blocks blocks;
-    for (const auto& [index, finding, owners] :
-         std::span(warnings).first(std::min(warnings.size(), maxLeading))) {
-        const bool isSaid =
-            set.runs.size() == 1 && contains(set.runs.front().analysis().verdict, finding->summary);
-        blocks.emplace_back(FindingEntry{owners.front(),
-                                         index,
-                                         finding,
-                                         true,
-                                         ownerLabel(set, owners),
-                                         isSaid ? "" : finding->summary,
-                                         {{"Fix", finding->fixText}}});
     }
     return blocks;
 }

@@ -11,8 +11,6 @@ using Blocks = std::vector<Block>;
 std::vector<Phrase> runLabel(const ShownRun& run);
 
 Blocks verdictBlocks(const RunSet& set, const FixJudge& judge);
-/// Every run's first warning comes before any run's second.
-Blocks leadingFindingBlocks(const RunSet& set);
 Blocks findingBlocks(const RunSet& set, std::size_t run, bool explainsHints);
 
 } // namespace stepscope

@@ -48,6 +48,8 @@ struct FactKey {
     static constexpr Id RecompileReasons{"recompile_reasons"};
     static constexpr Id RecomputedActivationBytes{"recomputed_activation_bytes"};
     static constexpr Id RecomputedActivationStep{"recomputed_activation_step"};
+    static constexpr Id RemoteHost{"remote_host"};
+    static constexpr Id RemoteRun{"remote_run"};
     static constexpr Id ReportedEvalSeconds{"reported_eval_s"};
     static constexpr Id ReportedInputTokensPerSecond{"reported_input_tokens_per_s"};
     static constexpr Id ReportedSamplesPerSecond{"reported_samples_per_s"};

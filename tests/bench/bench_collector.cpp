@@ -7,7 +7,7 @@
 #include "tests/collector/launch_flood.h"
 #include "tests/support/files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <random>
 
 using namespace stepscope;

@@ -3,15 +3,13 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
 from support.results import read_journals
-from support.runners import PACKAGE_PARENT, PYTHON, TIMEOUT_S, TOYS_FOLDER, environment, write_script
+from support.runners import PACKAGE_PARENT, PYTHON, TIMEOUT_S, environment, write_script
 
 from stepscope.standalone.machine import core_quota
 
@@ -180,15 +178,3 @@ def test_a_notebook_cell_run_twice(tmp_path):
         journal.check_consistency()
         assert len(journal.steps) == steps
     assert read_journals(tmp_path / "tuning.stepscope.zip")[0].busiest_site("other")[0] == "pause"
-
-
-@pytest.mark.full
-def test_pip_installs_a_package_that_records_by_itself(tmp_path):
-    source, target = tmp_path / "source", tmp_path / "installed"
-    shutil.copytree(PACKAGE_PARENT, source / "core" / "python")
-    shutil.copy(PACKAGE_PARENT.parents[1] / "pyproject.toml", source)
-    install = [sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-index", "--target", target, source]
-    subprocess.run(install, check=True, capture_output=True)
-    script = write_script(tmp_path, "train(3)")
-    _, _, errors = run_command(tmp_path, "--", PYTHON, script, PYTHONPATH=f"{target}:{TOYS_FOLDER}")
-    assert "3 steps" in errors

@@ -1,7 +1,7 @@
+#include "core/report/ticks.h"
 #include "tests/support/traced_run.h"
 #include "tests/ui/window_driver.h"
 #include "ui/charts/chart_views.h"
-#include "ui/models/ticks.h"
 
 #include <QApplication>
 #include <QCheckBox>

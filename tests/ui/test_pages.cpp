@@ -55,9 +55,9 @@ private slots:
         app.trigger("Estimate…");
         const ExpectedSpeed expected = estimateSpeed({.model = "bert", .batch = 32, .steps = 10'000},
                                                      app.text("Device to estimate for").toStdString());
-        QCOMPARE(app.text("Floor"), formatValue(expected.floor, Unit::Seconds));
+        QCOMPARE(app.text("Floor"), qt(formatValue(expected.floor, Unit::Seconds)));
         app.enter("--batch", "64");
-        QTRY_COMPARE(app.text("Floor"), formatValue(2 * expected.floor, Unit::Seconds));
+        QTRY_COMPARE(app.text("Floor"), qt(formatValue(2 * expected.floor, Unit::Seconds)));
         app.enter("--model", "/no/such/folder");
         QTRY_VERIFY(app.shows("Estimate problem"));
         VERIFY_CONTAINS(app.text("Estimate problem"), "/no/such/folder");

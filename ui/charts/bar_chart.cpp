@@ -73,11 +73,11 @@ void BarChart::draw(Canvas& canvas, const QRect& area) {
     std::vector<Tick> labels;
     int labelWidth = 0;
     for (const BarGroup& group : data_.groups) {
-        labels.push_back({static_cast<double>(labels.size()),
-                          metrics.elidedText(qt(group.label).simplified(),
-                                             qt(group.label).endsWith(')') ? Qt::ElideRight : Qt::ElideMiddle,
-                                             rest.width() * 2 / 5)});
-        labelWidth = std::max(labelWidth, metrics.horizontalAdvance(labels.back().label) + 2 * barTextGap);
+        const QString whole = qt(group.label).simplified();
+        const QString label = metrics.elidedText(
+            whole, whole.endsWith(')') ? Qt::ElideRight : Qt::ElideMiddle, rest.width() * 2 / 5);
+        labels.push_back({static_cast<double>(labels.size()), label.toStdString()});
+        labelWidth = std::max(labelWidth, metrics.horizontalAdvance(label) + 2 * barTextGap);
     }
     // Extend the x axis until every bar has room for its text.
     const double room = rest.width() - labelWidth;

@@ -65,7 +65,7 @@ void Chart::Plot::setAxis(QCPAxis& axis, Range range, const std::vector<Tick>& t
     const auto ticker = axis.ticker().staticCast<QCPAxisTickerText>();
     ticker->clear();
     for (const Tick& tick : ticks) {
-        ticker->addTick(tick.value, tick.label);
+        ticker->addTick(tick.value, qt(tick.label));
     }
 }
 

@@ -126,11 +126,11 @@ void RowPainter::drawAxis(const std::vector<Tick>& ticks, Range view, const QRec
     int free = std::numeric_limits<int>::min();
     for (const Tick& tick : ticks) {
         const int x = area.left() + qRound((tick.value - view.low) / widthOf(view) * (area.width() - 1));
-        const int width = QFontMetrics(font).horizontalAdvance(tick.label) + 1;
+        const int width = QFontMetrics(font).horizontalAdvance(qt(tick.label)) + 1;
         const int left = std::min(x - width / 2, area.right() + 1 - width);
         painter_.fillRect(QRectF(x, area.top(), 1, 3), theme_.muted);
         if (left >= free) {
-            free = left + 5 + drawText(tick.label, {left, area.top() + 4, width, 13}, font, theme_.muted);
+            free = left + 5 + drawText(qt(tick.label), {left, area.top() + 4, width, 13}, font, theme_.muted);
         }
     }
 }
@@ -254,7 +254,7 @@ void RowPainter::drawSeries(const SeriesData& data, Range view, const QRect& cel
             const double top =
                 std::clamp<double>(y - labelHeight / 2.0, cell.top(), cell.bottom() + 1 - labelHeight);
             painter_.drawText(QRectF(cell.left(), top, stripLabelWidth - 4, labelHeight),
-                              Qt::AlignRight | Qt::AlignVCenter | Qt::TextDontClip, tick.label);
+                              Qt::AlignRight | Qt::AlignVCenter | Qt::TextDontClip, qt(tick.label));
         }
     }
     series.paintValues();

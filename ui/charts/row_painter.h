@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ui/charts/legend.h"
-#include "ui/models/ticks.h"
+#include "ui/models/chart_text.h"
 
 #include <functional>
 

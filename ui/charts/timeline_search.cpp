@@ -35,7 +35,7 @@ std::optional<TrackInterval> findNext(TimelineReader& reader, const SearchScope&
 std::vector<SearchScope> searchScopes(TimelineView& view, Nanos after) {
     std::vector<SearchScope> scopes;
     for (const PlacedRun& run : view.runs()) {
-        scopes.push_back({run.timeline->loaded()->path, {}, run.matches, after});
+        scopes.push_back({run.timeline->loaded(), {}, run.matches, after});
     }
     for (const TimelineRow& row : view.rows()) {
         std::ranges::copy(row.tracks(), std::back_inserter(scopes[row.run].tracks));
@@ -51,7 +51,7 @@ std::optional<TimelinePick> searchRuns(const std::vector<SearchScope>& scopes, s
         if (scope.tracks.empty() || std::ranges::count(scope.wanted, true) == 0) {
             continue;
         }
-        TimelineReader reader(scope.path);
+        TimelineReader reader(scope.loaded->path, scope.loaded->analysis.run);
         if (const auto found = findNext(reader, scope, turn == 0 ? scope.after : -timeLimit, task)) {
             return TimelinePick{run, *found, std::nullopt};
         }

@@ -6,7 +6,7 @@ namespace stepscope::ui {
 
 /// What a search needs of one run, for use on another thread.
 struct SearchScope {
-    std::filesystem::path path;
+    std::shared_ptr<const LoadedRun> loaded;
     std::vector<std::size_t> tracks;
     std::vector<bool> wanted;
     Nanos after = 0;

@@ -2,7 +2,7 @@
 #include "core/base/units.h"
 #include "core/report/metrics.h"
 #include "ui/charts/timeline_view.h"
-#include "ui/models/ticks.h"
+#include "ui/models/chart_text.h"
 
 namespace stepscope::ui {
 
@@ -27,8 +27,8 @@ void TimelineView::paintHeader(QPainter& painter) const {
     for (const Tick& tick : ticksFor(view_, Unit::Seconds, area.width() / 130)) {
         const double x = pixelAt(tick.value);
         painter.fillRect(QRectF(x, stripHeight + 6, 1, rulerBottom - stripHeight - 6), theme.border);
-        if (x + painter.fontMetrics().horizontalAdvance(tick.label) + 4 < width()) {
-            painter.drawText(QPointF(x + 4, rulerBottom - 6), tick.label);
+        if (x + painter.fontMetrics().horizontalAdvance(qt(tick.label)) + 4 < width()) {
+            painter.drawText(QPointF(x + 4, rulerBottom - 6), qt(tick.label));
         }
     }
     painter.fillRect(0, rulerBottom - 1, width(), 1, theme.border);

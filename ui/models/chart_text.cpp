@@ -41,21 +41,10 @@ QString detailTable(const QString& headline, const QString& rows) {
 
 QString dipFigures(const Dip& dip) {
     return qt(formatDuration(toSeconds(dip.span.length()))) + " at " +
-           formatValue(dip.percent, Unit::Percent);
+           qt(formatValue(dip.percent, Unit::Percent));
 }
 
 } // namespace
-
-QString formatValue(double value, Unit unit) {
-    switch (unit) {
-    case Unit::Seconds: return qt(formatDuration(value));
-    case Unit::Percent: return QString::number(qRound(value)) + "%";
-    case Unit::Bytes: return qt(formatBytes(value));
-    case Unit::Watts: return qt(formatNumber(value)) + " W";
-    case Unit::Plain: break;
-    }
-    return qt(formatNumber(value));
-}
 
 QString readoutAt(const SeriesData& data, double x) {
     double total = 0;
@@ -81,7 +70,7 @@ QString readoutAt(const SeriesData& data, double x) {
                                                    : qt(formatDuration(x));
     }
     return (step != nullptr ? "Step " + qt(formatCount(step->index)) + ": " : "") +
-           (count > 1 ? "mean " : "") + formatValue(total / count, data.unit);
+           (count > 1 ? "mean " : "") + qt(formatValue(total / count, data.unit));
 }
 
 QString describeDip(const Band& band) {
@@ -103,13 +92,13 @@ QString detailsAt(const SeriesData& data, double x, double slack) {
     if (const auto bar = barAt(data, x); bar && data.stack.size() > 1) {
         for (const StackLayer& layer : data.stack) {
             if (layer.values[*bar] > 0) {
-                rows.prepend(detailRow(layer.key, formatValue(layer.values[*bar], data.unit)));
+                rows.prepend(detailRow(layer.key, qt(formatValue(layer.values[*bar], data.unit))));
             }
         }
     }
     for (const Line& line : data.lines) {
         if (const auto value = valueNear(line, x); value && (data.lines.size() > 1 || data.isOverlay)) {
-            rows += detailRow(line.key, formatValue(*value, data.unit));
+            rows += detailRow(line.key, qt(formatValue(*value, data.unit)));
         }
     }
     const auto covers = [x](const Band& band) { return band.x.low <= x && x <= band.x.high; };

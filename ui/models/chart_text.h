@@ -1,12 +1,11 @@
 #pragma once
 
 #include "core/report/run_rows.h"
+#include "core/report/ticks.h"
 #include "ui/models/text.h"
 #include "ui/models/theme.h"
 
 namespace stepscope::ui {
-
-QString formatValue(double value, Unit unit);
 
 /// The main value under the crosshair; empty where there is none.
 QString readoutAt(const SeriesData& data, double x);

@@ -14,9 +14,10 @@
 namespace stepscope::ui {
 namespace {
 
-void interrupt(const QProcess& process) {
+/// A script may catch Ctrl-C as often as it likes, so a repeated cancel terminates it.
+void interrupt(const QProcess& process, bool again) {
     if (process.processId() > 0) {
-        kill(static_cast<pid_t>(process.processId()), SIGINT);
+        kill(static_cast<pid_t>(process.processId()), again ? SIGTERM : SIGINT);
     }
 }
 
@@ -55,7 +56,7 @@ JobQueue::~JobQueue() {
     process_.disconnect(this);
     constexpr int timeoutMilliseconds = 2000;
     for (int attempt = 0; attempt < 6 && process_.state() != QProcess::NotRunning; ++attempt) {
-        interrupt(process_);
+        interrupt(process_, attempt > 0);
         process_.waitForFinished(timeoutMilliseconds);
     }
 }
@@ -69,8 +70,7 @@ int JobQueue::add(JobRequest request) {
 
 void JobQueue::cancel(int id) {
     if (current_ && current_->id == id) {
-        cancelling_ = true;
-        interrupt(process_);
+        interrupt(process_, std::exchange(cancelling_, true));
     } else if (std::erase_if(waiting_, [id](const auto& job) { return job.first == id; }) > 0) {
         emit finished({.id = id, .status = RunStatus::Cancelled});
     }

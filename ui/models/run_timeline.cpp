@@ -18,7 +18,7 @@ void widen(std::optional<Span>& span, Span other) {
 } // namespace
 
 RunTimeline::RunTimeline(std::shared_ptr<const LoadedRun> loaded)
-    : loaded_(std::move(loaded)), reader_(loaded_->path), categories_(reader_.names().size()) {
+    : loaded_(std::move(loaded)), reader_(loaded_->path, run()), categories_(reader_.names().size()) {
     std::map<std::string_view, KernelCategory> known;
     for (const Kernel& kernel : run().kernels) {
         known.emplace(kernel.name, kernel.category);

@@ -1,5 +1,7 @@
 #include "ui/models/theme.h"
 
+#include "core/report/palette.h"
+
 #include <QApplication>
 #include <QPalette>
 #include <QStyle>
@@ -10,36 +12,16 @@ namespace {
 
 bool darkThemeInUse = false;
 
-enum Hue : QRgb {
-    Rose = 0xcc6677,
-    Sand = 0xddcc77,
-    Cyan = 0x88ccee,
-    Indigo = 0x5a50a8,
-    Teal = 0x44aa99,
-    Olive = 0x999933,
-    Wine = 0x882255,
-    Purple = 0xaa4499,
-    Green = 0x117733,
-    Brown = 0x8c6d46,
-    Navy = 0x33649f,
-    Amber = 0xe8964a,
-    Leaf = 0xa3cc8c,
-    Lilac = 0xd4b0dc,
-    Slate = 0x6b8a94,
-    Grey = 0xaab0b8
-};
-
-QColor hueIn(const Theme& theme, Hue hue) {
-    const QColor colour(static_cast<QRgb>(hue));
+/// On a dark background the darkest hues are lightened, and grey is dimmed.
+QColor hueIn(const Theme& theme, Rgb hue) {
+    const QColor colour(hue);
     if (!theme.dark) {
         return colour;
     }
-    if (hue == Grey) {
+    if (hue == colourOf(Phase::Other)) {
         return colour.darker(160);
     }
-    // The darkest hues are lightened, for contrast with a dark background.
-    return hue == Indigo || hue == Wine || hue == Green || hue == Navy ? Theme::light().tint(colour, 0.75)
-                                                                       : colour;
+    return qGray(hue) < 100 ? Theme::light().tint(colour, 0.75) : colour;
 }
 
 QPalette paletteOf(const Theme& theme) {
@@ -125,8 +107,16 @@ QString styleSheetOf(const Theme& theme) {
 } // namespace
 
 const Theme& Theme::light() {
-    static const Theme theme{false,    0xf3f5f7, 0xffffff, 0xd8dde3, 0xe9ecf0,
-                             0x1b2129, 0x5c6673, 0x0b6bb3, 0x00705a, 0xb8400b};
+    static const Theme theme{false,
+                             0xf3f5f7,
+                             0xffffff,
+                             0xd8dde3,
+                             0xe9ecf0,
+                             0x1b2129,
+                             colourOf(Tone::Muted),
+                             colourOf(Tone::Accent),
+                             colourOf(Tone::Good),
+                             colourOf(Tone::Bad)};
     return theme;
 }
 
@@ -141,30 +131,22 @@ const Theme& Theme::current() {
 }
 
 QColor Theme::run(int slot) const {
-    static constexpr std::array<QRgb, runColours> onLight{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7,
-                                                          0x56b4e9, 0xd55e00, 0xb8ad1a, 0x3a3f47};
+
     static constexpr std::array<QRgb, runColours> onDark{0x3d96d6, 0xe69f00, 0x1fb98c, 0xd98cb6,
                                                          0x9bd7fa, 0xf0752a, 0xf0e442, 0xc4c9d1};
-    return (dark ? onDark : onLight)[static_cast<std::size_t>(slot % runColours)];
+    return dark ? onDark[static_cast<std::size_t>(slot % runColours)] : colourOf(slot);
 }
 
 QColor Theme::of(Phase phase) const {
-    static constexpr EnumArray<Phase, Hue> hues{
-        {Rose, Sand, Cyan, Indigo, Teal, Olive, Wine, Purple, Green, Brown, Grey}};
-    return hueIn(*this, hues[phase]);
+    return hueIn(*this, colourOf(phase));
 }
 
 QColor Theme::of(IdleCause cause) const {
-    static constexpr EnumArray<IdleCause, Hue> hues{
-        {Rose, Sand, Teal, Green, Indigo, Olive, Wine, Purple, Grey}};
-    return hueIn(*this, hues[cause]);
+    return hueIn(*this, colourOf(cause));
 }
 
 QColor Theme::of(KernelCategory category) const {
-    // Apart from the hues of Data, Forward and Backward, which stand beside these.
-    static constexpr EnumArray<KernelCategory, Hue> hues{
-        {Navy, Amber, Lilac, Olive, Green, Leaf, Teal, Brown, Purple, Wine, Sand, Slate, Grey}};
-    return hueIn(*this, hues[category]);
+    return hueIn(*this, colourOf(category));
 }
 
 QColor Theme::of(Severity severity) const {
@@ -177,7 +159,7 @@ QColor Theme::of(Severity severity) const {
 }
 
 QColor Theme::of(const Ink& ink) const {
-    const auto colourOf = [this]<typename Meaning>(Meaning hue) {
+    const auto resolve = [this]<typename Meaning>(Meaning hue) {
         if constexpr (std::is_same_v<Meaning, int>) {
             return run(hue);
         } else if constexpr (std::is_same_v<Meaning, Tone>) {
@@ -186,7 +168,7 @@ QColor Theme::of(const Ink& ink) const {
             return of(hue);
         }
     };
-    return tint(std::visit(colourOf, ink.hue), ink.strength);
+    return tint(std::visit(resolve, ink.hue), ink.strength);
 }
 
 QColor Theme::tint(const QColor& colour, double strength) const {

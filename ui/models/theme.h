@@ -7,7 +7,6 @@
 
 namespace stepscope::ui {
 
-/// Runs take Okabe and Ito's colour-blind-safe palette; phases, causes and categories take Paul Tol's.
 struct Theme {
     static constexpr int runColours = 8;
 

@@ -21,6 +21,7 @@ std::pair<QString, QString> endingAndSuffixOf(ExportFormat format) {
     case ExportFormat::StepsCsv: return {"-steps", "csv"};
     case ExportFormat::KernelsCsv: return {"-kernels", "csv"};
     case ExportFormat::Chrome: return {"-trace", "json"};
+    case ExportFormat::Html: return {"", "html"};
     case ExportFormat::Markdown: break;
     }
     return {"", "md"};
@@ -34,6 +35,9 @@ void Exporter::addActionsTo(QMenu& menu) {
     letter_ = menu.addAction("Use Letter paper", [](bool on) { QSettings().setValue("letterPaper", on); });
     letter_->setCheckable(true);
     letter_->setChecked(QSettings().value("letterPaper").toBool());
+    actions << menu.addAction("Export HTML report…", [this] {
+        exportFile(workspace_.runs().paths(), comparisonName(workspace_.runs()), ExportFormat::Html);
+    });
     actions << menu.addAction("Copy Markdown summary", Qt::CTRL | Qt::SHIFT | Qt::Key_C,
                               [this] { copyMarkdown(); });
     actions << menu.addAction("Export Markdown summary…", [this] {

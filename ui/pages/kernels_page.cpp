@@ -152,7 +152,7 @@ void KernelsPage::groupByOperator() {
     const auto work = [this, runs = set()](Task& task) -> Background::Delivery {
         std::vector<std::vector<KernelRow>> rows;
         for (const ShownRun& run : runs.runs) {
-            TimelineReader reader(run.loaded->path);
+            TimelineReader reader(run.loaded->path, run.whole());
             rows.push_back(kernelsByOperator(run.analysis().summary, run.whole(), run.selection, reader,
                                              [&](double share) {
                                                  task.report((static_cast<double>(rows.size()) + share) /

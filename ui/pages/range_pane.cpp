@@ -58,7 +58,7 @@ void RangePane::read() {
     }
     const RankRange range = ranges_[static_cast<std::size_t>(subject_->currentIndex())];
     const auto work = [this, range](Task& task) -> Background::Delivery {
-        TimelineReader timeline(range.loaded->path);
+        TimelineReader timeline(range.loaded->path, range.loaded->analysis.run);
         const auto keepReading = [&] { task.report(-1); };
         const Run& run = range.loaded->analysis.run;
         return [this, range, host = hostWorkIn(timeline, range.rank, range.span, keepReading),

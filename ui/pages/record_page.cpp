@@ -38,6 +38,15 @@ RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
     const QSettings settings;
     command_->setText(settings.value("recordCommand").toString());
     folder_->setText(settings.value("recordFolder", QDir::currentPath()).toString());
+    host_->setToolTip("Runs the command there through your own ssh, which must not ask for a password");
+    // The folder on one machine means nothing on another.
+    connect(host_, &QLineEdit::textChanged, this, [this](const QString& host) {
+        folder_->setPlaceholderText(host.isEmpty() ? "Where the command runs" : "The home folder there");
+        if (!host.isEmpty() && folder_->text() == QDir::currentPath()) {
+            folder_->clear();
+        }
+    });
+    host_->setText(settings.value("recordHost").toString());
     nameWidget(steps_, "Step limit");
     steps_->setRange(0, std::numeric_limits<int>::max());
     steps_->setSpecialValueText("the whole job");
@@ -50,6 +59,7 @@ RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
 
     auto* form = new QFormLayout;
     form->addRow("Command", rowOf({command_, makeButton("Script…", [this] { chooseScript(); })}, 6));
+    form->addRow("Host", host_);
     form->addRow("Folder", withBrowse(folder_, folder_, "Choose the working folder", true));
     form->addRow("Stop after", rowOf({steps_, kernels_, Stretch{}}, 16));
     form->addRow("Name", name_);
@@ -62,7 +72,7 @@ RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
          form, problem_, rowOf({Stretch{}, makePrimaryButton("Start recording", [this] { start(); })})},
         10));
     QFrame* elsewhere = makeFormCard(
-        columnOf({makeHeading("Training on another machine?"),
+        columnOf({makeHeading("Training where ssh does not reach?"),
                   makeParagraph("Record there, then drop the one file that it leaves on this window."),
                   makeParagraph("On a server:  stepscope record -o run.stepscope -- python train.py", ""),
                   makeParagraph("In a notebook:  with stepscope.record(\"name\"): trainer.train()", "")}));
@@ -88,18 +98,23 @@ void RecordPage::start() {
     try {
         const std::vector<std::string> command = commandToRecord(command_->text());
         const QString folder = folder_->text().trimmed();
-        if (!QFileInfo(folder).isDir()) {
+        const QString host = host_->text().trimmed();
+        if (host.isEmpty() && !QFileInfo(folder).isDir()) {
             throw UsageError("There is no folder " + folder.toStdString() + ".");
         }
         QStringList arguments{"--kernels", kernels_->isChecked() ? "window" : "off"};
+        if (!host.isEmpty()) {
+            arguments << "--on=" + host + (folder.isEmpty() ? "" : ":" + folder);
+        }
         if (steps_->value() > 0) {
             arguments << "--steps" << QString::number(steps_->value());
         }
         jobs_.add({"record", arguments << "--" << toWords(command), name_->text().trimmed(),
-                   qt(defaultRecordName(command)), folder});
+                   qt(defaultRecordName(command)), host.isEmpty() ? folder : QString()});
         QSettings settings;
         settings.setValue("recordCommand", qt(maskedCommandLine(command)));
         settings.setValue("recordFolder", folder);
+        settings.setValue("recordHost", host);
         problem_->clear();
         name_->clear();
         onStart();

@@ -23,6 +23,7 @@ private:
     JobQueue& jobs_;
     QLineEdit* command_ = makeField("Training command", "python train.py --your --flags");
     QLineEdit* folder_ = makeField("Working folder", "Where the command runs");
+    QLineEdit* host_ = makeField("Host", "This machine, or a host that ssh reaches: user@gpu-box");
     QLineEdit* name_ = makeField("Recording name", "Made from the script's name");
     QSpinBox* steps_ = new QSpinBox;
     QCheckBox* kernels_ = makeSwitch("Capture kernels for a few steps", [] {});

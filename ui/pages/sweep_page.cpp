@@ -40,11 +40,9 @@ Table sweepTable(const SweepResults& results, std::int64_t repeats) {
          {"Verdict"}},
         {}};
     for (const SweepRow& row : results.rows) {
-        QString speedup = row.speedup && !row.isBaseline ? qt(formatNumber(*row.speedup)) + "x" : "";
+        QString speedup = row.speedup && !row.isBaseline ? qt(formatSpeedup(*row.speedup)) : "";
         if (row.speedupCi && !row.isBaseline) {
-            speedup += " (" +
-                       qt(formatNumber(row.speedupCi->low) + " to " + formatNumber(row.speedupCi->high)) +
-                       ")";
+            speedup += " (" + qt(formatSpeedup(*row.speedupCi)) + ")";
         }
         const QString found =
             row.variant.largestBatch && row.rate ? QString(" (%1)").arg(row.variant.spec.batch) : "";
@@ -69,13 +67,6 @@ BarData sweepBars(const SweepResults& results) {
              {{row.rate.value_or(0), text.toStdString(), {row.isBaseline ? Tone::Muted : Tone::Accent}}}});
     }
     return bars;
-}
-
-/// The repeat nearest the variant's mean.
-const std::string& typicalRun(const SweepRow& row) {
-    const auto nearest =
-        std::ranges::min_element(row.rates, {}, [&row](double rate) { return std::abs(rate - *row.rate); });
-    return row.runs.at(static_cast<std::size_t>(nearest - row.rates.begin()));
 }
 
 } // namespace
@@ -185,7 +176,7 @@ void SweepPage::changeEvent(QEvent* event) {
 void SweepPage::compareRuns() {
     Paths paths;
     for (const SweepRow& row : results_->rows) {
-        if (const auto path = row.rate ? library_.find(typicalRun(row)) : std::nullopt) {
+        if (const auto path = row.rate ? library_.find(row.typicalRun) : std::nullopt) {
             paths.insert(row.isBaseline ? paths.begin() : paths.end(), *path);
         }
     }

@@ -1,7 +1,7 @@
 #include "core/analysis/speed/speed_model.h"
 #include "core/base/units.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/run/steps.h"
 
 #include <cmath>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {

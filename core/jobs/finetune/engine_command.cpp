@@ -45,7 +45,8 @@ ChildCommand pythonEngineCommand(const PreparedJob& job) {
 std::filesystem::path requireWorker() {
     const auto worker = siblingProgram("stepscope-worker");
     if (!worker) {
-        throw Error("stepscope-worker is not beside this program. Run ./run to build it.");
+        throw Error("stepscope-worker is not beside this program. "
+                    "The wheel has none; ./run in a checkout builds it.");
     }
     return *worker;
 }

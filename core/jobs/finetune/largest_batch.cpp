@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace stepscope {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/spec/presets.h"
 
 #include <algorithm>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <set>
 
 namespace stepscope {

@@ -10,10 +10,11 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .results import Comparison, Run, RunLike
     from .standalone.block import RecordedBlock
 
 __version__ = "0.1.0"
-__all__ = ["load_ipython_extension", "record"]
+__all__ = ["compare", "load", "load_ipython_extension", "record"]
 
 
 def record(
@@ -23,13 +24,30 @@ def record(
     kernels: str = "window",
     output: str | os.PathLike[str] | None = None,
 ) -> RecordedBlock:
-    """Records the training within a `with` block. Afterwards its `path` is the one file that it left.
+    """Records the training within a `with` block. Afterwards it is a run, as from `load`, with a `path`.
 
     `steps` leaves the block after that many steps. `kernels` is "window" or "off".
     """
     from .standalone.block import RecordedBlock
 
     return RecordedBlock(name, steps, kernels, output)
+
+
+def load(run: str | os.PathLike[str] | None = None) -> Run:
+    """A run by its name or file, or else the one that this process recorded last.
+
+    It has `steps`, `findings` and `kernels` for pandas, and shows as a report in a notebook.
+    """
+    from .results import Run
+
+    return Run(Run.last_recorded if run is None else run)
+
+
+def compare(baseline: RunLike, run: RunLike, *others: RunLike) -> Comparison:
+    """Takes runs, their names or their files. In a notebook the result shows as a report."""
+    from .results import Comparison
+
+    return Comparison([baseline, run, *others])
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -12,11 +12,12 @@ from ..recorder.hooks import install_hooks
 from ..recorder.process import explain_missing_steps, follow_forks, keep_interrupts, outcome_of
 from ..recorder.recorder import Recorder, StepLimitReached
 from ..recorder.training import Options
+from ..results import Run, StepscopeError, shows_html
 from .options import KERNEL_MODES
 from .recording import Recording
 
 
-class RecordedBlock:
+class RecordedBlock(Run):
     def __init__(
         self, name: str | None, steps: int | None, kernels: str, output: str | os.PathLike[str] | None
     ) -> None:
@@ -24,6 +25,7 @@ class RecordedBlock:
             raise ValueError(f"steps must be a whole number from 1, not {steps!r}")
         if kernels not in KERNEL_MODES:
             raise ValueError(f"kernels must be one of {KERNEL_MODES}, not {kernels!r}")
+        super().__init__(None)
         self._name = name
         self._steps = steps
         self._kernels = kernels
@@ -65,8 +67,20 @@ class RecordedBlock:
             recorder.finish(status, message)
         finally:
             recorder.uninstall()
-        self.path = recording.finish(status, message, "The block never imported torch.")
+        self.path = recording.finish(status, message, "The block never imported torch.", announce=not shows_html())
+        self._reference = Run.last_recorded = self.path
+        if shows_html():
+            self._display()
         return isinstance(error, StepLimitReached)
+
+    def _display(self) -> None:
+        from IPython.display import display
+
+        print(f"Saved {self.path}", file=sys.stderr)
+        try:
+            display(self._repr_mimebundle_(), raw=True)
+        except StepscopeError as problem:  # The cell's own outcome matters more.
+            print(f"stepscope: {problem}", file=sys.stderr)
 
 
 def _find_existing_optimizers(recorder: Recorder) -> None:

@@ -25,7 +25,7 @@ _CANCELS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STEPS_TO_OUTLIVE_INTERRUPT = 3
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str], announce: bool = True) -> int:
     options = _parse(arguments)
     words = mask_arguments(options.command)
     name = options.name or next((Path(word).stem for word in words if word.endswith((".py", ".sh"))), "script")
@@ -43,9 +43,9 @@ def main(arguments: list[str]) -> int:
         return _NOT_FOUND_STATUS if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE_STATUS
     was_cancelled = _was_cancelled(_wait(child, witness), recording.folder)
     if was_cancelled or not child.returncode:
-        recording.finish("cancelled" if was_cancelled else "complete", "", _NEVER_LOADED)
+        recording.finish("cancelled" if was_cancelled else "complete", "", _NEVER_LOADED, announce)
     else:
-        recording.finish("failed", _failure(recording.folder, child.returncode), _NEVER_LOADED)
+        recording.finish("failed", _failure(recording.folder, child.returncode), _NEVER_LOADED, announce)
     return child.returncode if child.returncode >= 0 else _SIGNAL_STATUS - child.returncode
 
 

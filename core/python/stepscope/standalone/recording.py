@@ -14,9 +14,8 @@ from pathlib import Path
 
 from .. import journal
 from ..masking import mask_text, mask_trace
+from ..program import how_to_get_program, native_program
 from .digest import describe_steps
-
-PROGRAM_VARIABLE = "STEPSCOPE_PROGRAM"
 
 _SAMPLER_TIMEOUT_S = 3
 _MAX_FILE_STEM = 60
@@ -88,18 +87,23 @@ class Recording:
         for folder in filter(None, (self._mirror, self.folder)):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def finish(self, status: str, message: str, reason_for_no_steps: str) -> Path:
-        """Prints a summary and returns the file. If none can be written, it returns the folder of journals."""
+    def finish(self, status: str, message: str, reason_for_no_steps: str, announce: bool = True) -> Path:
+        """Prints a summary, if it is to announce the run, and returns the file.
+
+        If none can be written, it returns the folder of journals.
+        """
         try:
             digest = describe_steps(self.folder, reason_for_no_steps)
             if digest.missing_note:
                 self._journal.write([journal.note("no_steps", digest.text)])
             self._journal.write([journal.end(status, message)])
             self._stop()
-            path = self._import()
+            path = self._import(announce)
             if path is None:
                 path = self._pack()
-                _say(f"stepscope: {digest.text}\nSaved {path}; open it in Stepscope, or with `stepscope show`.")
+                if announce:
+                    _say(f"stepscope: {digest.text}\nSaved {path}; it opens in Stepscope on any machine.")
+                    _say("" if self._wants_zip() or native_program() else how_to_get_program())
             elif not digest.steps:
                 _say(f"stepscope: {digest.text}")
         except OSError as error:
@@ -109,11 +113,12 @@ class Recording:
         self._remove_journals()
         return path
 
-    def _import(self) -> Path | None:
-        # A notebook's kernel often runs without its environment's programs on PATH.
-        folders = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
-        program = shutil.which(os.environ.get(PROGRAM_VARIABLE, "stepscope"), path=folders)
-        if program is None or (self._output is not None and self._output.suffix == ".zip"):
+    def _wants_zip(self) -> bool:
+        return self._output is not None and self._output.suffix == ".zip"
+
+    def _import(self, announce: bool) -> Path | None:
+        program = native_program()
+        if program is None or self._wants_zip():
             return None
         command = [program, "import", str(self.folder)]
         command += [f"--name={self._name}"] if self._is_named else []
@@ -123,7 +128,8 @@ class Recording:
         except OSError as error:
             _say(f"stepscope: {program} did not start: {error}")
             return None
-        _say(result.stderr.rstrip())  # Through sys.stderr, which a notebook shows.
+        if announce or result.returncode:
+            _say(result.stderr.rstrip())  # Through sys.stderr, which a notebook shows.
         lines = result.stdout.splitlines()
         return Path(lines[-1]) if result.returncode == 0 and lines else None
 

@@ -1,10 +1,12 @@
-#include "ui/models/ticks.h"
+#include "core/report/ticks.h"
 
-#include <QLocale>
+#include "core/base/units.h"
+
+#include <fmt/format.h>
 
 #include <cmath>
 
-namespace stepscope::ui {
+namespace stepscope {
 namespace {
 
 struct TickScale {
@@ -50,8 +52,16 @@ double roundSpacing(double rough) {
     return 10 * power;
 }
 
+std::string groupedNumber(double value, int decimals) {
+    std::string text = fmt::format("{:.{}f}", std::abs(value), decimals);
+    for (std::size_t end = std::min(text.find('.'), text.size()); end > 3; end -= 3) {
+        text.insert(end - 3, ",");
+    }
+    return (value < 0 ? "-" : "") + text;
+}
+
 std::vector<Tick> spacedTicks(Range range, TickScale scale, double spacing) {
-    static const QLocale english(QLocale::English);
+
     constexpr std::size_t maxTicks = 64;
     const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(spacing) + 1e-9)));
     const double first = std::ceil(range.low / scale.size / spacing - 1e-9);
@@ -62,7 +72,7 @@ std::vector<Tick> spacedTicks(Range range, TickScale scale, double spacing) {
             break;
         }
         ticks.push_back(
-            {value * scale.size, value == 0 ? "0" : english.toString(value, 'f', decimals) + scale.suffix});
+            {value * scale.size, value == 0 ? "0" : groupedNumber(value, decimals) + scale.suffix});
     }
     return ticks;
 }
@@ -72,6 +82,17 @@ bool isDrawable(Range range) {
 }
 
 } // namespace
+
+std::string formatValue(double value, Unit unit) {
+    switch (unit) {
+    case Unit::Seconds: return formatDuration(value);
+    case Unit::Percent: return fmt::format("{:.0f}%", value);
+    case Unit::Bytes: return formatBytes(value);
+    case Unit::Watts: return formatNumber(value) + " W";
+    case Unit::Plain: break;
+    }
+    return formatNumber(value);
+}
 
 std::vector<Tick> ticksFor(Range range, Unit unit, int count) {
     if (!isDrawable(range)) {
@@ -87,9 +108,9 @@ std::vector<Tick> stepTicksFor(Range range, int count) {
     }
     auto ticks = spacedTicks(range, {}, std::max(1.0, roundSpacing(widthOf(range) / std::max(count, 2))));
     if (!ticks.empty()) {
-        ticks.front().label.prepend("step ");
+        ticks.front().label.insert(0, "step ");
     }
     return ticks;
 }
 
-} // namespace stepscope::ui
+} // namespace stepscope

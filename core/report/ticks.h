@@ -1,12 +1,14 @@
 #pragma once
 
-#include "ui/models/chart_text.h"
+#include "core/report/series.h"
 
-namespace stepscope::ui {
+namespace stepscope {
+
+std::string formatValue(double value, Unit unit);
 
 struct Tick {
     double value = 0;
-    QString label;
+    std::string label;
 };
 
 /// About `count` round values within the range, all labelled in one unit that people read.
@@ -20,4 +22,4 @@ inline std::vector<Tick> axisTicksFor(Range range, AxisKind kind, int count) {
     return kind == AxisKind::Steps ? stepTicksFor(range, count) : ticksFor(range, Unit::Seconds, count);
 }
 
-} // namespace stepscope::ui
+} // namespace stepscope
