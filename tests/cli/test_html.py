@@ -58,7 +58,7 @@ def test_eight_long_runs_with_endless_settings_stay_under_a_megabyte(stepscope, 
     with sqlite3.connect(tmp_path / "long.stepscope") as run:
         columns = [row[1] for row in run.execute("PRAGMA table_info(steps)")]
         changed = {"step": "n", "start_ns": "start_ns + n * duration_ns"}
-        numbers = "WITH RECURSIVE numbers(n) AS (SELECT (SELECT count(*) FROM steps) UNION ALL SELECT n + 1 FROM numbers WHERE n < {})"
+        numbers = "WITH numbers(n) AS (SELECT count(*) FROM steps UNION ALL SELECT n + 1 FROM numbers WHERE n < {})"
         copy = ", ".join(changed.get(column, column) for column in columns)
         run.execute(f"{numbers.format(20_000)} INSERT INTO steps SELECT {copy} FROM steps, numbers WHERE step = 10")
         setting = "n, NULL, NULL, printf('%.99c', '<'), 'text', ''"
