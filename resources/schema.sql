@@ -52,8 +52,30 @@ CREATE TABLE cpu_samples (
 );
 CREATE TABLE sites (
   rank INTEGER NOT NULL, phase TEXT NOT NULL, file TEXT NOT NULL, line INTEGER NOT NULL,
-  function TEXT NOT NULL, callee TEXT NOT NULL, time_ns INTEGER NOT NULL
+  function TEXT NOT NULL, callee TEXT NOT NULL, time_ns INTEGER NOT NULL, prepares_input INTEGER
 );
+CREATE TABLE worker_sites (
+  file TEXT NOT NULL, line INTEGER NOT NULL, function TEXT NOT NULL, callee TEXT NOT NULL, time_ns INTEGER NOT NULL
+);
+
+-- The first rank's captured steps. Counts and times are a step, and flops and bytes are of one call.
+CREATE TABLE modules (
+  id INTEGER PRIMARY KEY, path TEXT NOT NULL, class TEXT NOT NULL, parent TEXT NOT NULL,
+  instances INTEGER NOT NULL, calls REAL NOT NULL, unoptimized INTEGER NOT NULL
+);
+CREATE TABLE code_places (
+  id INTEGER PRIMARY KEY, module TEXT NOT NULL, file TEXT NOT NULL, line INTEGER NOT NULL, function TEXT NOT NULL,
+  library_file TEXT NOT NULL, library_line INTEGER NOT NULL, library_function TEXT NOT NULL,
+  in_pytorch INTEGER NOT NULL
+);
+CREATE TABLE code_costs (
+  place_id INTEGER NOT NULL, phase TEXT NOT NULL, recomputed INTEGER NOT NULL, caller TEXT NOT NULL,
+  operator TEXT NOT NULL, shapes TEXT NOT NULL, calls REAL NOT NULL, caller_calls REAL NOT NULL,
+  events REAL NOT NULL, host_s REAL NOT NULL, idle_s REAL NOT NULL, device_s REAL NOT NULL,
+  transfers_s REAL NOT NULL, syncs REAL NOT NULL, flops REAL, bytes REAL
+);
+CREATE TABLE graph_breaks (file TEXT NOT NULL, line INTEGER NOT NULL, function TEXT NOT NULL, reason TEXT NOT NULL);
+CREATE TABLE source_lines (file TEXT NOT NULL, line INTEGER NOT NULL, text TEXT NOT NULL);
 
 CREATE TABLE kernels (
   id INTEGER PRIMARY KEY, name TEXT NOT NULL, category TEXT NOT NULL, is_operator INTEGER NOT NULL,

@@ -67,6 +67,7 @@ Command recordCommand() {
                              "ten minutes, and cupti-all for the whole run",
                      .target = &options->request.kernels,
                      .choices = {"off", "window", "cupti", "cupti-all"}},
+                    {"--no-source", "Store none of the script's source lines", &options->request.omitsSource},
                     {"--on", "Record on HOST or in HOST:FOLDER, through your own ssh",
                      &options->request.host},
                     {"--name", "The run's name", &options->name},

@@ -31,6 +31,19 @@ void predictAlternatives(Analysis& analysis) {
 
 } // namespace
 
+std::string describeWhere(const Finding& finding) {
+    std::vector<std::string> places;
+    for (const CodePlace& place : finding.where) {
+        const std::string text =
+            describePlace(place) +
+            (place.module.empty() || place.line.file.empty() ? "" : " (`" + place.module + "`)");
+        if (std::ranges::count(places, text) == 0) {
+            places.push_back(text);
+        }
+    }
+    return joined(places, "; ");
+}
+
 std::string describeSaving(const Finding& finding) {
     const auto between = [](double low, double high) {
         return low > 0 ? formatDuration(low) + " to " + formatDuration(high)
@@ -89,6 +102,7 @@ Analysis analyse(Run run) {
     Analysis analysis{.run = std::move(run)};
     analysis.summary = summarise(analysis.run);
     analysis.expected = judgeSpeed(analysis.run, analysis.summary);
+    analysis.code = placeTime(analysis.run, analysis.summary);
     if (describeShortRange(analysis.run).empty()) {
         findings::diagnose(analysis);
     }

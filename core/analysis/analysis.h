@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/code_times.h"
 #include "core/analysis/finding.h"
 #include "core/analysis/speed/expected_speed.h"
 
@@ -24,6 +25,7 @@ struct Analysis {
     Run run;
     Summary summary;
     SpeedJudgement expected;
+    CodeTimes code;
     std::vector<Finding> findings; ///< In the order to show them.
     std::vector<Abstention> abstentions;
     Lead lead = Lead::NoStepTimes;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/analysis.h"
+#include "core/analysis/code_matches.h"
 
 namespace stepscope {
 
@@ -56,7 +56,8 @@ struct Comparison {
     std::optional<PhaseSeconds> phaseDelta;
     std::optional<PhaseSeconds> exposedPhaseDelta;
     std::optional<EnumArray<KernelCategory, double>> categoryDelta;
-    double gap = 0; ///< In GapPart's unit: the parts and the unexplained rest sum to it.
+    CodeChanges code; ///< Only where the speeds clearly differ and are comparable.
+    double gap = 0;   ///< In GapPart's unit: the parts and the unexplained rest sum to it.
     std::vector<GapPart> parts;
     double unexplained = 0;
     std::string headline;    ///< "workers-4 is 1.25x faster than workers-0."

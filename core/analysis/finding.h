@@ -16,7 +16,7 @@ inline constexpr std::array<EnumName, 3> enumNames<Severity>{{
 
 /// Where a finding's evidence is to be seen.
 struct Focus {
-    enum class View { Utilisation, Steps, Kernels, Settings };
+    enum class View { Utilisation, Steps, Kernels, Model, Settings };
 
     View view = View::Steps;
     std::optional<Span> time; ///< A telling stretch, on the run's clock.
@@ -34,6 +34,8 @@ struct Finding {
     std::optional<Range> savingHours; ///< Over the whole planned run.
     std::string explainedBy;          ///< The id of the cause that made this symptom a hint.
     std::vector<int> ranks;           ///< Those that have the cause; empty where all do.
+    std::vector<CodePlace>
+        where; ///< The most costly first; empty where no code is to blame, or none is known.
     Focus focus;
     std::string fixText; ///< The fix, in the words of the run's framework.
 };
@@ -49,6 +51,9 @@ struct Abstention {
 
 /// A sentence with a small first letter, unless it opens with an acronym.
 std::string asClause(std::string sentence);
+
+/// Its places in the code, as one text.
+std::string describeWhere(const Finding& finding);
 
 /// "35.0 ms to 50.0 ms a step (2.1 h to 3.0 h of the run)"; empty where nothing is saved.
 std::string describeSaving(const Finding& finding);

@@ -1,7 +1,11 @@
 #include "core/analysis/run_verdict.h"
 
-#include "core/analysis/findings/rule.h"
 #include "core/analysis/slice.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/run/steps.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -106,20 +110,36 @@ Lead leadOnSpeed(const Analysis& analysis) {
     }
     const Summary& summary = analysis.summary;
     const double busy = summary.gpu ? summary.gpu->busyShare : summary.sampledGpuShare.value_or(1);
-    return summary.measures(Phase::Forward) && busy > busyEnough ? Lead::Healthy : Lead::NoSingleCause;
+    // Without an expected speed, nothing says that the passes' own time is in order.
+    const auto& speed = analysis.expected.speed;
+    const bool isExplained = speed && speed->pace != Pace::Impossible && speed->pace != Pace::Slower;
+    return summary.measures(Phase::Forward) && busy > busyEnough && isExplained ? Lead::Healthy
+                                                                                : Lead::NoSingleCause;
 }
 
 /// Where no rule names a cause, the place of the time is the best lead.
-std::string describeLongestPhase(const Analysis& analysis) {
+std::string describeWhereTimeGoes(const Analysis& analysis) {
     const Summary& summary = analysis.summary;
     if (!summary.exposedPhases || !summary.measures(Phase::Forward)) {
         return "";
     }
     const PhaseSeconds& phases = *summary.exposedPhases;
     const Phase longest = std::ranges::max(allOf<Phase>(), {}, [&](Phase phase) { return phases[phase]; });
-    return fmt::format("The {} phase takes {:.0f}% of the step.{}", lowercase(labelOf(longest)),
-                       100 * phases[longest] / phases.sum(),
-                       findings::Evidence(analysis.run, summary, analysis.expected).whereIn({longest}));
+    std::vector<std::string> parts{fmt::format("The {} phase takes {:.0f}% of the step",
+                                               lowercase(labelOf(longest)),
+                                               100 * phases[longest] / phases.sum())};
+    const CodeTimes& code = analysis.code;
+    if (!code.lines.empty() && code.lines.front().time > 0.1 * phases.sum()) {
+        parts.push_back(fmt::format("the longest line is {} ({:.0f}%)",
+                                    describePlace(code.lines.front().place),
+                                    100 * code.lines.front().time / phases.sum()));
+    }
+    const auto module = std::ranges::max_element(code.modules, {}, &ModuleTime::own);
+    if (module != code.modules.end() && module->own > 0.1 * phases.sum()) {
+        parts.push_back(fmt::format("the longest module is `{}` ({:.0f}%)", module->info.path,
+                                    100 * module->own / phases.sum()));
+    }
+    return joined(parts, "; ") + ".";
 }
 
 std::string describeLeadingFinding(const Analysis& analysis) {
@@ -149,7 +169,7 @@ std::string describeSpeedOfRun(const Analysis& analysis, Lead lead) {
     case Lead::Unexplained:
         return sentences(
             {expected, warns ? "The findings explain less than half of that." : "No finding explains that.",
-             describeLongestPhase(analysis), describeIdleGpu(analysis)});
+             describeWhereTimeGoes(analysis), describeIdleGpu(analysis)});
     case Lead::Finding: return sentences({describeLeadingFinding(analysis), describeIdleGpu(analysis)});
     case Lead::Healthy:
         return sentences(
@@ -160,7 +180,7 @@ std::string describeSpeedOfRun(const Analysis& analysis, Lead lead) {
             return fmt::format("A step took {}. The log does not show where that time went.", step);
         }
         return sentences({fmt::format("A step takes {}, and no single cause stands out.", step), expected,
-                          describeIdleGpu(analysis)});
+                          describeWhereTimeGoes(analysis), describeIdleGpu(analysis)});
     }
 }
 

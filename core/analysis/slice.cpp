@@ -127,6 +127,9 @@ Run slice(const Run& run, Nanos from, Nanos to, TimelineSource* timeline) {
             part.kernelTotals.push_back(total);
         }
     }
+    if (!part.kernelTotals.empty()) {
+        part.code = run.code;
+    }
     for (const GpuActivity& activity : run.gpuActivity) {
         if (auto within = activityWithin(activity, {from, to});
             within && !liesInUncapturedSteps(stepsOfRank(run, activity.rank), {from, to})) {

@@ -20,6 +20,8 @@ void scanArguments(JsonScanner& json, ChromeEvent& event) {
             event.inputShapes = value;
         } else if (key == "Input type") {
             event.inputTypes = value;
+        } else if (key == "Sequence number") {
+            event.sequenceNumber = value;
         } else if (key == "name") {
             event.label = value;
         } else if (key == "hlo_category") {

@@ -13,7 +13,7 @@ inline constexpr std::size_t maxJsonValueBytes = std::size_t{64} << 20U;
 struct ChromeEvent {
     std::string_view phase, category, name, process, thread, start, duration;
     // From "args".
-    std::string_view device, stream, correlation, inputShapes, inputTypes, label, hloCategory;
+    std::string_view device, stream, correlation, inputShapes, inputTypes, label, hloCategory, sequenceNumber;
 };
 
 struct ChromeTraceDamage {

@@ -5,13 +5,26 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/import/chrome_events.h"
+#include "core/import/python_frames.h"
 #include "core/import/xla_events.h"
 #include "core/trace/operator_inputs.h"
+#include "core/trace/trace_steps.h"
 
 namespace stepscope {
 namespace {
 
-enum class EventKind { Kernel, Copy, Set, Launch, Operator, OldOperator, Annotation, Uncategorised, Ignored };
+enum class EventKind {
+    Kernel,
+    Copy,
+    Set,
+    Launch,
+    Operator,
+    OldOperator,
+    Annotation,
+    Frame,
+    Uncategorised,
+    Ignored
+};
 
 /// Kineto files launches by PyTorch's name for the device: cuda_runtime, xpu_driver, mtia_runtime.
 std::string vendorOfLaunches(std::string_view category) {
@@ -26,11 +39,12 @@ std::string vendorOfLaunches(std::string_view category) {
 
 EventKind kindOfCategory(std::string_view category) {
     static const std::map<std::string, EventKind, std::less<>> kinds{
-        {"kernel", EventKind::Kernel},   {"memcpy", EventKind::Copy},
-        {"gpu_memcpy", EventKind::Copy}, {"memset", EventKind::Set},
-        {"gpu_memset", EventKind::Set},  {"runtime", EventKind::Launch},
-        {"cpu_op", EventKind::Operator}, {"operator", EventKind::OldOperator},
-        {"", EventKind::Uncategorised},  {"user_annotation", EventKind::Annotation}};
+        {"kernel", EventKind::Kernel},        {"memcpy", EventKind::Copy},
+        {"gpu_memcpy", EventKind::Copy},      {"memset", EventKind::Set},
+        {"gpu_memset", EventKind::Set},       {"runtime", EventKind::Launch},
+        {"cpu_op", EventKind::Operator},      {"operator", EventKind::OldOperator},
+        {"", EventKind::Uncategorised},       {"user_annotation", EventKind::Annotation},
+        {"python_function", EventKind::Frame}};
     if (!vendorOfLaunches(category).empty()) {
         return EventKind::Launch;
     }
@@ -92,13 +106,17 @@ public:
             kind = EventKind::Annotation;
         }
         if (kind == EventKind::Ignored) {
-            pythonEvents_ += event.category == "python_function" ? 1 : 0;
             return;
         }
         const auto start = parseMicroseconds(event.start);
         const auto duration = parseMicroseconds(event.duration);
         if (!start || !duration || *duration < 0 || *duration > durationLimit) {
             ++untimedEvents_;
+            return;
+        }
+        if (kind == EventKind::Frame ||
+            (kind == EventKind::Annotation && event.name.starts_with(PythonFrames::modulePrefix))) {
+            frames_.add(event.name, event.thread, {*start, *start + *duration});
             return;
         }
         const Interval interval{.start = *start,
@@ -113,6 +131,13 @@ public:
         if (kind == EventKind::Copy || kind == EventKind::Set) {
             trace_.statedCategories[interval.name] =
                 kind == EventKind::Copy ? KernelCategory::Memcpy : KernelCategory::Memset;
+        }
+        if (const auto number = parseInteger(event.sequenceNumber)) {
+            // An operator's very start could fall before its line's, and its middle into a module that it
+            // calls.
+            const bool isNode = isBackwardOperator(event.name);
+            trace_.autogradMarks.push_back(
+                {*start + (isNode ? 0 : std::min(*duration / 2, 2 * microsecond)), *number, isNode});
         }
         trackOf(event, kind).intervals.push_back(interval);
     }
@@ -161,9 +186,9 @@ public:
         note("unpaired_events", unpairedEvents_,
              file + " has begin and end events, which Stepscope does not read.");
         // Without the file's name, so that all ranks share one note.
-        note("python_events", pythonEvents_, "The trace's Python calls (with_stack=True) were left out.");
         note("memory_events", memoryEvents_,
              "The trace's memory events (profile_memory=True) were left out.");
+        trace_.code = std::move(frames_).track();
         trace_.sort();
         trace_.shift(base_);
         return std::move(trace_);
@@ -232,6 +257,7 @@ private:
 
     Trace trace_;
     XlaEvents xla_;
+    PythonFrames frames_;
     Memo<EventKind> kinds_;
     Memo<std::uint32_t> names_;
     Memo<std::uint32_t> details_;
@@ -241,7 +267,6 @@ private:
     Nanos base_ = 0;
     std::int64_t untimedEvents_ = 0;
     std::int64_t unpairedEvents_ = 0;
-    std::int64_t pythonEvents_ = 0;
     std::int64_t memoryEvents_ = 0;
 };
 

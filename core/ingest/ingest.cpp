@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/statistics.h"
 #include "core/ingest/changed_heap.h"
+#include "core/ingest/code_details.h"
 #include "core/ingest/device_clock.h"
 #include "core/ingest/devices.h"
 #include "core/ingest/host_clocks.h"
@@ -109,10 +110,10 @@ void addNotes(Run& run, const Journal& journal) {
 }
 
 void addSourceSamples(Run& run, int rank, const std::vector<Journal*>& processes) {
-    std::map<std::tuple<Phase, std::string, int, std::string>, SourceSample> places;
+    std::map<std::tuple<Phase, std::string, int, std::string, bool>, SourceSample> places;
     for (const Journal* journal : processes) {
         for (SourceSample site : journal->sourceSamples) {
-            SourceSample& known = places[{site.phase, site.file, site.line, site.callee}];
+            SourceSample& known = places[{site.phase, site.file, site.line, site.callee, site.preparesInput}];
             site.rank = rank;
             site.time = std::min(site.time + known.time, timeLimit);
             known = std::move(site);
@@ -252,6 +253,7 @@ Capture ingest(std::vector<Journal> journals) {
         builder.addRank(rank, phases[rank], std::move(trace));
     }
     Capture capture = std::move(builder).finish();
+    addCodeDetails(capture.run, journals);
     if (!phases.empty()) {
         addWorkAfterSteps(capture.run, phases.begin()->second);
         addSampledDips(capture.run, phases.begin()->second);

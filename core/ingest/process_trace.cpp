@@ -57,6 +57,9 @@ std::optional<Trace> readProcessTraces(Run& run, const std::vector<Journal*>& pr
         for (const Journal::TraceFile& file : journal->traces) {
             try {
                 Trace trace = readChromeTrace(file.path);
+                if (!journal->code.moments.empty()) {
+                    trace.code = journal->code;
+                }
                 alignWithSteps(trace, run, *journal, file.firstStep);
                 if (all && all->hasDeviceWork() && !trace.hasDeviceWork()) {
                     // Its steps would otherwise count as captured, and so as idle.

@@ -10,6 +10,7 @@ struct RecordRequest {
     std::vector<std::string> command;
     std::optional<std::int64_t> stepLimit;
     std::string kernels = "window";
+    bool omitsSource = false;
     std::string host; ///< HOST or HOST:FOLDER; empty for this machine.
 };
 

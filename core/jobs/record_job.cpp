@@ -17,6 +17,9 @@ ChildCommand recordedCommand(const RecordRequest& request) {
                         {"STEPSCOPE_KERNELS", request.kernels}},
         .unsetEnvironment = {"STEPSCOPE_MAX_STEPS"},
         .isUserCommand = true};
+    if (request.omitsSource) {
+        command.environment["STEPSCOPE_SOURCE"] = "off";
+    }
     if (request.stepLimit) {
         command.environment["STEPSCOPE_MAX_STEPS"] = std::to_string(*request.stepLimit);
     }

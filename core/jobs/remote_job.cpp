@@ -70,7 +70,8 @@ JobResult recordOnHost(const RecordRequest& request, const Destination& destinat
         const std::string& program = request.command.front();
         const bool isPython = std::filesystem::path(program).filename().string().starts_with("python");
         agent.emplace(place.host, isPython ? program : "", request.kernels.starts_with("cupti"));
-        agent->start(remoteRun, request.command, place.folder, request.stepLimit, request.kernels);
+        agent->start(remoteRun, request.command, place.folder, request.stepLimit, request.kernels,
+                     request.omitsSource);
     } catch (const std::exception&) {
         recording.discard();
         throw;

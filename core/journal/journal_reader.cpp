@@ -28,6 +28,11 @@ public:
         const auto value = get<std::int64_t>(key);
         return value && *value >= 0 && *value <= maximum ? value : std::nullopt;
     }
+    [[nodiscard]] bool isOn(std::string_view key) const { return get<bool>(key).value_or(false); }
+    [[nodiscard]] SourceLine sourceLine(const std::string& prefix = "") const {
+        return {text(prefix + "file"), static_cast<int>(count(prefix + "line", 1 << 30).value_or(0)),
+                text(prefix + "function")};
+    }
     /// Half the usual limit, which leaves room for moving between clocks.
     [[nodiscard]] std::optional<Nanos> time(std::string_view key) const { return count(key, timeLimit / 2); }
     [[nodiscard]] std::optional<Value> value(std::string_view key) const {
@@ -77,14 +82,25 @@ public:
 private:
     bool add(const RecordFields& record) {
         using Adder = bool (JournalParser::*)(const RecordFields&);
-        static const std::map<std::string_view, Adder> adders{
-            {"step", &JournalParser::addStep},       {"step_update", &JournalParser::addStepUpdate},
-            {"span", &JournalParser::addSpan},       {"site", &JournalParser::addSite},
-            {"setting", &JournalParser::addSetting}, {"fact", &JournalParser::addFact},
-            {"device", &JournalParser::addDevice},   {"gpu_sample", &JournalParser::addGpuSample},
-            {"trace", &JournalParser::addTrace},     {"cpu_sample", &JournalParser::addCpuSample},
-            {"run", &JournalParser::addRun},         {"rank", &JournalParser::addRank},
-            {"note", &JournalParser::addNote},       {"end", &JournalParser::addEnd}};
+        static const std::map<std::string_view, Adder> adders{{"step", &JournalParser::addStep},
+                                                              {"step_update", &JournalParser::addStepUpdate},
+                                                              {"span", &JournalParser::addSpan},
+                                                              {"site", &JournalParser::addSite},
+                                                              {"setting", &JournalParser::addSetting},
+                                                              {"fact", &JournalParser::addFact},
+                                                              {"device", &JournalParser::addDevice},
+                                                              {"gpu_sample", &JournalParser::addGpuSample},
+                                                              {"trace", &JournalParser::addTrace},
+                                                              {"cpu_sample", &JournalParser::addCpuSample},
+                                                              {"run", &JournalParser::addRun},
+                                                              {"rank", &JournalParser::addRank},
+                                                              {"module", &JournalParser::addModule},
+                                                              {"place", &JournalParser::addPlace},
+                                                              {"moments", &JournalParser::addMoments},
+                                                              {"source", &JournalParser::addSource},
+                                                              {"graph_break", &JournalParser::addGraphBreak},
+                                                              {"note", &JournalParser::addNote},
+                                                              {"end", &JournalParser::addEnd}};
         const auto type = record.get<std::string_view>("type");
         const auto adder = adders.find(type.value_or(""));
         return adder != adders.end() ? (this->*adder->second)(record) : type.has_value();
@@ -157,10 +173,10 @@ private:
     }
 
     static StepRole roleOf(const RecordFields& record) {
-        if (record.get<bool>("profiled").value_or(false)) {
+        if (record.isOn("profiled")) {
             return StepRole::Profiled;
         }
-        return record.get<bool>("first_graph_capture").value_or(false) ? StepRole::Warmup : StepRole::Clean;
+        return record.isOn("first_graph_capture") ? StepRole::Warmup : StepRole::Clean;
     }
 
     bool addStep(const RecordFields& record) {
@@ -213,15 +229,74 @@ private:
     bool addSite(const RecordFields& record) {
         const auto time = record.count("ns");
         if (time) {
+            SourceLine line = record.sourceLine();
             journal_.sourceSamples.push_back(
                 {.phase = fromKey<Phase>(record.text("phase")).value_or(Phase::Other),
-                 .file = record.text("file"),
-                 .line = static_cast<int>(record.count("line", 1 << 30).value_or(0)),
-                 .function = record.text("function"),
+                 .file = std::move(line.file),
+                 .line = line.line,
+                 .function = std::move(line.function),
                  .callee = record.text("callee"),
-                 .time = *time});
+                 .time = *time,
+                 .preparesInput = record.isOn("prepares_input")});
         }
         return time.has_value();
+    }
+
+    bool addModule(const RecordFields& record) {
+        journal_.code.modules.push_back({.path = record.text("path"),
+                                         .className = record.text("class"),
+                                         .parent = record.text("parent"),
+                                         .instances = record.count("instances").value_or(1),
+                                         .unoptimized = record.isOn("unoptimized")});
+        return true;
+    }
+
+    bool addPlace(const RecordFields& record) {
+        const bool isNext = record.count("id") == std::ssize(journal_.code.places);
+        if (isNext) {
+            journal_.code.places.push_back({record.text("module"), record.sourceLine(),
+                                            record.sourceLine("library_"), record.isOn("in_pytorch")});
+        }
+        return isNext;
+    }
+
+    bool addMoments(const RecordFields& record) {
+        const auto start = record.time("unix");
+        const auto list = record.get<simdjson::dom::array>("moments");
+        if (!start || !list) {
+            return false;
+        }
+        CodeTrack& code = journal_.code;
+        std::array<std::int64_t, 3> numbers{};
+        std::size_t count = 0;
+        for (const simdjson::dom::element number : *list) {
+            if (number.get(numbers.at(count++ % numbers.size())) != simdjson::SUCCESS) {
+                return false;
+            }
+            const auto [offset, place, entersModule] = numbers;
+            if (offset < -durationLimit || offset > durationLimit || place < 0 ||
+                place >= std::ssize(code.places)) {
+                return false;
+            }
+            if (count % numbers.size() == 0) {
+                // The Unix clock can be set back.
+                const Nanos time =
+                    std::max(*start + offset, code.moments.empty() ? 0 : code.moments.back().time);
+                code.moments.push_back({time, static_cast<std::size_t>(place), entersModule != 0});
+            }
+        }
+        return true;
+    }
+
+    bool addSource(const RecordFields& record) {
+        const SourceLine line = record.sourceLine();
+        journal_.source[{line.file, line.line}] = record.text("text");
+        return true;
+    }
+
+    bool addGraphBreak(const RecordFields& record) {
+        journal_.graphBreaks.push_back({record.sourceLine(), record.text("reason")});
+        return true;
     }
 
     bool addSetting(const RecordFields& record) {
@@ -248,7 +323,7 @@ private:
                                     .uuid = record.text("uuid"),
                                     .index = index ? std::optional(static_cast<int>(*index)) : std::nullopt,
                                     .memoryBytes = record.count("memory_bytes"),
-                                    .used = record.get<bool>("used").value_or(false)});
+                                    .used = record.isOn("used")});
         return true;
     }
 

@@ -42,6 +42,9 @@ struct Journal {
     std::vector<GpuSample> gpuSamples; ///< `device` indexes this journal's devices.
     std::vector<CpuSample> cpuSamples;
     std::vector<SourceSample> sourceSamples;
+    CodeTrack code; ///< On the Unix clock, like a trace.
+    std::vector<GraphBreak> graphBreaks;
+    SourceText source;
     std::vector<TraceFile> traces;
     std::vector<Note> notes;
     std::int64_t malformedLines = 0;

@@ -18,7 +18,7 @@ public:
 
     /// Each throws Error where the host refuses. `run` names the recording there.
     void start(const std::string& run, const std::vector<std::string>& command, const std::string& folder,
-               std::optional<std::int64_t> stepLimit, const std::string& kernels);
+               std::optional<std::int64_t> stepLimit, const std::string& kernels, bool omitsSource);
     void attach(const std::string& run);
 
     /// Copies the journals into the recording as they grow, and prints the command's output. Empty where the

@@ -1,5 +1,6 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/report/code_tables.h"
 #include "core/report/metrics.h"
 #include "core/report/shared_text.h"
 
@@ -7,6 +8,8 @@
 
 namespace stepscope {
 namespace {
+
+constexpr std::size_t maxCodeRows = 6;
 
 constexpr std::array reportMethod{
     "A step is one optimizer update, timed from the end of the one before. Step time (s/it) is the mean, "
@@ -125,6 +128,13 @@ Blocks arithmeticBlocks(const Analysis& analysis) {
                                    : expectationBlocks(analysis);
 }
 
+Blocks operatorBlocks(const Analysis& analysis) {
+    const bool hasFloor = std::ranges::any_of(analysis.code.operators,
+                                              [](const OperatorTime& row) { return row.floor.has_value(); });
+    return hasFloor ? Blocks{operatorTable(analysis, maxCodeRows), aside(describeCoverage(analysis))}
+                    : Blocks();
+}
+
 Blocks noteBlocks(const Analysis& analysis) {
     Blocks blocks;
     for (const Note& note : analysis.run.notes) {
@@ -186,6 +196,11 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
     case Topic::Settings: return {"Settings as observed", {markedSettingsTable(runs)}};
     case Topic::ChangedSettings: return {"Observed settings that differ", {settingsTable(runs, true)}};
     case Topic::Kernels: return {"Top " + lowercase(kernelNoun(runs)) + "s", {topKernelTable(runs, 12)}};
+    case Topic::Modules: return {"Longest modules", {moduleTable(runs, maxCodeRows)}};
+    case Topic::Lines:
+    case Topic::LinesWithSource:
+        return {"Longest lines", {lineTable(runs, maxCodeRows, topic == Topic::LinesWithSource)}};
+    case Topic::Operators: return {"Distance from the roofline", forEachRun(set, operatorBlocks)};
     case Topic::Environment: return {"Environment", {environmentTable(runs)}};
     case Topic::Notes: return {"", forEachRun(set, noteBlocks)};
     case Topic::Caveats: return {"What was not measured", forEachRun(set, caveatBlocks)};

@@ -1,6 +1,7 @@
 #include "core/report/json.h"
 
 #include "core/analysis/settings.h"
+#include "core/report/code_json.h"
 
 #include <cstdio>
 
@@ -142,7 +143,8 @@ Json findingJson(const Finding& finding) {
             {"saving_s_per_step", rangeJson(finding.savingPerStep)},
             {"saving_hours", rangeJson(finding.savingHours)},
             {"explained_by", textOrNull(finding.explainedBy)},
-            {"ranks", finding.ranks}};
+            {"ranks", finding.ranks},
+            {"where", placesJson(finding.where)}};
 }
 
 Json expectedJson(const SpeedJudgement& judgement) {
@@ -156,6 +158,7 @@ Json expectedJson(const SpeedJudgement& judgement) {
             {"floor_s", speed.floor},
             {"expected_s", rangeJson(speed.expected)},
             {"share_of_peak", orNull(speed.flopsUtilisation)},
+            {"mfu", orNull(speed.flopsUtilisation)},
             {"pace", speed.pace ? Json(keyOf(*speed.pace)) : Json()},
             {"verdict", speed.verdict}};
 }
@@ -262,6 +265,7 @@ Json toJson(const Analysis& analysis) {
                    return Json{{"code", note.code}, {"text", note.text}, {"count", note.count}};
                })}};
     addBreakdowns(json, analysis);
+    addCodeJson(json, analysis);
     json["kernels"] = kernelsJson(summary, false);
     json["copies"] = kernelsJson(summary, true);
     json["steps"] = stepsJson(analysis);
@@ -284,6 +288,8 @@ Json toJson(const Comparison& comparison) {
         {"exposed_phase_delta_s", phaseDeltasJson(comparison.exposedPhaseDelta, comparison.unmatchedPhases)},
         {"changed_phases", phaseKeysJson(comparison.changedPhases)},
         {"category_delta_s", timesJson(comparison.categoryDelta)},
+        {"changed_modules", codeChangesJson(comparison.code.modules)},
+        {"changed_lines", codeChangesJson(comparison.code.lines)},
         {"gap_s", ifTimed(comparison.gap)},
         {"parts", arrayOf(comparison.parts,
                           [](const GapPart& part) {

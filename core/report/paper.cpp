@@ -27,6 +27,7 @@ std::vector<Term> glossary(const Analysis& any) {
         {"rank", "Rank", "One process of a distributed run."},
         {"collective", "Collective", "An exchange between GPUs, such as an all-reduce."},
         {"exposed communication", "Exposed communication", "Collectives with no compute beside them."},
+        {"roofline", "Roofline", "The least time that an operator's arithmetic and memory traffic allow."},
         {"floor", "Floor", "The step's arithmetic at the device's peak rate, which no run can beat."},
     };
     for (const Metric& metric : metricsOf(any)) {
@@ -101,10 +102,11 @@ PaperReport paperReport(const RunSet& set, const FixJudge& judge) {
     const auto on = [&](const std::vector<Topic>& outline) {
         return withShortNames(buildDocument(set, outline, judge), set);
     };
-    PaperReport report{on({Topic::Verdict, Topic::ChangedSettings, Topic::Rows, Topic::MergedFindings}),
-                       on({Topic::Gap, Topic::Metrics, Topic::Phases, Topic::IdleTime, Topic::Categories,
-                           Topic::Kernels, Topic::Devices, Topic::ExpectedSpeed, Topic::Settings,
-                           Topic::Environment, Topic::Method, Topic::Caveats})};
+    PaperReport report{
+        on({Topic::Verdict, Topic::ChangedSettings, Topic::Rows, Topic::MergedFindings}),
+        on({Topic::Gap, Topic::Metrics, Topic::Phases, Topic::IdleTime, Topic::Lines, Topic::Modules,
+            Topic::Operators, Topic::Categories, Topic::Kernels, Topic::Devices, Topic::ExpectedSpeed,
+            Topic::Settings, Topic::Environment, Topic::Method, Topic::Caveats})};
     for (Section& section : report.firstPage) {
         if (std::holds_alternative<TextTable>(section.blocks.front()) && !section.title.empty()) {
             keepFirstSettings(section);

@@ -101,7 +101,7 @@ FindingEntry mergedEntry(const RunSet& set, const std::vector<FindingEntry>& ali
             return own == entry.details.end() ? "" : own->second;
         });
         // One run's evidence stands for a crowd's. Each run's own is there when it is shown alone.
-        texts.resize(label == "Evidence" && texts.size() > 2 ? 1 : texts.size());
+        texts.resize((label == "Evidence" || label == "Where") && texts.size() > 2 ? 1 : texts.size());
         for (const auto& [text, names] : texts) {
             merged.details.emplace_back(
                 names.size() == alike.size() ? label : label + " (" + listed(names) + ")", text);

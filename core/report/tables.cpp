@@ -14,14 +14,6 @@
 namespace stepscope {
 namespace {
 
-TextTable tableOfRuns(const std::string& corner, const Analyses& runs, bool numeric) {
-    TextTable table{{corner}, {}, numeric, true};
-    for (const Analysis* analysis : runs) {
-        table.header.push_back(analysis->run.info.name);
-    }
-    return table;
-}
-
 /// Adds nothing where every cell is empty.
 void addRunRow(TextTable& table, const std::string& label, const Analyses& runs,
                const std::function<std::string(const Analysis&)>& cellOf) {
@@ -75,10 +67,6 @@ std::string devicesCell(const Analysis& analysis) {
         cell += (cell.empty() ? "" : ", ") + (count > 1 ? std::to_string(count) + " x " : "") + name;
     }
     return cell;
-}
-
-std::string durationWithChange(double seconds, std::optional<double> baseline) {
-    return formatDuration(seconds) + (baseline ? " (" + formatDurationChange(seconds - *baseline) + ")" : "");
 }
 
 TextTable phaseViews(const Summary& summary) {
@@ -146,6 +134,18 @@ TextTable timesByRun(const std::string& corner, const Analyses& runs,
 }
 
 } // namespace
+
+TextTable tableOfRuns(const std::string& corner, const Analyses& runs, bool numeric) {
+    TextTable table{{corner}, {}, numeric, true};
+    for (const Analysis* analysis : runs) {
+        table.header.push_back(analysis->run.info.name);
+    }
+    return table;
+}
+
+std::string durationWithChange(double seconds, std::optional<double> baseline) {
+    return formatDuration(seconds) + (baseline ? " (" + formatDurationChange(seconds - *baseline) + ")" : "");
+}
 
 TextTable metricTable(const Analyses& runs) {
     TextTable table = tableOfRuns("Figure", runs, true);

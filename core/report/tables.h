@@ -14,6 +14,11 @@ struct TextTable {
 
 using Analyses = std::vector<const Analysis*>;
 
+/// With a column a run, and no rows yet.
+TextTable tableOfRuns(const std::string& corner, const Analyses& runs, bool numeric);
+/// "12.0 ms (+3.00 ms)".
+std::string durationWithChange(double seconds, std::optional<double> baseline);
+
 /// A column a run, like the next five. Figures that no run measured are left out, except headline ones.
 TextTable metricTable(const Analyses& runs);
 /// For a single run, a column for each view of the phases.

@@ -114,11 +114,9 @@ Blocks findingBlocks(const RunSet& set, std::size_t run, bool explainsHints) {
         FindingEntry entry{
             .run = run, .index = blocks.size(), .finding = &finding, .summary = finding.summary};
         if (explainsHints || finding.severity != Severity::Hint) {
-            entry.details = {{"Evidence", finding.evidence},
-                             {"Fix", finding.fixText},
-                             {"Caution", finding.caution},
-                             {"Saves", describeSaving(finding)},
-                             {"Cause", finding.explainedBy}};
+            entry.details = {{"Evidence", finding.evidence},     {"Where", describeWhere(finding)},
+                             {"Fix", finding.fixText},           {"Caution", finding.caution},
+                             {"Saves", describeSaving(finding)}, {"Cause", finding.explainedBy}};
             std::erase_if(entry.details, [](const auto& detail) { return detail.second.empty(); });
         }
         blocks.emplace_back(std::move(entry));

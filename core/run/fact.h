@@ -21,6 +21,7 @@ struct FactKey {
     static constexpr Id CompileLimitHit{"compile_limit_hit"};
     static constexpr Id ComputeCapability{"compute_capability"};
     static constexpr Id CoreWaitShare{"core_wait_share"};
+    static constexpr Id CpuBytesPerSecond{"cpu_bytes_per_s"};
     static constexpr Id CpuFastPrecisions{"cpu_fast_precisions"};
     static constexpr Id CpuName{"cpu_name"};
     static constexpr Id DecoderLength{"decoder_length"};

@@ -85,14 +85,14 @@ const Device* Run::mainDevice() const {
     return found != devices.end() ? &*found : nullptr;
 }
 
-void Run::addNote(std::string code, std::string text, std::int64_t count) {
+void Run::addNote(std::string noteCode, std::string text, std::int64_t count) {
     for (Note& note : notes) {
-        if (note.code == code && note.text == text) {
+        if (note.code == noteCode && note.text == text) {
             note.count += count;
             return;
         }
     }
-    notes.push_back({std::move(code), std::move(text), count});
+    notes.push_back({std::move(noteCode), std::move(text), count});
 }
 
 void Run::observeIfUnknown(SettingKey key, Value value) {

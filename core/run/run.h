@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/run/code_profile.h"
 #include "core/run/fact.h"
 #include "core/run/kernel.h"
 #include "core/run/phase.h"
@@ -184,6 +185,7 @@ struct SourceSample {
     std::string function;
     std::string callee; ///< The library function that the line was in, if any.
     Nanos time = 0;
+    bool preparesInput = false; ///< Between phases, in a line of the loop that leads up to the forward pass.
 
     [[nodiscard]] bool uploads() const;
     /// Whether the line reads a tensor's value or synchronises.
@@ -214,6 +216,8 @@ struct Run {
     std::vector<GpuActivity> gpuActivity;
     std::vector<GpuGap> gpuGaps;
     std::vector<SourceSample> sourceSamples;
+    std::vector<SourceSample> workerSamples; ///< In loader workers. Only their proportions mean anything.
+    CodeProfile code;
     std::vector<Note> notes;
 
     /// Empty where the run lacks it.
@@ -235,7 +239,7 @@ struct Run {
     [[nodiscard]] const Device* mainDevice() const;
 
     /// Adds to the count of an equal note, if there is one.
-    void addNote(std::string code, std::string text, std::int64_t count = 1);
+    void addNote(std::string noteCode, std::string text, std::int64_t count = 1);
     void observeIfUnknown(SettingKey key, Value value);
     void setFact(const FactName& name, Value value) { facts[name.text] = std::move(value); }
     void setFactIfUnknown(const FactName& name, Value value) { facts.insert({name.text, std::move(value)}); }

@@ -79,7 +79,7 @@ inline constexpr auto settingTable = std::to_array<SettingInfo>({
      .flag = "--grad-checkpointing",
      .isAlwaysListed = true},
     {.name = {"compiled", "Compiled"}, .phase = Phase::Compile, .flag = "--compile", .isAlwaysListed = true},
-    {.name = {"attention", "Attention"}, .match = Match::Word},
+    {.name = {"attention", "Attention"}, .match = Match::Word, .flag = "--attention"},
     {.name = {"engine", "Engine"}, .phase = Phase::Other, .flag = "--engine"},
     {.name = {"optimizer", "Optimizer"}, .match = Match::Word},
     {.name = {"fused_optimizer", "Fused optimizer"}},

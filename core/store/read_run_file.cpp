@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
+#include "core/store/code_tables.h"
 #include "core/store/open_run_file.h"
 #include "core/store/run_file.h"
 #include "core/store/timeline_reader.h"
@@ -190,11 +191,12 @@ void readSamples(const Database& database, Run& run) {
                  sample.availableMemoryBytes);
         require(database, isTime(sample.time), "cpu_samples");
     }
-    for (Statement row =
-             database.query("SELECT rank, phase, file, line, function, callee, time_ns FROM sites");
+    for (Statement row = selectRows(database, "sites",
+                                    "rank, phase, file, line, function, callee, time_ns, prepares_input?");
          row.next();) {
         SourceSample& site = run.sourceSamples.emplace_back();
         row.read(site.rank, site.phase, site.file, site.line, site.function, site.callee, site.time);
+        site.preparesInput = row.column<std::optional<bool>>().value_or(false);
     }
 }
 
@@ -265,6 +267,7 @@ Run readWholeRun(const Database& database) {
     });
     readSteps(database, run);
     readDeviceTimings(database, run);
+    readCodeTables(database, run);
     rest.get();
     std::span<const Step> steps;
     for (const KernelTotal& total : run.kernelTotals) {

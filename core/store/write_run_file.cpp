@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/run/spans.h"
 #include "core/run/steps.h"
+#include "core/store/code_tables.h"
 #include "core/store/codec.h"
 #include "core/store/open_run_file.h"
 #include "core/store/run_file.h"
@@ -96,7 +97,7 @@ void writeSamples(const Database& database, const Run& run) {
     Statement sites = database.inserter("sites");
     for (const SourceSample& site : run.sourceSamples) {
         sites.run(site.rank, site.phase, maskSecrets(site.file), site.line, maskSecrets(site.function),
-                  maskSecrets(site.callee), site.time);
+                  maskSecrets(site.callee), site.time, site.preparesInput);
     }
 }
 
@@ -178,6 +179,7 @@ void writeRunFile(const std::filesystem::path& path, const Capture& capture, IfE
     writeSteps(database, capture.run);
     writeSamples(database, capture.run);
     writeKernels(database, capture.run);
+    writeCodeTables(database, capture.run);
     writeTimeline(database, capture.timeline);
     database.execute("COMMIT");
     writeWholeFile(path, database.serialised(), ifExists);

@@ -2,6 +2,7 @@
 
 #include "core/run/steps.h"
 #include "core/trace/attribution.h"
+#include "core/trace/code_costs.h"
 #include "core/trace/gpu_idle.h"
 #include "core/trace/kernel_names.h"
 #include "core/trace/observations.h"
@@ -15,9 +16,12 @@ void CaptureBuilder::addRank(int rank, const PhaseLine& phases, std::optional<Tr
     }
     std::vector<Step*> captured = trace->capturedAmong(stepsOfRank(run_, rank));
     addKernels(rank, *trace, attributeToSteps(*trace, phases, captured));
+    std::vector<Step*> undisturbed = captured;
+    std::erase_if(undisturbed, [&](const Step* step) { return holdsMiddle(trace->disturbed, *step); });
+    if (!run_.steps.empty() && run_.steps.front().rank == rank) {
+        measureCodeCosts(run_.code, *trace, phases, undisturbed.empty() ? captured : undisturbed);
+    }
     if (trace->hasDeviceWork()) {
-        std::vector<Step*> undisturbed = captured;
-        std::erase_if(undisturbed, [&](const Step* step) { return holdsMiddle(trace->disturbed, *step); });
         measureGpuTime(run_, rank, *trace, phases, undisturbed);
     } else if (!trace->tracksOf(TrackKind::Launches).empty() || run_.deviceKind() == DeviceKind::Cuda) {
         run_.addNote("no_gpu_events",

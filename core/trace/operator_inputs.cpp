@@ -18,20 +18,20 @@ std::string readableType(std::string_view type) {
                                 : (contains(type, "Float8") ? "fp8" : unescaped(type));
 }
 
-double elementsOf(const TensorInput& input) {
-    return std::accumulate(input.shape.begin(), input.shape.end(), 1.0, std::multiplies<>());
-}
-
 /// Two multiplies forward and four backward, of batch x heads x queries x keys x head width.
 double attentionFlops(std::string_view name, const std::vector<TensorInput>& inputs) {
     const std::size_t query = name.ends_with("_backward") ? 1 : 0;
     if (inputs.size() < query + 2 || inputs[query + 1].shape.size() != 4) {
         return 0;
     }
-    return (query == 1 ? 8 : 4) * elementsOf(inputs[query]) * inputs[query + 1].shape[2];
+    return (query == 1 ? 8 : 4) * inputs[query].elements() * inputs[query + 1].shape[2];
 }
 
 } // namespace
+
+double TensorInput::elements() const {
+    return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<>());
+}
 
 std::string describeInputs(std::string_view shapesJson, std::string_view typesJson) {
     std::vector<std::string_view> types;
@@ -77,16 +77,16 @@ double operatorFlops(std::string_view name, const std::vector<TensorInput>& inpu
         return 0;
     }
     if (name == "aten::mm" || name == "aten::bmm" || name == "aten::_scaled_mm") {
-        return 2 * elementsOf(inputs[0]) * inputs[1].shape.back();
+        return 2 * inputs[0].elements() * inputs[1].shape.back();
     }
     if (name == "aten::addmm" || name == "aten::baddbmm") {
-        return 2 * elementsOf(inputs[inputs.size() - 2]) * inputs.back().shape.back();
+        return 2 * inputs[inputs.size() - 2].elements() * inputs.back().shape.back();
     }
     // A forward convolution's cost needs its stride, which traces lack. The backward one shows the output's
     // shape, so it stands for the forward pass and both gradients.
     const bool old = name == "aten::cudnn_convolution_backward";
     if ((old || name == "aten::convolution_backward") && inputs.size() >= 3 && inputs[2].shape[0] > 0) {
-        return 6 * elementsOf(inputs[old ? 1 : 0]) * elementsOf(inputs[2]) / inputs[2].shape[0];
+        return 6 * inputs[old ? 1 : 0].elements() * inputs[2].elements() / inputs[2].shape[0];
     }
     const bool fusedAttention = name.starts_with("aten::_scaled_dot_product_") && !contains(name, "_math");
     return fusedAttention ? attentionFlops(name, inputs) : 0;

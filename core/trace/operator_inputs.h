@@ -10,6 +10,8 @@ namespace stepscope {
 struct TensorInput {
     std::string type; ///< "fp32", "bf16", "int64"; empty in older traces.
     std::vector<double> shape;
+
+    [[nodiscard]] double elements() const;
 };
 
 /// An operator's tensor inputs as people read them, from a trace's two JSON arrays: "bf16[8,128],

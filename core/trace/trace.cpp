@@ -56,6 +56,12 @@ void Trace::shift(Nanos offset) {
             interval.start = moved(interval.start);
         }
     }
+    for (CodeTrack::Moment& moment : code.moments) {
+        moment.time = moved(moment.time);
+    }
+    for (AutogradMark& mark : autogradMarks) {
+        mark.time = moved(mark.time);
+    }
     for (Span& span : covered) {
         span = {moved(span.start), moved(span.end)};
     }
@@ -76,6 +82,10 @@ void Trace::absorb(Trace other) {
     for (const auto& [name, category] : other.statedCategories) {
         statedCategories[renamed[name]] = category;
     }
+    if (code.moments.empty()) {
+        code = std::move(other.code);
+    }
+    autogradMarks.insert(autogradMarks.end(), other.autogradMarks.begin(), other.autogradMarks.end());
     listedDevices.merge(other.listedDevices);
     for (SpanSet Trace::*spans : {&Trace::covered, &Trace::disturbed}) {
         std::ranges::copy(other.*spans, std::back_inserter(this->*spans));

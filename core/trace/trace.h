@@ -43,6 +43,13 @@ private:
     std::unordered_map<std::string_view, std::uint32_t> indexes_;
 };
 
+/// An operator that may have made a node of autograd's graph, or the backward pass's run of that node.
+struct AutogradMark {
+    Nanos time = 0; ///< A node's start; a moment early in an operator.
+    std::int64_t number = 0;
+    bool isNode = false;
+};
+
 /// One process's events, as any reader hands them over: uninterpreted and in any order.
 struct Trace {
     std::string source; ///< The file's name, for messages.
@@ -59,6 +66,8 @@ struct Trace {
     SpanSet covered;
     /// The steps in which a profiler started. That holds up the host, so the GPU's idle time means nothing.
     SpanSet disturbed;
+    CodeTrack code;
+    std::vector<AutogradMark> autogradMarks;
     std::vector<Note> notes;
 
     /// Adds the track if it is new. The reference stays valid as more are added.

@@ -71,7 +71,8 @@ QCheckBox::indicator:checked { background: #0b6bb3; border-color: #0b6bb3; image
 QTabBar::tab { color: @muted; padding: 11px 12px; border: 0; border-bottom: 2px solid transparent; }
 QTabBar::tab:hover { color: @text; }
 QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
-QTableView, QPlainTextEdit { border: 1px solid @border; }
+QTableView, QTreeView, QPlainTextEdit { border: 1px solid @border; }
+QTreeView::item { padding: 3px 6px; }
 QHeaderView { background: @surface; }
 QHeaderView::section { background: @surface; color: @muted; border: 0; border-bottom: 1px solid @border; padding: 5px 6px; }
 QProgressBar { background: @grid; border: 0; border-radius: 3px; max-height: 6px; }

@@ -9,6 +9,7 @@
 #include "ui/pages/job_panel.h"
 #include "ui/pages/kernels_page.h"
 #include "ui/pages/library_panel.h"
+#include "ui/pages/model_page.h"
 #include "ui/pages/new_run_dialog.h"
 #include "ui/pages/overview_page.h"
 #include "ui/pages/settings_page.h"
@@ -75,11 +76,13 @@ MainWindow::~MainWindow() {
 
 void MainWindow::addPages() {
     auto* overview = new OverviewPage(workspace_);
+    auto* model = new ModelPage(workspace_);
     auto* settings = new SettingsPage(workspace_);
 
     for (const auto& [title, page] : {std::pair<const char*, QWidget*>{"Overview", overview},
                                       {"Timeline", new TimelinePage(workspace_)},
                                       {"Kernels", new KernelsPage(workspace_)},
+                                      {"Model", model},
                                       {"Settings", settings}}) {
         nameWidget(page, QString(title) + " page");
         tabs_->addTab(title);
@@ -91,6 +94,10 @@ void MainWindow::addPages() {
     overview->onFocusElsewhere = [this, settings](const Focus& focus) {
         showPage(focus.view == Focus::View::Settings ? Settings : Kernels);
         settings->showSetting(focus.setting);
+    };
+    overview->onShowCode = [this, model](std::size_t run, const Finding& finding) {
+        showPage(Model);
+        model->showModule(run, finding.where.empty() ? "" : finding.where.front().module);
     };
     overview->onTryFix = [this](const ShownRun& run, const Finding& finding) { tryFix(run, finding); };
     nameWidget(tabs_, "Pages");

@@ -203,6 +203,8 @@ void OverviewPage::followLink(const QUrl& link) {
     const Finding& finding = shown.analysis().findings.at(link.path().section('/', 1).toUInt());
     if (link.scheme() == "fix") {
         onTryFix(shown, finding);
+    } else if (finding.focus.view == Focus::View::Model) {
+        onShowCode(run, finding);
     } else {
         showEvidence(run, finding.focus);
     }

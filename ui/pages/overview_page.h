@@ -14,6 +14,7 @@ public:
     /// For evidence that is on another page.
     std::function<void(const Focus&)> onFocusElsewhere;
     std::function<void(const ShownRun&, const Finding&)> onTryFix;
+    std::function<void(std::size_t run, const Finding&)> onShowCode;
 
 protected:
     void refresh() override;

@@ -57,7 +57,7 @@ QString shortcutsText() {
                                        {"F", "Fit the timeline to what is picked"},
                                        {"Comma, full stop", "Pick the previous or next interval"},
                                        {"Space", "Tick the current run"},
-                                       {"Ctrl+1 to Ctrl+4", "Go to a page"},
+                                       {"Ctrl+1 to Ctrl+5", "Go to a page"},
                                        {"Alt+Left", "Go back"},
                                        {"Ctrl+F", "Search the page; again, search the runs"},
                                        {"Ctrl+C", "Copy a table's rows"}}) {

@@ -170,6 +170,8 @@ Comparison compare(const Analysis& baseline, const Analysis& run) {
     }
     if (comparison.verdict == Verdict::NoClearDifference) {
         comparison.changedPhases = clearlyChangedPhases(comparison, baseline, run);
+    } else {
+        comparison.code = changedCode(baseline, run);
     }
     comparison.headline = describeSpeeds(comparison, baseline, run);
     comparison.explanation = explainGap(comparison, baseline, run);

@@ -119,7 +119,42 @@ std::string describeRest(const Comparison& comparison, const Analysis& baseline,
     return share > 0.5 ? sentences({sentence, otherEvidence(comparison, baseline, run)}) : sentence;
 }
 
+/// Empty unless a few lines or modules hold much of the difference, and are not just swapped for others.
+std::string describeChangedCode(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
+    const double delta = run.summary.steps.mean.value_or(0) - baseline.summary.steps.mean.value_or(0);
+    std::vector<std::string> clauses;
+    for (const std::vector<CodeChange>* changes : {&comparison.code.lines, &comparison.code.modules}) {
+        double net = 0;
+        for (const CodeChange& change : *changes) {
+            net += change.after - change.before;
+        }
+        const auto largest = std::ranges::find_if(
+            *changes, [&](const CodeChange& change) { return (change.after - change.before) * delta > 0; });
+        if (delta * comparison.gap <= 0 || net / delta < 0.4 || largest == changes->end()) {
+            continue;
+        }
+        const std::string name = largest->place.line.file.empty()
+                                     ? "the module `" + largest->place.module + "`"
+                                     : describePlace(largest->place);
+        clauses.push_back(largest->before > 0 && largest->after > 0
+                              ? fmt::format("{} went from {} a step to {}", name,
+                                            formatDuration(largest->before), formatDuration(largest->after))
+                              : fmt::format("{} takes {} a step, and only {} runs it", name,
+                                            formatDuration(largest->before + largest->after),
+                                            (largest->before > 0 ? baseline : run).run.info.name));
+    }
+    return clauses.empty() ? "" : "In the code, " + joined(clauses, "; ") + ".";
+}
+
 std::string explainDifference(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {
+    const bool tooSmall = comparison.unexplained / comparison.gap > 0.5;
+    const std::string code = describeChangedCode(comparison, baseline, run);
+    if (tooSmall && !code.empty()) {
+        return sentences(
+            {code, comparison.settingsChanged.empty()
+                       ? "No observed setting differs."
+                       : "They also differ in " + describeChanges(comparison, baseline, run) + "."});
+    }
     if (comparison.settingsChanged.empty() && phasesScaledAlike(baseline, run)) {
         const std::string evidence = otherEvidence(comparison, baseline, run);
         return "No observed setting differs, and all phases changed alike. " +
@@ -128,7 +163,6 @@ std::string explainDifference(const Comparison& comparison, const Analysis& base
                                  : evidence);
     }
     std::vector<std::string> clauses;
-    const bool tooSmall = comparison.unexplained / comparison.gap > 0.5;
     for (const GapPart& part : comparison.parts) {
         if (!tooSmall && clauses.size() < 4 &&
             std::abs(part.seconds) >= (part.factor ? 0.03 : 0.1) * std::abs(comparison.gap)) {
@@ -145,7 +179,8 @@ std::string explainDifference(const Comparison& comparison, const Analysis& base
         clauses.push_back(kernels);
     }
     return std::string(trimmed((clauses.empty() ? "" : capitalised(joined(clauses, "; ")) + ". ") +
-                               describeRest(comparison, baseline, run)));
+                               sentences({describeRest(comparison, baseline, run),
+                                          comparison.settingsChanged.empty() ? code : ""})));
 }
 
 std::string explainLikeness(const Comparison& comparison, const Analysis& baseline, const Analysis& run) {

@@ -147,7 +147,7 @@ double exposedOn(const Evidence& evidence, const std::vector<int>& ranks) {
         return evidence.exposed(evidence.mean, IdleCause::Other);
     }
     const Summary summary = seenFromRank(evidence.summary, evidence.run, ranks.front());
-    return Evidence(evidence.run, summary, evidence.expected, ranks.front())
+    return Evidence(evidence.run, summary, evidence.expected, evidence.code, ranks.front())
         .exposed(evidence.mean, IdleCause::Other);
 }
 

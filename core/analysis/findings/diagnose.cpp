@@ -1,7 +1,7 @@
 #include "core/analysis/findings/diagnose.h"
 
+#include "core/analysis/findings/code_evidence.h"
 #include "core/analysis/findings/fix_wording.h"
-#include "core/analysis/findings/rule.h"
 
 #include <algorithm>
 
@@ -13,13 +13,14 @@ struct Rule {
     RuleResult (*judge)(const Evidence&);
     std::vector<std::string_view> symptoms; ///< The findings that this one explains when it is a warning.
     std::vector<Phase> phases;              ///< Where the cause shows, if one rank alone can have it.
+    bool isInPasses = false;                ///< Whether it costs the passes' longest lines most.
 };
 
 /// A cause must be listed before its symptoms, because demoteSymptoms goes through them once, in order.
 const std::vector<Rule>& rules() {
     static const std::vector<Rule> all{
         {"setting_not_applied", settingNotApplied},
-        {"debug_mode", debugMode, {"launch_bound", "host_sync"}},
+        {"debug_mode", debugMode, {"launch_bound", "host_sync", "hot_spot"}},
         {"recompilation",
          recompilation,
          {"slowdown_over_time", "launch_bound", "padding_waste"},
@@ -28,21 +29,27 @@ const std::vector<Rule>& rules() {
         {"throttling", throttling, {"slowdown_over_time", "straggler_rank"}},
         {"thread_oversubscription",
          threadOversubscription,
-         {"launch_bound", "straggler_rank", "communication_bound"}},
-        {"busy_machine", busyMachine, {"launch_bound", "slowdown_over_time", "communication_bound"}},
+         {"launch_bound", "straggler_rank", "communication_bound", "hot_spot"}},
+        {"busy_machine",
+         busyMachine,
+         {"launch_bound", "slowdown_over_time", "communication_bound", "hot_spot"}},
         {"checkpoint_stall", checkpointStall, {}, {Phase::Checkpoint}},
         {"eval_stall", evalStall, {}, {Phase::Eval}},
         {"straggler_rank", stragglerRank, {"communication_bound", "input_bound", "housekeeping"}},
         {"slowdown_over_time", slowdownOverTime, {"housekeeping"}},
         {"idle_accelerator", idleAccelerator},
-        {"slow_precision", slowPrecision},
+        {"slow_precision", slowPrecision, {}, {}, true},
         {"input_bound", inputBound, {}, {Phase::Data, Phase::Transfer, Phase::Other}},
-        {"padding_waste", paddingWaste},
-        {"grad_checkpointing", gradCheckpointing},
+        {"padding_waste", paddingWaste, {}, {}, true},
+        {"grad_checkpointing", gradCheckpointing, {}, {}, true},
         {"communication_bound", communicationBound},
         {"housekeeping", housekeeping, {"host_sync"}, {Phase::Other, Phase::Gc}},
+        {"hot_spot", hotSpot, {"launch_bound", "host_sync", "graph_break"}},
+        {"unfused_attention", unfusedAttention},
+        {"slow_optimizer", slowOptimizer, {"launch_bound"}},
+        {"graph_break", graphBreak, {"launch_bound"}},
         {"host_sync", hostSync},
-        {"launch_bound", launchBound},
+        {"launch_bound", launchBound, {}, {}, true},
     };
     return all;
 }
@@ -71,7 +78,8 @@ RuleResult judgeEveryRank(const Rule& rule, const Evidence& evidence) {
             continue;
         }
         const Summary summary = seenFromRank(evidence.summary, evidence.run, worst.rank);
-        RuleResult own = rule.judge(Evidence(evidence.run, summary, evidence.expected, worst.rank));
+        RuleResult own =
+            rule.judge(Evidence(evidence.run, summary, evidence.expected, evidence.code, worst.rank));
         const auto* known = std::get_if<Finding>(&outcome);
         const bool isPlaced = known != nullptr && !known->ranks.empty();
         // The phase must account for the finding, or the ranks would be named for another phase's time.
@@ -88,6 +96,25 @@ RuleResult judgeEveryRank(const Rule& rule, const Evidence& evidence) {
         outcome = onRanks(std::get<Finding>(std::move(own)), std::move(affected), evidence.run);
     }
     return outcome;
+}
+
+/// Lines are known for the first rank only. Another rank has its own samples.
+std::vector<CodePlace> placesOf(const Rule& rule, const Finding& finding, const Evidence& evidence) {
+    const Run& run = evidence.run;
+    if (!finding.ranks.empty() && !run.steps.empty() && finding.ranks.front() != run.steps.front().rank) {
+        PlaceTotals sampled;
+        for (const SourceSample& site : run.sourceSamples) {
+            const bool counts =
+                site.rank == finding.ranks.front() && std::ranges::count(rule.phases, site.phase) > 0;
+            sampled.add({.line = {site.file, site.line, site.function}}, counts ? toSeconds(site.time) : 0);
+        }
+        return sampled.longest();
+    }
+    if (!finding.where.empty()) {
+        return finding.where;
+    }
+    return evidence.code.longestIn(rule.isInPasses ? std::vector{Phase::Forward, Phase::Backward}
+                                                   : rule.phases);
 }
 
 /// What holds up some ranks makes the others wait, in whichever way they next meet.
@@ -142,11 +169,12 @@ void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
 } // namespace
 
 void diagnose(Analysis& analysis) {
-    const Evidence evidence(analysis.run, analysis.summary, analysis.expected);
+    const Evidence evidence(analysis.run, analysis.summary, analysis.expected, analysis.code);
     for (const Rule& rule : rules()) {
         RuleResult outcome = judgeEveryRank(rule, evidence);
         if (auto* finding = std::get_if<Finding>(&outcome)) {
             finding->id = rule.id;
+            finding->where = placesOf(rule, *finding, evidence);
             finding->fixText = describeFix(finding->fix, evidence);
             finding->savingPerStep.high =
                 std::clamp(finding->savingPerStep.high, 0.0, std::max(evidence.mean, 0.0));

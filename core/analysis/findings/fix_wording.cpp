@@ -138,6 +138,16 @@ std::string changeWording(const Evidence& evidence, const Fix& fix, const Change
             {.lightning =
                  "Use Trainer(detect_anomaly=False), and remove any torch.autograd.set_detect_anomaly(True).",
              .otherwise = "Remove torch.autograd.set_detect_anomaly(True), or the detect_anomaly() block."});
+    case SettingKey::FusedOptimizer:
+        return evidence.pick({.trainer = "Use TrainingArguments(optim=\"adamw_torch_fused\").",
+                              .otherwise = "Create the optimizer with fused=True."});
+    case SettingKey::Attention:
+        return evidence.pick(
+            {.builtIn = "Run with --attention fused.",
+             .otherwise = evidence.run.observedText(SettingKey::Attention) == "eager"
+                              ? "Load the model with attn_implementation=\"sdpa\"."
+                              : "Compute it with torch.nn.functional.scaled_dot_product_attention, or pass "
+                                "need_weights=False to nn.MultiheadAttention."});
     case SettingKey::LaunchBlocking: return "Unset CUDA_LAUNCH_BLOCKING.";
     case SettingKey::CudnnBenchmark:
         return "Set torch.backends.cudnn.benchmark = False, or resize inputs to a few fixed shapes.";

@@ -1,6 +1,26 @@
-#include "core/analysis/findings/rule.h"
+#include "core/analysis/findings/code_evidence.h"
 
 namespace stepscope::findings {
+namespace {
+
+/// The line that waits most often, after the one that leaves the GPU idle for longest if that stands out.
+std::vector<CodePlace> linesAroundSyncs(const Evidence& evidence) {
+    PlaceTotals waits;
+    PlaceTotals idle;
+    forEachCost(evidence, [&](const CodeCost& cost, const CodePlace& place, const CostTime& time) {
+        waits.add(place, cost.syncs);
+        idle.add(place, time.host);
+    });
+    std::vector<CodePlace> places = waits.longest();
+    if (const auto slowest = idle.longest();
+        slowest.size() == 1 && idle.total() > evidence.gpuIdleFor(IdleCause::Sync).value_or(0) / 2) {
+        std::erase(places, slowest.front());
+        places.insert(places.begin(), slowest.front());
+    }
+    return places;
+}
+
+} // namespace
 
 RuleResult hostSync(const Evidence& evidence) {
     const auto idle = evidence.gpuIdleFor(IdleCause::Sync);
@@ -36,6 +56,7 @@ RuleResult hostSync(const Evidence& evidence) {
                         : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
                           "sums on the GPU, and copy batches from pinned memory with non_blocking=True."},
         .savingPerStep = predictSaving(evidence, costs::idleAfterSync, *idle),
+        .where = linesAroundSyncs(evidence),
         .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};
 }
 

@@ -1,4 +1,5 @@
 #include "core/analysis/findings/rule.h"
+#include "core/analysis/line_times.h"
 
 #include <algorithm>
 
@@ -33,15 +34,19 @@ Fix loaderFix(const Evidence& evidence) {
 
 /// Where most of the wait is for workers that start anew each epoch, more workers would only make it worse.
 void blameRestarts(const Evidence& evidence, double wait, Finding& finding) {
-    const double restarts = evidence.run.factNumber(FactKey::WorkerRestarts).value_or(0);
     const double each = evidence.run.factNumber(FactKey::WorkerRestartSeconds).value_or(0);
-    if (restarts * each < 0.5 * wait * static_cast<double>(firstRankSteps(evidence.run).size())) {
+    if (workerRestartTime(evidence.run) < 0.5 * wait) {
         return;
     }
     finding.evidence += fmt::format(
         " Its workers start anew with each epoch, and the first batch then takes {}.", formatDuration(each));
     finding.fix = {{{SettingKey::PersistentWorkers, true}}, Risk::DataOrder};
     finding.caution = "Workers that are kept do not see changes made to the data set between epochs.";
+    if (evidence.run.factNumber(FactKey::WorkerRestarts) >
+        0.9 * static_cast<double>(evidence.all.size() - 1)) {
+        finding.fix.advice =
+            "They start in every step: if the loop calls iter(loader), call it once, before the loop.";
+    }
 }
 
 // Handing over a ready batch costs about this much, so a shorter wait is no fault.
@@ -69,7 +74,18 @@ Finding slowUploads(const Evidence& evidence, double upload) {
                       "Copy the next batch during this step: from pinned memory, with non_blocking=True, on "
                       "a stream of its own. Or send fewer bytes, and convert them on the GPU."})},
         .savingPerStep = predictSaving(evidence, costs::upload, upload),
+        .where = evidence.code.longestIn({Phase::Transfer}),
         .focus = evidence.focusOn(Phase::Transfer)};
+}
+
+std::vector<CodePlace> inputLines(const Evidence& evidence) {
+    for (const auto& [site, time] : evidence.samplesInPhases({Phase::Other})) {
+        if (site->preparesInput) {
+            return {
+                {.line = {site->file, site->line, site->function}, .library = {.function = site->callee}}};
+        }
+    }
+    return {};
 }
 
 } // namespace
@@ -96,7 +112,7 @@ RuleResult inputBound(const Evidence& evidence) {
                    ? fmt::format(", and the GPU is idle for {} of that.", formatDuration(cost))
                    : ".";
     if (mostlyByHand) {
-        details += " The loop makes its batches itself, to judge by the names in its stack samples.";
+        details += " That includes lines of the loop that lead up to the forward pass.";
     } else if (const auto workers = evidence.run.observedNumber(SettingKey::LoaderWorkers)) {
         details += fmt::format(" The loader has {}.",
                                *workers == 0 ? "no workers" : formatCount(std::llround(*workers), "worker"));
@@ -109,6 +125,7 @@ RuleResult inputBound(const Evidence& evidence) {
                     .fix = loaderFix(evidence),
                     .caution = "Workers draw their own random numbers, so random augmentation will differ.",
                     .savingPerStep = predictSaving(evidence, costs::dataWait, cost),
+                    .where = mostlyByHand ? inputLines(evidence) : evidence.code.longestIn({phase}),
                     .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
     blameRestarts(evidence, wait, finding);
     return finding;

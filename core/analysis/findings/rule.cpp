@@ -3,7 +3,6 @@
 #include "core/base/json_scanner.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 namespace stepscope::findings {
@@ -25,16 +24,6 @@ double hostTimeBehind(const PhaseSeconds& phases, IdleCause cause) {
     case IdleCause::Compile: return phases[Phase::Compile];
     default: return 0;
     }
-}
-
-/// Judged by the names of the function and of what it calls.
-bool makesBatches(const SourceSample& site) {
-    const std::string names = lowercase(site.function + " " + site.callee);
-    return containsAny(names,
-                       {"batch", "dataset", "load", "read_", "imread", "fetch", "token", "collate", "augment",
-                        "preprocess", "__getitem__", "pil.", "torchvision.", "torchaudio."}) &&
-           !containsAny(names, {"log_", "logg", "metric", "eval", "save", "upload", "callback", "_end",
-                                "train", "decode", "lightning.", "accelerate."});
 }
 
 /// "rank 5", "ranks 1 and 3", "ranks 8 to 15" or "ranks 1, 4, 6 and 5 more".
@@ -61,8 +50,8 @@ Span around(Span span) {
 } // namespace
 
 Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement,
-                   std::optional<int> rank)
-    : run(recorded), summary(figures), expected(judgement),
+                   const CodeTimes& times, std::optional<int> rank)
+    : run(recorded), summary(figures), expected(judgement), code(times),
       all(rank ? stepsOfRank(recorded, *rank) : firstRankSteps(recorded)),
       captured(capturedSteps(rank ? all : std::span(recorded.steps))), steps(steadySteps(all)),
       phases(meanExposedPhases(steps).value_or(PhaseSeconds())),
@@ -147,7 +136,7 @@ double Evidence::manualDataLoading() const {
     for (const auto& [site, time] :
          samplesInPhases({Phase::Other}, summary.onDeviceClock ? Waits::LeftOut : Waits::Included)) {
         total += time;
-        making += makesBatches(*site) ? time : 0;
+        making += site->preparesInput ? time : 0;
     }
     return total > 0 ? phases[Phase::Other] * making / total : 0;
 }
@@ -161,7 +150,7 @@ std::string Evidence::whereIn(std::initializer_list<Phase> wanted, Waits waits) 
     if (total <= 0) {
         return "";
     }
-    return fmt::format(" {:.0f}% of its stack samples are in {}.", 100 * sites.front().second / total,
+    return fmt::format(" {:.0f}% of its stack samples are at {}.", 100 * sites.front().second / total,
                        describeSample(*sites.front().first));
 }
 
@@ -203,11 +192,8 @@ bool Evidence::hasVersion(const std::string& library, int major, int minor) cons
 }
 
 std::string describeSample(const SourceSample& site) {
-    const std::string place =
-        fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
-    return (site.function.empty() || site.function.starts_with('<') ? place
-                                                                    : site.function + "() at " + place) +
-           (site.callee.empty() ? "" : " (" + site.callee + ")");
+    return describePlace(
+        {.line = {site.file, site.line, site.function}, .library = {.function = site.callee}});
 }
 
 Severity severityOfShare(double share) {
@@ -244,6 +230,10 @@ NotMeasured needsRecording(const std::string& what) {
 
 NotMeasured needsKernels() {
     return {"No GPU kernels were captured during steps.", "Record with --kernels window."};
+}
+
+NotMeasured needsOperators() {
+    return {"No operators were captured during steps.", "Record with --kernels window."};
 }
 
 std::vector<Change> halvedBatch(const Run& run) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/code_times.h"
 #include "core/analysis/finding.h"
 #include "core/analysis/findings/savings.h"
 #include "core/analysis/speed/expected_speed.h"
@@ -21,11 +22,12 @@ inline constexpr double criticalShare = 0.40;
 struct Evidence {
     /// Without a rank, the steps are the first rank's and the kernels are those of all.
     Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement,
-             std::optional<int> rank = {});
+             const CodeTimes& times, std::optional<int> rank = {});
 
     const Run& run;
     const Summary& summary;
     const SpeedJudgement& expected;
+    const CodeTimes& code;     ///< The first rank's.
     std::span<const Step> all; ///< The rank's steps.
     StepList captured;         ///< Steps with kernels.
     StepList steps;            ///< The rank's, without warm-up and profiled ones unless there are no others.
@@ -56,7 +58,7 @@ struct Evidence {
     samplesInPhases(std::initializer_list<Phase> wanted, Waits waits = Waits::LeftOut) const;
     /// Time between the phases that goes to making batches, in a loop that does not use a DataLoader.
     [[nodiscard]] double manualDataLoading() const;
-    /// " 80% of its stack samples are in load() at train.py:12.", or nothing.
+    /// " 80% of its stack samples are at train.py:12 in load().", or nothing.
     [[nodiscard]] std::string whereIn(std::initializer_list<Phase> wanted,
                                       Waits waits = Waits::LeftOut) const;
     /// Around the step in which the phase took longest.
@@ -77,7 +79,7 @@ struct Evidence {
     [[nodiscard]] bool hasVersion(const std::string& library, int major, int minor) const;
 };
 
-/// "load() at train.py:12 (time.sleep)".
+/// "train.py:12 in load() (time.sleep)".
 std::string describeSample(const SourceSample& site);
 
 Severity severityOfShare(double share);
@@ -101,6 +103,7 @@ struct NotMeasured {
 
 NotMeasured needsRecording(const std::string& what);
 NotMeasured needsKernels();
+NotMeasured needsOperators();
 
 using RuleResult = std::variant<NothingFound, NotMeasured, Finding>;
 
@@ -123,6 +126,10 @@ RuleResult stragglerRank(const Evidence& evidence);
 RuleResult communicationBound(const Evidence& evidence);
 RuleResult launchBound(const Evidence& evidence);
 RuleResult hostSync(const Evidence& evidence);
+RuleResult hotSpot(const Evidence& evidence);
+RuleResult unfusedAttention(const Evidence& evidence);
+RuleResult slowOptimizer(const Evidence& evidence);
+RuleResult graphBreak(const Evidence& evidence);
 RuleResult throttling(const Evidence& evidence);
 RuleResult memoryPressure(const Evidence& evidence);
 

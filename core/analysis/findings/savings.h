@@ -22,6 +22,12 @@ inline constexpr SavingRule upload{{0.5, 1}};
 inline constexpr SavingRule housekeeping{{0.5, 1}, true};
 inline constexpr SavingRule idleAfterSync{{0.3, 1}};
 inline constexpr SavingRule hostCode{{0.5, 1}};
+inline constexpr SavingRule hotSpot{{0.5, 1}, true};
+inline constexpr SavingRule attentionScores{
+    {0.6, 1.3}}; // The products that write and read them get faster too.
+inline constexpr SavingRule loopOverParameters{{0.5, 0.9}};
+inline constexpr SavingRule foreachOptimizer{{0.35, 0.8}};
+inline constexpr SavingRule graphBreaks{{0.3, 1}};
 inline constexpr SavingRule launches{{0.3, 0.9}};
 inline constexpr SavingRule recomputation{{0.5, 1.5}}; // Its hooks can cost 50% on top of the repeat.
 inline constexpr SavingRule sharedGpu{{0.5, 1.2}};

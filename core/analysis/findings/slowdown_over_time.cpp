@@ -85,8 +85,12 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
                                 formatDuration(quarters[3].phases[grown]), evidence.whereIn({grown})),
         .fix = {.advice =
                     "Look for something that grows each step: a list of losses or outputs that is processed "
-                    "again, a tensor kept without .detach(), or a hook that is registered in the loop."},
+                    "again, a tensor kept without .detach(), or a hook that is registered in the loop." +
+                    std::string(evidence.onCpu ? " Weights that decay into denormal numbers slow some "
+                                                 "processors too; try torch.set_flush_denormal(True)."
+                                               : "")},
         .savingPerStep = predictSaving(evidence, costs::slowdown, excess),
+        .where = evidence.code.longestIn({grown}),
         .focus = {Focus::View::Steps, Span{steps.front()->start, steps.back()->end()}}};
 }
 

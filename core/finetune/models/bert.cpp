@@ -35,6 +35,7 @@ constexpr BertNames distilBertNames{
 
 struct BertLayer {
     bool frozen;
+    std::string path;
     Linear query, key, value, attentionOutput;
     Norm attentionNorm;
     Linear expand, contract;
@@ -45,6 +46,7 @@ BertLayer makeBertLayer(const Scope& scope, const BertNames& names) {
     const std::int64_t width = scope.architecture().width;
     const std::int64_t inner = scope.architecture().feedForward;
     return {scope.frozen(),
+            scope.path(),
             scope.linear(names.query, width, width, {.adapted = true}),
             scope.linear(names.key, width, width),
             scope.linear(names.value, width, width, {.adapted = true}),
@@ -99,6 +101,7 @@ public:
 
 private:
     [[nodiscard]] Tensor embed(const Batch& batch, const Pass& pass) const {
+        const ModuleRange range("Embeddings", distilled_ ? "distilbert.embeddings" : "bert.embeddings");
         Tensor places = positions_.slice(0, 0, batch.shape.length);
         if (tokenTypes_.defined()) {
             places = places + tokenTypes_.select(0, 0);
@@ -109,6 +112,7 @@ private:
 
     [[nodiscard]] Tensor encode(const BertLayer& layer, const Tensor& input, const Attention& attention,
                                 const Pass& pass) const {
+        const ModuleRange range("EncoderLayer", layer.path);
         const Tensor features = autocasted(input);
         const auto heads = [&](const Linear& project) {
             return splitHeads(project(features), config_.headWidth);

@@ -50,6 +50,7 @@ Tensor dropoutMask(at::IntArrayRef shape, double rate) {
 } // namespace
 
 Tensor Linear::operator()(const Tensor& input) const {
+    const ModuleRange range("Linear", path);
     const Tensor features = down.defined() ? autocasted(input) : input;
     // Autocast caches a weight's cast, but not that of a view of it.
     const Tensor output = at::linear(features, transposed ? autocasted(weight).t() : weight, bias);
@@ -65,6 +66,7 @@ Tensor Linear::mergedWeight() const {
 }
 
 Tensor Norm::operator()(const Tensor& input) const {
+    const ModuleRange range(bias.defined() ? "LayerNorm" : "RMSNorm", path);
     if (bias.defined()) {
         return at::layer_norm(input, weight.sizes(), weight, bias, epsilon);
     }
@@ -154,11 +156,13 @@ Tensor causalBias(std::int64_t length, at::Device device, std::int64_t window) {
 }
 
 Tensor embedWords(const Tensor& table, const Tensor& tokens, bool tiedToOutput, std::int64_t padding) {
+    const ModuleRange range("Embedding", "embeddings");
     return at::embedding(table, tokens, padding, /*scale_grad_by_freq=*/false,
                          /*sparse=*/tiedToOutput && table.is_cpu());
 }
 
 Tensor meanLoss(const Tensor& logits, const Tensor& labels) {
+    const ModuleRange range("CrossEntropyLoss", "loss");
     return at::cross_entropy_loss(logits.flatten(0, -2).to(at::kFloat), labels.flatten(), {},
                                   at::Reduction::Mean, ignoredLabel);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/finetune/host/collate.h"
+#include "core/finetune/models/module_range.h"
 #include "core/finetune/models/tape.h"
 
 // What the model families are built from.
@@ -21,6 +22,7 @@ struct Linear {
     Tensor down; ///< A low-rank adapter adds up(down(x)).
     Tensor up;
     bool transposed = false; ///< GPT-2 stores inputs by outputs.
+    std::string path;
 
     Tensor operator()(const Tensor& input) const;
     [[nodiscard]] Tensor mergedWeight() const;
@@ -31,6 +33,7 @@ struct Norm {
     Tensor weight;
     Tensor bias;
     double epsilon = 0;
+    std::string path;
 
     Tensor operator()(const Tensor& input) const;
 };

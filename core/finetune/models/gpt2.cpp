@@ -7,6 +7,7 @@ namespace {
 
 struct Gpt2Layer {
     bool frozen;
+    std::string path;
     double attentionScale;
     Norm attentionNorm;
     Linear queryKeyValue, attentionOutput;
@@ -23,6 +24,7 @@ Gpt2Layer makeGpt2Layer(const Scope& scope, std::int64_t index) {
                                            std::sqrt(2 * static_cast<double>(config.layers))};
     return {
         scope.frozen(),
+        scope.path(),
         1 / (byWidth * byDepth),
         scope.layerNorm("ln_1"),
         scope.linear("attn.c_attn", config.width, 3 * config.width, {.adapted = true, .transposed = true}),
@@ -63,6 +65,7 @@ public:
 
 private:
     [[nodiscard]] Tensor decode(const Gpt2Layer& layer, const Tensor& input, const Pass& pass) const {
+        const ModuleRange range("DecoderLayer", layer.path);
         const std::vector<Tensor> parts = layer.queryKeyValue(layer.attentionNorm(input)).chunk(3, -1);
         const auto heads = [&](std::size_t part) { return splitHeads(parts[part], config_.headWidth); };
         const Tensor mixed =
@@ -78,7 +81,7 @@ private:
     Tensor words_, positions_;
     std::vector<Gpt2Layer> layers_;
     Norm finalNorm_;
-    Linear output_;
+    Linear output_{.path = "lm_head"};
 };
 
 } // namespace

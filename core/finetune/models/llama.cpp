@@ -9,6 +9,7 @@ namespace {
 
 struct LlamaLayer {
     bool frozen;
+    std::string path;
     Norm attentionNorm;
     Linear query, key, value, attentionOutput;
     Norm feedForwardNorm;
@@ -24,6 +25,7 @@ LlamaLayer makeLlamaLayer(const Scope& scope) {
     const LinearForm feedForward{.bias = config.feedForwardBias};
     LlamaLayer layer{
         scope.frozen(),
+        scope.path(),
         scope.rmsNorm("input_layernorm", config.width),
         scope.linear("self_attn.q_proj", config.width, queries, adapted),
         scope.linear("self_attn.k_proj", config.width, keys, {.bias = config.queryKeyValueBias}),
@@ -111,6 +113,7 @@ public:
 private:
     [[nodiscard]] Tensor decode(const LlamaLayer& layer, const Tensor& input, const RotaryEmbedding& rotate,
                                 const Attention& attention, const Pass& pass) const {
+        const ModuleRange range("DecoderLayer", layer.path);
         const Tensor normed = autocasted(layer.attentionNorm(input));
         const auto placed = [&](const Linear& project, const Norm& norm) {
             const Tensor heads = splitHeads(project(normed), config_.headWidth);
@@ -129,7 +132,7 @@ private:
     Tensor words_, frequencies_;
     std::vector<LlamaLayer> layers_;
     Norm finalNorm_;
-    Linear output_;
+    Linear output_{.path = "lm_head"};
 };
 
 } // namespace

@@ -110,7 +110,7 @@ Tensor Scope::weight(const std::string& name, at::IntArrayRef shape, double mean
 
 Linear Scope::linear(const std::string& name, std::int64_t inputs, std::int64_t outputs,
                      const LinearForm& form) const {
-    Linear block{.transposed = form.transposed};
+    Linear block{.transposed = form.transposed, .path = prefix_ + name};
     block.weight = form.transposed ? table(name, inputs, outputs, form.deviation)
                                    : table(name, outputs, inputs, form.deviation);
     if (form.bias) {
@@ -137,7 +137,9 @@ Norm Scope::layerNorm(const std::string& name) const {
 }
 
 Norm Scope::rmsNorm(const std::string& name, std::int64_t width) const {
-    return {.weight = weight(name + ".weight", {width}, 1, 0), .epsilon = architecture().normEpsilon};
+    return {.weight = weight(name + ".weight", {width}, 1, 0),
+            .epsilon = architecture().normEpsilon,
+            .path = prefix_ + name};
 }
 
 } // namespace stepscope::finetune

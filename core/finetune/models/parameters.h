@@ -59,6 +59,7 @@ public:
 
     [[nodiscard]] const Architecture& architecture() const { return parameters_->architecture(); }
     [[nodiscard]] bool frozen() const { return frozen_; }
+    [[nodiscard]] std::string path() const { return prefix_.substr(0, prefix_.size() - 1); }
 
     [[nodiscard]] Linear linear(const std::string& name, std::int64_t inputs, std::int64_t outputs,
                                 const LinearForm& form = {}) const;

@@ -12,6 +12,7 @@ struct T5Attention {
 
 struct T5Layer {
     bool frozen = false;
+    std::string path;
     T5Attention self;
     T5Attention cross; ///< The decoder's only.
     Norm feedForwardNorm;
@@ -45,7 +46,9 @@ T5Attention makeT5Attention(const Scope& scope, const std::string& name) {
 
 T5Layer makeT5Layer(const Scope& scope, bool decoder) {
     const Architecture& config = scope.architecture();
-    T5Layer layer{.frozen = scope.frozen(), .self = makeT5Attention(scope / "layer.0", "SelfAttention")};
+    T5Layer layer{.frozen = scope.frozen(),
+                  .path = scope.path(),
+                  .self = makeT5Attention(scope / "layer.0", "SelfAttention")};
     if (decoder) {
         layer.cross = makeT5Attention(scope / "layer.1", "EncDecAttention");
     }
@@ -136,6 +139,7 @@ private:
         Tensor hidden = pass.dropout(at::embedding(words_, tokens), config_.hiddenDropout);
         for (const T5Layer& layer : stack.layers) {
             const auto compute = [&, bias, encoded, padding](const Tensor& input) {
+                const ModuleRange range("T5Block", layer.path);
                 const Tensor mixed = attend(layer.self, input, {}, bias, pass);
                 return feedForward(
                     layer, stack.decoder ? attend(layer.cross, mixed, encoded, padding, pass) : mixed, pass);
@@ -171,7 +175,7 @@ private:
     Activation activate_;
     Tensor words_;
     T5Stack encoder_, decoder_;
-    Linear output_;
+    Linear output_{.path = "lm_head"};
 };
 
 } // namespace

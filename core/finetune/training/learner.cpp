@@ -102,6 +102,8 @@ Batch Learner::transfer(const PackedBatch& batch) const {
 
 Tensor Learner::forward(const Batch& batch) {
     shape_ = batch.shape;
+    const std::string name = model_->className();
+    const ModuleRange range(name, name);
     const Tensor loss =
         withAutocast(device_, job_.spec.precision, [&] { return model_->loss(batch, pass_); });
     return job_.spec.gradAccum == 1 ? loss : loss / job_.spec.gradAccum;

@@ -23,14 +23,16 @@ def record(
     steps: int | None = None,
     kernels: str = "window",
     output: str | os.PathLike[str] | None = None,
+    source: bool = True,
 ) -> RecordedBlock:
     """Records the training within a `with` block. Afterwards it is a run, as from `load`, with a `path`.
 
-    `steps` leaves the block after that many steps. `kernels` is "window" or "off".
+    `steps` leaves the block after that many steps. `kernels` is "window" or "off". With `source` false, no
+    lines of the script are stored.
     """
     from .standalone.block import RecordedBlock
 
-    return RecordedBlock(name, steps, kernels, output)
+    return RecordedBlock(name, steps, kernels, output, source)
 
 
 def load(run: str | os.PathLike[str] | None = None) -> Run:

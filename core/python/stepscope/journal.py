@@ -15,7 +15,7 @@ from .masking import mask_text
 Record = dict[str, Any]
 
 FORMAT_VERSION = 1
-_TYPES_WITH_TEXT = frozenset(("run", "setting", "fact", "note", "end"))
+_TYPES_WITH_TEXT = frozenset(("run", "setting", "fact", "note", "end", "source", "graph_break"))
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False, default=str).encode
 

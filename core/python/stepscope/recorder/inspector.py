@@ -9,7 +9,7 @@ from typing import Any
 
 from ..masking import describe_exception
 from . import process_report, settings
-from .matmul import matmul_flops
+from .matmul import cpu_bytes_per_second, matmul_flops
 from .model_report import TrainedModel
 from .observations import Observations
 from .probe import Probe
@@ -72,11 +72,13 @@ class Inspector:
                 self.rank = rank
                 self._observations.add({"type": "rank", "rank": rank})
 
-    def report_matmul_speed(self) -> None:
+    def report_device_speed(self) -> None:
         if self.device is not None and self.precision and not self.rank:
             with self._noting_errors("The device's speed"):
                 flops = matmul_flops(self._torch, self.device, self.precision)
                 self._observations.fact(f"matmul_flops.{self.precision}", flops)
+                if self.device.type == "cpu":
+                    self._observations.fact("cpu_bytes_per_s", cpu_bytes_per_second(self._torch))
 
     def _report_process(self, probe: Probe) -> None:
         self.place_in_job(*process_report.rank_and_world_size(self._torch))

@@ -1,4 +1,4 @@
-"""Measures the training device's matmul throughput, once the script has finished."""
+"""Measures the training device's matmul throughput and memory bandwidth, once the script has finished."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from typing import Any
 _MIN_DURATION_S = 0.004
 _MAX_SIZE = 4096
 _REPEATS = 3
+# Larger than caches, and than any block whose release moves the C allocator's thresholds.
+_COPIED_BYTES = 32 << 20
 
 
 def matmul_flops(torch: Any, device: Any, precision: str) -> float | None:
@@ -22,6 +24,17 @@ def matmul_flops(torch: Any, device: Any, precision: str) -> float | None:
             return _flops_at_full_size(torch, device, dtype)
     except RuntimeError:
         return None  # No memory to spare, or no such multiply on this device.
+
+
+def cpu_bytes_per_second(torch: Any) -> float:
+    """Bytes read and written by a copy."""
+    source, target = torch.ones(2, _COPIED_BYTES, dtype=torch.uint8, device="cpu").view(torch.float32)
+    times = []
+    for _ in range(_REPEATS):
+        start = perf_counter()
+        target.copy_(source)
+        times.append(perf_counter() - start)
+    return 2 * _COPIED_BYTES / min(times)
 
 
 @contextlib.contextmanager

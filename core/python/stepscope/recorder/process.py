@@ -18,6 +18,7 @@ from .training import Options
 JOURNAL_FOLDER_VARIABLE = "STEPSCOPE_JOURNAL_DIR"
 STEP_LIMIT_VARIABLE = "STEPSCOPE_MAX_STEPS"
 KERNELS_VARIABLE = "STEPSCOPE_KERNELS"
+SOURCE_VARIABLE = "STEPSCOPE_SOURCE"
 # Set by the command's first Python process, for its descendants.
 _PARENT_VARIABLE = "STEPSCOPE_PARENT_RECORDS_TO"
 
@@ -26,7 +27,8 @@ def record_this_process() -> None:
     folder = os.path.abspath(os.environ[JOURNAL_FOLDER_VARIABLE])
     limit = os.environ.get(STEP_LIMIT_VARIABLE, "")
     step_limit = int(limit) or None if limit.isdecimal() else None
-    recorder = Recorder(Options(folder, step_limit, os.environ.get(KERNELS_VARIABLE) != "off", is_whole_process=True))
+    kernels, source = (os.environ.get(name) != "off" for name in (KERNELS_VARIABLE, SOURCE_VARIABLE))
+    recorder = Recorder(Options(folder, step_limit, kernels, is_whole_process=True, stores_source=source))
     if os.environ.get(_PARENT_VARIABLE) != folder:
         os.environ[_PARENT_VARIABLE] = folder
         recorder.open_journal()

@@ -15,6 +15,7 @@ from .observations import Observations
 from .patching import Patches
 from .process_report import report_versions
 from .requests import Requests
+from .source_text import SourceText
 from .tracker import Tracker
 from .training import Options, Training
 from .writer import Writer
@@ -35,6 +36,7 @@ class Recorder:
         self.guard = Guard(self._fail)
         self.patches = Patches()
         self.requests = Requests(options.is_whole_process)
+        self.source = SourceText(options.stores_source)
         self.tracker = Tracker(self._chunk_ended)
         self.training: Training | None = None
         self._inherited: list[object] = []
@@ -42,7 +44,7 @@ class Recorder:
 
     def _begin(self) -> None:
         self.observations = Observations()
-        self.writer = Writer(self.tracker, self.observations, self._fail)
+        self.writer = Writer(self.tracker, self.observations, self.source, self._fail)
         self._process = os.getpid()
         self._is_finished = self._has_failed = self._is_at_limit = False
 
@@ -81,6 +83,7 @@ class Recorder:
         if self.writer.journal is not None:
             self.writer.journal.close()
         self.writer.switching.restore()
+        self.writer.layout.stop_watching()
         if self.training is not None:
             self.training.window.leave_in_forked_child()
             # Freeing the parent's CUDA events or pinned tensors calls CUDA, which aborts a forked child.

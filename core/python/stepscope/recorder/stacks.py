@@ -31,8 +31,6 @@ _LOOP_DRIVERS = (
     "torch.nn.modules.module",
     "tqdm.",
 )
-_MODEL_FUNCTIONS = frozenset({"forward", "compute_loss", "loss", "loss_fn", "loss_function", "criterion"})
-_ASSIGNS_LOSS = r"\s*\(?[\w.]*loss\w*\s*[-+*]?=(?!.*\.(?:item|cpu|numpy|tolist)\()"
 # These wait for the GPU or copy to it.
 _TENSOR_METHODS = frozenset({"item", "cpu", "tolist", "isnan", "isinf", "isfinite", "to", "cuda"})
 _PHASES_WITHOUT_SITES = frozenset({FORWARD, BACKWARD, OPTIMIZER, COMPILE, GC})
@@ -44,7 +42,8 @@ class Place(NamedTuple):
     line: int
     function: str
     callee: str
-    is_model_code: bool
+    may_be_loss: bool = True
+    prepares_input: bool = False
 
 
 @functools.lru_cache(maxsize=4096)
@@ -52,6 +51,10 @@ def is_users_file(path: str) -> bool:
     if path.startswith("<"):
         return path.startswith(("<ipython", "<stdin"))
     return not path.startswith((_PACKAGE_FOLDER, _STANDARD_LIBRARY)) and not any(part in path for part in _INSTALLED)
+
+
+def is_library_file(path: str) -> bool:
+    return any(part in path for part in _INSTALLED) and not path.startswith(_PACKAGE_FOLDER)
 
 
 def outside_frames(frame: FrameType | None) -> Iterator[FrameType]:
@@ -66,9 +69,8 @@ def file_and_line(frame: FrameType) -> str:
     return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
 
 
-def locate(innermost: FrameType | None, enters_model: bool = False) -> Place | None:
+def locate(frames: list[FrameType], enters_model: bool = False) -> Place | None:
     """The user's innermost line and the library function under it; a library's own line if the user has none."""
-    frames = list(outside_frames(innermost))
     if not frames:
         return None
     names = [frame.f_code.co_name for frame in frames]
@@ -76,28 +78,21 @@ def locate(innermost: FrameType | None, enters_model: bool = False) -> Place | N
     first = len(names) - names[::-1].index("forward") if "forward" in names and not enters_model else 0
     depth = next((i for i in range(first, len(frames)) if is_users_file(frames[i].f_code.co_filename)), 0)
     frame = frames[depth]
-    called = [f"{inner.f_globals.get('__name__')}.{_function_name(inner)}" for inner in frames[:depth]]
+    called = [f"{inner.f_globals.get('__name__')}.{function_name(inner.f_code)}" for inner in frames[:depth]]
     callee = next((name for name in reversed(called) if not name.startswith(_LOOP_DRIVERS)), "")
     callee = callee or _tensor_method(frames[0].f_code, frames[0].f_lasti) or "".join(called[:1])
-    file, line = frame.f_code.co_filename, frame.f_lineno or 0
-    is_model_code = (
-        not _MODEL_FUNCTIONS.isdisjoint(names)
-        or any(name.startswith("torch.nn.functional.") for name in called)
-        or _assigns_loss(file, line)
-    )
-    return Place(file, line, _function_name(frame), callee, is_model_code)
+    return Place(frame.f_code.co_filename, frame.f_lineno or 0, function_name(frame.f_code), callee)
 
 
-def _function_name(frame: FrameType) -> str:
+def function_name(code: CodeType) -> str:
     """A comprehension or a lambda goes by the name of the function that holds it."""
-    return re.sub(r"(\.<\w+>)+$", "", getattr(frame.f_code, "co_qualname", frame.f_code.co_name))
+    name = re.sub(r"(\.<\w+>)+$", "", getattr(code, "co_qualname", code.co_name))
+    return re.sub(r"torch_dynamo_resume_in_|_at_\d+$", "", name) if "torch_dynamo_resume_in_" in name else name
 
 
-@functools.lru_cache(maxsize=1024)
-def _assigns_loss(file: str, line: int) -> bool:
-    import linecache  # Costs start-up time, and torch has imported it by now.
-
-    return bool(re.match(_ASSIGNS_LOSS, linecache.getline(file, line)))
+def site_record(phase: str, place: Place, ns: int) -> Record:
+    record = {"type": "site", "phase": phase, "file": place.file, "line": place.line, "function": place.function}
+    return {**record, "callee": place.callee, "prepares_input": place.prepares_input, "ns": ns}
 
 
 @functools.lru_cache(maxsize=1024)
@@ -140,7 +135,7 @@ class SiteTable:
             if time >= marks[-1][0]:
                 break
             if any(marks[i][0] <= time < marks[i + 1][0] for i in gaps):
-                self._loss_votes += 1 if place.is_model_code else -1
+                self._loss_votes += 1 if place.may_be_loss else -1
         return self._loss_votes >= 0
 
     def attribute(self, spans: list[Span], counts: bool) -> None:
@@ -162,7 +157,4 @@ class SiteTable:
 
     def take(self) -> list[Record]:
         totals, self._totals = self._totals, Counter()
-        return [
-            {"type": "site", "phase": phase, "file": file, "line": line, "function": name, "callee": callee, "ns": ns}
-            for (phase, (file, line, name, callee, _)), ns in totals.items()
-        ]
+        return [site_record(phase, place, ns) for (phase, place), ns in totals.items()]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from time import monotonic_ns
 from typing import Any
 
+from .line_tracer import LineTracer
 from .marks import BACKWARD, CHECKPOINT, DATA, EVAL, FORWARD, GENERATE, OPTIMIZER, OTHER, UPDATE, Chunk, Mark, Replay
 
 _ANY_PHASE = frozenset({DATA, FORWARD, BACKWARD, OPTIMIZER, EVAL, CHECKPOINT, GENERATE})
@@ -46,6 +47,7 @@ class Tracker:
         self.marks: list[Mark] = [(monotonic_ns(), OTHER, None, None)]
         self.record_event: Callable[[], Any] | None = None
         self.probing = False
+        self.tracer: LineTracer | None = None
         # The only thing that a nested module call reads.
         self.skips_modules = False
         self.updates = 0
@@ -70,6 +72,9 @@ class Tracker:
     def switch(self, phase: str, detail: Any = None) -> None:
         self.phase = phase
         self.skips_modules = phase is not OTHER and phase is not OPTIMIZER and not self.probing
+        if self.tracer is not None:
+            self.skips_modules = False
+            self.tracer.phase_begins(phase)
         self.marks.append((monotonic_ns(), phase, detail, self.record_event and self.record_event()))
 
     def replace_detail(self, old: Any, new: Any) -> None:
@@ -80,9 +85,14 @@ class Tracker:
     def is_followed_thread(self) -> bool:
         return get_ident() == self.thread
 
+    def is_suspended(self) -> bool:
+        return self.thread == _NO_THREAD
+
     def suspend(self) -> tuple[int, bool]:
         """A compiler runs modules and backward passes of its own, which are no part of training."""
         self.has_compiled = True
+        if self.tracer is not None:
+            self.tracer.pause()
         state, self.thread, self.probing = (self.thread, self.probing), _NO_THREAD, False
         return state
 

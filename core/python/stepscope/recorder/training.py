@@ -36,6 +36,8 @@ from .worker_starts import WorkerStarts
 from .writer import Writer
 
 _NESTED = "nested"
+_TRACED = "traced"
+_STEPS_THAT_SHOW_LAYOUT = 2
 
 
 class Options(NamedTuple):
@@ -43,6 +45,7 @@ class Options(NamedTuple):
     step_limit: int | None = None
     captures_kernels: bool = True
     is_whole_process: bool = False
+    stores_source: bool = True
 
 
 class Training:
@@ -78,7 +81,9 @@ class Training:
         self.inspector = Inspector(self.torch, self._requests, observations)
         self._reader = DeviceReader(self.torch, writer.chunks.append)
         self._memory = PeakMemory(self.torch, observations)
-        self.window = KernelWindow(self.torch, self._reader, observations, options.folder, options.captures_kernels)
+        self.window = KernelWindow(
+            self.torch, self.tracker, self._reader, observations, options.folder, options.captures_kernels
+        )
         self.window.last_step = options.step_limit
         self.graphs = GraphWatcher(self.tracker, self._reader, writer, observations)
         self._meter = BatchMeter(self.torch, self._reader)
@@ -91,6 +96,17 @@ class Training:
         self.updates = UpdateWatcher(self.tracker)
 
     def module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        tracker = self.tracker
+        outer = self._module_begins(module, args, kwargs) if tracker.probing or tracker.phase is not FORWARD else None
+        if (
+            tracker.tracer is not None
+            and not tracker.is_suspended()
+            and tracker.tracer.module_begins(module, tracker.phase)
+        ):
+            return outer or _TRACED
+        return outer
+
+    def _module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
         tracker, probe = self.tracker, self.inspector.probe
         if not tracker.accepts(FORWARD):
             return self._inner_module_begins(probe, module, args) if probe is not None and tracker.probing else None
@@ -109,6 +125,8 @@ class Training:
         self.module_calls += 1
         self._find_gpu_of(module, with_grad)
         if may_start_micro_batch:
+            if self.steps < _STEPS_THAT_SHOW_LAYOUT and with_grad:
+                self._writer.layout.forward_begins()
             batch = self._meter.of_call(module, args, kwargs)
             if batch is not None:
                 call = self._measured_call = Call(
@@ -146,12 +164,18 @@ class Training:
         return call.module == last.module and call.in_training_mode != last.in_training_mode
 
     def module_ends(self, outer: str, module: Any, output: Any) -> None:
+        if self.tracker.tracer is not None:
+            self.tracker.tracer.module_ends()
+        if outer is _TRACED:
+            return
         if self.tracker.probing and self.inspector.probe is not None:
             self.inspector.probe.module_returned(module, output)
             self._memory.sample()
         if outer is not _NESTED:
             self.tracker.probing = False
             self.tracker.switch(outer)
+            if self.steps < _STEPS_THAT_SHOW_LAYOUT and self.torch.is_grad_enabled():
+                self._writer.layout.forward_ended(self.torch)
 
     def epoch_begins(self, args: tuple[Any, ...], _: object) -> str | None:
         outer = self.tracker.enter(DATA, EPOCH_START)
@@ -186,6 +210,7 @@ class Training:
     def _backward_begins(self, loss: Any) -> str | None:
         if not self._accepts_training(BACKWARD):
             return None
+        self._writer.layout.stop_watching(saw_backward=True)
         if self.updates.needs_checking:
             self.updates.check(is_past_forward=True)
         loss, self.unscaled_loss = loss if self.unscaled_loss is None else self.unscaled_loss, None
@@ -297,6 +322,7 @@ class Training:
             self._writer.gpu_memory = self._memory
 
     def finish(self, succeeded: bool) -> None:
+        self._writer.layout.stop_watching()
         self.tracker.end_capture()
         self.tracker.record_event = None
         self.tracker.cut_here(ends_step=False)
@@ -306,7 +332,7 @@ class Training:
         if self.updates.inferred_steps_note:
             self._writer.observations.note("steps_inferred", self.updates.inferred_steps_note)
         if self.steps and succeeded and not self._reader.is_capturing():
-            self.inspector.report_matmul_speed()
+            self.inspector.report_device_speed()
 
     def why_no_steps(self) -> str:
         if self._has_trained:

@@ -9,11 +9,15 @@ from time import monotonic_ns
 from typing import Any
 
 from ..masking import describe_exception
+from .code_records import called_modules, code_records
 from .collector import Collector
 from .device_reader import DeviceReader
 from .heap import HeapKeeper
+from .line_tracer import LineTracer
+from .module_paths import ModulePaths
 from .observations import Observations
 from .quiet_profiler import profiler_silenced
+from .tracker import Tracker
 
 _WARMUP_STEPS = 3
 _DEFAULT_FIRST_STEP = 15
@@ -24,14 +28,19 @@ _SLOW_STEP_NS = 2_000_000_000
 _OVERRUN_ALLOWANCE_NS = 5_000_000_000
 _MAX_ATTEMPTS = 3
 _HEAP_CHANGED = "The profiler's window changed how often steps fault pages in."
+_NO_LINES = (
+    "Some or all of the passes have no lines: a debugger or coverage tool was tracing, or the window was too long."
+)
 
 
 class KernelWindow:
     def __init__(
-        self, torch: Any, reader: DeviceReader, observations: Observations, folder: str, enabled: bool
+        self, torch: Any, tracker: Tracker, reader: DeviceReader, observations: Observations, folder: str, enabled: bool
     ) -> None:
         self._torch = torch
         self._profiler_module = torch.autograd.profiler
+        self._tracker = tracker
+        self._tracer: LineTracer | None = None
         self._reader = reader
         self._observations = observations
         self._folder = folder
@@ -104,6 +113,7 @@ class KernelWindow:
 
     def leave_in_forked_child(self) -> None:
         # A loader's worker would otherwise collect events for as long as it lives.
+        self._stop_tracer()
         if self._profiler is not None:
             self._torch.autograd._enable_record_function(False)
 
@@ -142,7 +152,14 @@ class KernelWindow:
         with self._our_call():
             self._profiler = profile(**options).__enter__()
         self.deadline = monotonic_ns() + 3 * length * mean_ns + _OVERRUN_ALLOWANCE_NS
+        self._tracker.tracer = self._tracer = LineTracer(self._torch.nn.Module)
+        self._tracer.resume()
         self._open_range(index)
+
+    def _stop_tracer(self) -> None:
+        self._tracker.tracer = None
+        if self._tracer is not None:
+            self._tracer.stop()
 
     def _open_range(self, index: int) -> None:
         self._step_range = self._profiler_module.record_function(f"ProfilerStep#{index}")
@@ -156,6 +173,7 @@ class KernelWindow:
     def _stop(self, keep: bool) -> None:
         self._step_was_profiled = True
         self._close_range()
+        self._stop_tracer()
         try:
             self._reader.wait_for_devices()
         except Exception:
@@ -169,6 +187,7 @@ class KernelWindow:
                 self._attempts_left = 0
                 self._save(profiler)
         del profiler
+        self._tracer = None
         if self._reader.device is None:
             self._heap.window_closed()
 
@@ -179,6 +198,18 @@ class KernelWindow:
         if not os.path.getsize(path):
             raise OSError(f"{name} could not be written")
         self._observations.add({"type": "trace", "file": name, "first_step": self._first_step})
+        if self._tracer is not None:
+            self._save_lines(self._tracer)
+
+    def _save_lines(self, tracer: LineTracer) -> None:
+        try:
+            paths = ModulePaths(self._torch.nn.Module, called_modules(tracer.log), self._tracker.optimizers.values())
+            for record in code_records(tracer.log, paths):
+                self._observations.add(record)
+        except Exception as error:
+            self._observations.note("not_observed", f"The modules could not be named: {describe_exception(error)}")
+        if tracer.was_displaced:
+            self._observations.note("no_lines", _NO_LINES)
 
     @contextlib.contextmanager
     def _giving_up_on_error(self) -> Iterator[None]:

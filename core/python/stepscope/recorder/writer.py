@@ -13,10 +13,12 @@ from ..kept_file import KeptFile
 from .batch_statistics import BatchStatistics
 from .device_memory import PeakMemory
 from .frames import current_frames
-from .marks import BACKWARD, FORWARD, OPTIMIZER, Chunk, Span
+from .loop_layout import LoopLayout
+from .marks import BACKWARD, FORWARD, OPTIMIZER, OTHER, Chunk, Span
 from .observations import Observations
 from .scheduling import CoreWait, FastGilSwitching
-from .stacks import SiteTable, locate
+from .source_text import SourceText
+from .stacks import SiteTable, locate, outside_frames
 from .steps import StepBuilder
 from .tracker import Tracker
 
@@ -32,7 +34,9 @@ _EXIT_TIMEOUT_S = 10
 
 
 class Writer:
-    def __init__(self, tracker: Tracker, observations: Observations, on_fault: Callable[[Exception], None]) -> None:
+    def __init__(
+        self, tracker: Tracker, observations: Observations, source: SourceText, on_fault: Callable[[Exception], None]
+    ) -> None:
         self._tracker = tracker
         self.observations = observations
         self._on_fault = on_fault
@@ -41,6 +45,8 @@ class Writer:
         # Compiles and garbage collections, which are cut out of whichever phase they interrupted.
         self.pauses: deque[Span] = deque(maxlen=_MAX_PAUSES)
         self.sites = SiteTable()
+        self.layout = LoopLayout()
+        self._source = source
         self.statistics = BatchStatistics()
         self.gpu_memory: PeakMemory | None = None
         self.is_collecting = False
@@ -88,7 +94,8 @@ class Writer:
             if self._core_wait is not None:
                 self._core_wait.close()
         trailing = self._builder.trailing_spans() if is_last else []
-        self.journal.write([*self.observations.take(), *steps, *trailing, *self.sites.take()])
+        others = [*self.observations.take(), *self.sites.take()]
+        self.journal.write([*others, *self._source.around(others), *steps, *trailing])
 
     def _resident_memory(self) -> int | None:
         try:
@@ -130,8 +137,12 @@ class Writer:
             self.gpu_memory.sample()
         if phase is BACKWARD or phase is OPTIMIZER or self.is_collecting:
             return
-        place = locate(frame)
+        stack = list(outside_frames(frame))
+        place = locate(stack)
         if place is not None:
+            if phase is OTHER:
+                may_be_loss, prepares_input = self.layout.role_of(stack)
+                place = place._replace(may_be_loss=may_be_loss, prepares_input=prepares_input)
             # On a CPU the forward pass's time is in its operators. On a GPU, a line of the model can hold it up.
-            in_model = locate(frame, enters_model=True) if self.gpu_memory and phase is FORWARD else None
+            in_model = locate(stack, enters_model=True) if self.gpu_memory and phase is FORWARD else None
             self.sites.add_sample(now, duration, place, in_model)

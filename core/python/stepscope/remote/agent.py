@@ -61,6 +61,7 @@ def _start(folder: Path, request: dict[str, Any]) -> subprocess.Popen[bytes]:
         raise OSError(f"cannot run {program}: it is not on the PATH of a command that ssh starts. Give its full path")
     arguments = ["--kernels", "off" if request["kernels"] == "off" else "window"]
     arguments += ["--steps", str(request["steps"])] if request["steps"] else []
+    arguments += ["--no-source"] if request["omits_source"] else []
     environment = {**os.environ, **_collector_environment(request["kernels"]), "PYTHONUNBUFFERED": "1"}
     code = "import sys; sys.path.insert(0, sys.argv[1]); from stepscope.remote.runner import main; main()"
     folder.mkdir(0o700, parents=True)

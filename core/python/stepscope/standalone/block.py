@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 
 from ..recorder.hooks import install_hooks
-from ..recorder.process import explain_missing_steps, follow_forks, keep_interrupts, outcome_of
+from ..recorder.process import SOURCE_VARIABLE, explain_missing_steps, follow_forks, keep_interrupts, outcome_of
 from ..recorder.recorder import Recorder, StepLimitReached
 from ..recorder.training import Options
 from ..results import Run, StepscopeError, shows_html
@@ -19,7 +19,7 @@ from .recording import Recording
 
 class RecordedBlock(Run):
     def __init__(
-        self, name: str | None, steps: int | None, kernels: str, output: str | os.PathLike[str] | None
+        self, name: str | None, steps: int | None, kernels: str, output: str | os.PathLike[str] | None, source: bool
     ) -> None:
         if steps is not None and (not isinstance(steps, int) or steps < 1):
             raise ValueError(f"steps must be a whole number from 1, not {steps!r}")
@@ -30,6 +30,7 @@ class RecordedBlock(Run):
         self._steps = steps
         self._kernels = kernels
         self._output = output
+        self._stores_source = source and os.environ.get(SOURCE_VARIABLE) != "off"
         self._running: tuple[Recording, Recorder] | None = None
         self._process = 0
         self.path: Path | None = None
@@ -44,7 +45,9 @@ class RecordedBlock(Run):
         source = "notebook cell" if in_notebook else f"{script.name}:{caller.f_lineno}"
         name = self._name or ("notebook" if in_notebook else script.stem)
         recording = Recording(name, bool(self._name), source, self._output, self._steps)
-        recorder = Recorder(Options(str(recording.folder), self._steps, self._kernels != "off"))
+        recorder = Recorder(
+            Options(str(recording.folder), self._steps, self._kernels != "off", stores_source=self._stores_source)
+        )
         self._running, self._process = (recording, recorder), os.getpid()
         recorder.open_journal()
         install_hooks(recorder)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..masking import mask_arguments
-from ..recorder.process import JOURNAL_FOLDER_VARIABLE, KERNELS_VARIABLE, STEP_LIMIT_VARIABLE
+from ..recorder.process import JOURNAL_FOLDER_VARIABLE, KERNELS_VARIABLE, SOURCE_VARIABLE, STEP_LIMIT_VARIABLE
 from .digest import read_records
 from .group_witness import GroupWitness
 from .options import add_recording_options
@@ -72,6 +72,7 @@ def _environment(options: argparse.Namespace, folder: Path) -> dict[str, str]:
         JOURNAL_FOLDER_VARIABLE: str(folder),
         STEP_LIMIT_VARIABLE: str(options.steps or ""),
         KERNELS_VARIABLE: options.kernels,
+        **({SOURCE_VARIABLE: "off"} if options.no_source else {}),
     }
 
 

@@ -25,7 +25,8 @@ def register_magic(shell: Any) -> None:
         add_recording_options(parser)
         options = parser.parse_intermixed_args(shlex.split(line, comments=True))
         statements, last_expression = _compile_cell(shell, cell)
-        with RecordedBlock(options.name or " ".join(options.words), options.steps, options.kernels, options.output):
+        name = options.name or " ".join(options.words)
+        with RecordedBlock(name, options.steps, options.kernels, options.output, not options.no_source):
             exec(statements, shell.user_global_ns, shell.user_ns)
             return eval(last_expression, shell.user_global_ns, shell.user_ns)
         return None

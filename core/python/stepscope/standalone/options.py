@@ -12,6 +12,7 @@ def add_recording_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="where to leave the recording")
     parser.add_argument("--steps", type=_step_count, metavar="N", help="end the training after N steps")
     parser.add_argument("--kernels", choices=KERNEL_MODES, default="window", help="profile a few steps (the default)")
+    parser.add_argument("--no-source", action="store_true", help="store none of the script's source lines")
 
 
 def _step_count(text: str) -> int:

@@ -115,6 +115,12 @@ class _CompileTimer:
             return
         self._training.compiles = (self._training.compiles or 0) + 1
         self._training.inspector.has_compiled = True
+        for graph_break in list(self._dynamo.utils.graph_break_reasons):
+            if graph_break.user_stack and getattr(graph_break, "graph_break", True):
+                frame = graph_break.user_stack[-1]
+                place = {"file": frame.filename, "line": frame.lineno or 0, "function": frame.name}
+                record = {"type": "graph_break", **place, "reason": _without_values(str(graph_break.reason))}
+                self._recorder.observations.add_if_new(f"{frame.filename}:{frame.lineno}", record)
         for failures in list(self._dynamo.utils.guard_failures.values()):
             reason = _without_values(str(failures[-1])) if failures else ""
             kind = re.sub(r"\d+", "", reason)  # One example of each is enough.

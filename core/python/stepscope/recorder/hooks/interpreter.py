@@ -9,7 +9,7 @@ from typing import Any
 
 from ..marks import GC
 from ..recorder import Recorder
-from ..stacks import locate
+from ..stacks import locate, outside_frames
 
 _MIN_PAUSE_NS = 200_000
 
@@ -46,7 +46,7 @@ def hook_garbage_collector(recorder: Recorder) -> None:
             return
         if start and now - start >= _MIN_PAUSE_NS:
             writer.pauses.append((start, now, GC))
-            place = locate(sys._getframe())
+            place = locate(list(outside_frames(sys._getframe())))
             if place is not None:
                 writer.sites.add_collection(start, now - start, place)
         writer.is_collecting = False

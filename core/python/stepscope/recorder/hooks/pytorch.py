@@ -9,7 +9,11 @@ import functools
 import sys
 from typing import Any
 
+from ..line_tracer import LineTracer
+from ..loader_sampler import sampling_this_worker
+from ..loop_layout import LoopLayout
 from ..marks import CHECKPOINT, OPTIMIZER
+from ..patching import Function
 from ..recorder import Recorder
 from ..training import Training
 from .common import before, time_as, time_as_clipping
@@ -33,6 +37,14 @@ def hook_torch(recorder: Recorder, torch: Any) -> None:
     time_as(recorder, CHECKPOINT, torch.serialization, "save", aliases=[torch])
     hook_garbage_collector(recorder)
     hook_cuda_graphs(recorder, training)
+    for callback in (
+        LineTracer.on_call,
+        LineTracer.on_line,
+        LineTracer.kind_of,
+        LoopLayout.on_call,
+        LoopLayout.on_line,
+    ):
+        recorder.guard.entry_point(callback)
 
 
 def _hook_modules(recorder: Recorder, training: Training) -> None:
@@ -104,6 +116,16 @@ def _hook_loaders(recorder: Recorder, training: Training) -> None:
     recorder.patches.wrap(module._BaseDataLoaderIter, "__next__", around(training.fetch_begins, training.fetch_ends))
     starts_workers = around(training.epoch_begins, lambda outer, _: tracker.switch(outer))
     recorder.patches.wrap(module.DataLoader, "__iter__", starts_workers)
+
+    def sampled(worker_loop: Function) -> Function:
+        @functools.wraps(worker_loop)
+        def run_worker(*args: Any, **kwargs: Any) -> Any:
+            with sampling_this_worker(recorder.options.folder, recorder.source):
+                return worker_loop(*args, **kwargs)
+
+        return run_worker
+
+    recorder.patches.wrap(module._utils.worker, "_worker_loop", sampled)
 
 
 def _hook_clipping(recorder: Recorder, training: Training) -> None:
