@@ -71,7 +71,7 @@ def count_steps(folder: Path) -> int:
     return sum(path.read_text().count('"type":"step"') for path in folder.glob("*.journal"))
 
 
-def report(work: str, ours: str, peer: str, target: str, met: bool) -> None:
+def report(work: str, ours: str, peer: str, target: str, met: bool | None) -> None:
     print(json.dumps({"work": work, "stepscope": ours, "peer": peer, "target": target, "met": met}), flush=True)
 
 

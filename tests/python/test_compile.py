@@ -50,6 +50,19 @@ def test_same_graphs_breaks_and_losses(record, bare, program):
     assert journal.observed["compiled"] is True
 
 
+@pytest.mark.parametrize("program", ["fullgraph", "graph_break", "whole_step", "optimizer"])
+def test_tracing_lines_in_the_window_adds_no_graph(record, bare, program):
+    source = f"""{COUNTING}
+        model = Plain(*mlp()); optimizer = sgd(model)
+        {PROGRAMS[program]}
+        print([run() for _ in range(22)])
+        print(graphs, sum(counters["graph_break"].values()), counters["frames"]["total"])
+    """
+    recorded = record(source)
+    assert recorded.output == bare(source).output
+    assert any(recorded.journal.column("profiled"))
+
+
 def test_recompiles_are_counted_up_to_the_limit(record):
     journal = record("""
         torch._dynamo.config.cache_size_limit = 3
