@@ -112,7 +112,8 @@ Lead leadOnSpeed(const Analysis& analysis) {
     const double busy = summary.gpu ? summary.gpu->busyShare : summary.sampledGpuShare.value_or(1);
     // Without an expected speed, nothing says that the passes' own time is in order.
     const auto& speed = analysis.expected.speed;
-    const bool isExplained = speed && speed->pace != Pace::Impossible && speed->pace != Pace::Slower;
+    const bool isExplained = speed && speed->pace != Pace::Impossible && speed->pace != Pace::Slower &&
+                             findingWithId(analysis, "hot_spot") == nullptr;
     return summary.measures(Phase::Forward) && busy > busyEnough && isExplained ? Lead::Healthy
                                                                                 : Lead::NoSingleCause;
 }
@@ -174,7 +175,7 @@ std::string describeSpeedOfRun(const Analysis& analysis, Lead lead) {
     case Lead::Healthy:
         return sentences(
             {fmt::format("A step takes {}, and nothing that was measured holds it back much.", step),
-             expected});
+             expected, analysis.code.lines.empty() ? "" : describeWhereTimeGoes(analysis)});
     default:
         if (!analysis.summary.measures(Phase::Forward) && !analysis.summary.gpu) {
             return fmt::format("A step took {}. The log does not show where that time went.", step);

@@ -229,7 +229,9 @@ TextTable environmentTable(const Analyses& runs) {
 }
 
 TextTable topKernelTable(const Analyses& runs, std::size_t limit) {
-    TextTable table = tableOfRuns(kernelNoun(runs) + " time " + kernelPeriod(runs), runs, true);
+    // The profiler slows operators on the host, and only the roofline's table corrects for that.
+    const std::string asProfiled = kernelNoun(runs) == "Operator" ? ", as profiled" : "";
+    TextTable table = tableOfRuns(kernelNoun(runs) + " time " + kernelPeriod(runs) + asProfiled, runs, true);
     const bool baselineHasKernels = !runs.empty() && !runs.front()->summary.kernels.empty();
     std::vector<KernelMatch> matches = matchKernels(runs);
     matches.resize(std::min(matches.size(), limit));

@@ -71,7 +71,9 @@ def placed_on_simulated_gpu(folder):
         on_lines = (line["phases_s"].get(phase, 0) for line in run.shown["lines"] for phase in ("forward", "backward"))
         shares.append(sum(on_lines) / passes)
     worst = max(shares, key=lambda share: abs(share - 1))
-    report("Attribution: placed over true time, simulated GPU", f"{worst:.1%}", "", "95% to 105%", abs(worst - 1) <= 0.05)
+    report(
+        "Attribution: placed over true time, simulated GPU", f"{worst:.1%}", "", "95% to 105%", abs(worst - 1) <= 0.05
+    )
 
 
 def window_cost(folder):

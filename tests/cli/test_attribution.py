@@ -149,6 +149,21 @@ def test_a_loop_of_tiny_calls_in_the_loss(stepscope):
     ).assert_leads("hot_spot")
 
 
+def test_elementwise_work_on_a_large_table_is_never_called_healthy(stepscope):
+    run = Script(
+        stepscope,
+        """
+        class Tabled(Net):
+            def forward(self, states):
+                table = torch.arange(2_000_000.0).sin().cos()  # guilty
+                return super().forward(states + table[:32])
+        train(Tabled())
+        """,
+    )
+    run.assert_leads("hot_spot")
+    assert run.shown["verdict_lead"] != "healthy"
+
+
 def test_gradients_that_no_optimizer_uses(stepscope):
     run = Script(
         stepscope,

@@ -43,11 +43,12 @@ public:
             run.notes.push_back({text(), text(), below(9)});
         }
         run.workerSamples = {{0, Phase::Data, text(), 4, text(), text(), below(second)}};
-        run.code = {.places = {{text(), {text(), 1, text()}, {text(), 2, text()}, true}, {}},
-                    .modules = {{text(), text(), text(), 12, 1.5, true}},
-                    .costs = {{1, any<Phase>(), true, text(), text(), text(), 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, {}},
-                    .graphBreaks = {{{text(), 3, text()}, text()}},
-                    .source = {{{text(), 7}, text()}}};
+        run.code = {
+            .places = {{text(), {text(), 1, text()}, {text(), 2, text()}, true}, {}},
+            .modules = {{text(), text(), text(), 12, 1.5, true}},
+            .costs = {{1, any<Phase>(), true, text(), text(), text(), 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, {}},
+            .graphBreaks = {{{text(), 3, text()}, text()}},
+            .source = {{{text(), 7}, text()}}};
         run.gpuActivity = {{1, 3, -5, 50, 20, {-5, 7, {0, 255, 9}}}};
         capture.timeline = {{"", text(), text()}, {track(intervals, 1), track(1 + below(50), microsecond)}};
         return capture;

@@ -13,7 +13,8 @@ namespace {
 Capture modelRun(const std::string& name, double attentionShare) {
     Capture capture = StagedRun{.name = name}.capture();
     CodeProfile& code = capture.run.code;
-    code.modules = {{"Net", "Net", "", 1, 1}, {"attention", "Attention", "Net", 1, 1}, {"mlp", "Mlp", "Net", 1, 1}};
+    code.modules = {
+        {"Net", "Net", "", 1, 1}, {"attention", "Attention", "Net", 1, 1}, {"mlp", "Mlp", "Net", 1, 1}};
     code.places = {{"attention", {"/code/net.py", 10, "attend"}}, {"mlp", {"/code/net.py", 30, "feed"}}};
     code.source = {{{"/code/net.py", 10}, "scores = attend(query) if a<b else '<img src=x>'"},
                    {{"/code/net.py", 30}, "return project(states)"}};

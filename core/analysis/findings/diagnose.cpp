@@ -45,7 +45,7 @@ const std::vector<Rule>& rules() {
         {"communication_bound", communicationBound},
         {"housekeeping", housekeeping, {"host_sync"}, {Phase::Other, Phase::Gc}},
         {"hot_spot", hotSpot, {"launch_bound", "host_sync", "graph_break"}},
-        {"unfused_attention", unfusedAttention},
+        {"unfused_attention", unfusedAttention, {"hot_spot"}},
         {"slow_optimizer", slowOptimizer, {"launch_bound"}},
         {"graph_break", graphBreak, {"launch_bound"}},
         {"host_sync", hostSync},

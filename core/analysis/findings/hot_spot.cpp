@@ -54,6 +54,13 @@ WasteWording wordingOf(const Evidence& evidence, const Waste& waste) {
                 "Try another form of it: sizes that are multiples of 8, channels_last, fewer groups, or one "
                 "large product in place of many small ones.",
                 Risk::Numerics};
+    case WasteKind::Elementwise:
+        return {
+            fmt::format("Work other than matrix products{} takes", at),
+            fmt::format("Such operators use little of the device's arithmetic; the longest is {}.", call),
+            "Check whether it needs tensors of that size, and needs them anew in each step. If so, fuse it "
+            "with torch.compile or a built-in operator.",
+            Risk::Numerics};
     }
     return {};
 }
@@ -110,7 +117,13 @@ RuleResult hotSpot(const Evidence& evidence) {
     if (!waste || followsSync) {
         return NothingFound();
     }
-    return hotSpotFinding(evidence, wordingOf(evidence, *waste), wasted, waste->places.longest());
+    Finding finding = hotSpotFinding(evidence, wordingOf(evidence, *waste), wasted, waste->places.longest());
+    if (waste->kind == WasteKind::Elementwise) {
+        // The model may need all of it.
+        finding.severity = finding.severity == Severity::Critical ? Severity::Warning : Severity::Hint;
+        finding.savingPerStep.low = 0;
+    }
+    return finding;
 }
 
 } // namespace stepscope::findings

@@ -23,6 +23,17 @@ bool isPlainCopy(const CodeCost& cost) {
     return isAsked && cost.caller != "aten::topk";
 }
 
+/// Every model has these, and PyTorch has no faster form of them.
+bool isStandardLayer(const CodeCost& cost) {
+    return containsAny(cost.caller, {"cross_entropy", "nll_loss", "ctc_loss", "dropout", "attention", "_norm",
+                                     "embedding", "pool", "lstm", "gru"});
+}
+
+/// Some copying and much elementwise work are part of many a healthy model.
+double minShareOf(WasteKind kind) {
+    return warningShare * (kind == WasteKind::Elementwise ? 3 : (kind == WasteKind::Copies ? 2 : 1));
+}
+
 bool runsOnHost(const CodeCost& cost, const CostTime& time) {
     constexpr double maxDispatch = 300e-6;
     // Reading a value waits, and allocating calls the driver.
@@ -48,6 +59,7 @@ public:
             if (isJudged(cost)) {
                 uses_[cost.place].calls += cost.phase == Phase::Forward ? cost.callerCalls : 0;
                 uses_[cost.place].time += time.total();
+                uses_[cost.place].hasStandardLayer |= isStandardLayer(cost);
             }
         });
     }
@@ -61,13 +73,13 @@ public:
             });
         }
         const Group* most = nullptr;
+        double mostWeight = 0;
         for (const auto& [key, group] : groups_) {
             const double time = group.waste.places.total();
-            // Some copying is part of many a healthy model.
-            const double minShare = key.kind == WasteKind::Copies ? 2 * warningShare : warningShare;
-            if (evidence_.shareOf(time) >= minShare && time > 1e-3 &&
-                (most == nullptr || time > most->waste.places.total())) {
+            const double weight = evidence_.shareOf(time) / minShareOf(key.kind);
+            if (weight >= 1 && time > 1e-3 && weight > mostWeight) {
                 most = &group;
+                mostWeight = weight;
             }
         }
         return most != nullptr ? std::optional(most->waste) : std::nullopt;
@@ -77,6 +89,7 @@ private:
     struct Use {
         double calls = 0;
         double time = 0;
+        bool hasStandardLayer = false;
     };
     struct Module {
         double instances = 1;
@@ -161,6 +174,10 @@ private:
         } else if (const double excess = timeBeyondRoof(cost, onDevice ? time.device : time.host);
                    excess > 0) {
             add({WasteKind::SlowOperator, place.module, function}, cost, place, excess);
+        } else if (const double own = onDevice ? time.device : time.host;
+                   !cost.flops && !place.inPytorch && !uses_[cost.place].hasStandardLayer &&
+                   own > tinyCall * cost.calls) {
+            add({WasteKind::Elementwise, place.module, function}, cost, place, own);
         }
     }
 

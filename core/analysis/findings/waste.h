@@ -4,7 +4,7 @@
 
 namespace stepscope::findings {
 
-enum class WasteKind { TinyCalls, Python, Copies, WrongDevice, UnusedGradients, SlowOperator };
+enum class WasteKind { TinyCalls, Python, Copies, WrongDevice, UnusedGradients, SlowOperator, Elementwise };
 
 /// Time in the passes that no arithmetic accounts for, in one function or module.
 struct Waste {
