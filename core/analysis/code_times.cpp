@@ -16,9 +16,32 @@ bool isInPasses(const CodeCost& cost) {
     return cost.phase == Phase::Forward || cost.phase == Phase::Backward;
 }
 
+constexpr std::size_t noParent = std::string::npos;
+
+/// Each module that took time, followed by its children, longest first.
+std::vector<ModuleTime> inTreeOrder(const std::vector<ModuleTime>& all,
+                                    const std::vector<std::size_t>& parents) {
+    std::map<std::size_t, std::vector<std::size_t>> children;
+    for (std::size_t index = 0; index < all.size(); ++index) {
+        if (all[index].total() > 0) {
+            children[parents[index]].push_back(index);
+        }
+    }
+    std::vector<ModuleTime> ordered;
+    for (std::vector<std::size_t> pending{noParent}; !pending.empty();) {
+        const std::size_t next = pending.back();
+        pending.pop_back();
+        if (next != noParent) {
+            ordered.push_back(all[next]);
+        }
+        std::ranges::stable_sort(children[next], {}, [&](std::size_t child) { return all[child].total(); });
+        std::ranges::copy(children[next], std::back_inserter(pending));
+    }
+    return ordered;
+}
+
 std::vector<ModuleTime> moduleTimes(const CodeProfile& code, const std::vector<CostTime>& times) {
     constexpr int maxDepth = 100;
-    constexpr std::size_t top = std::string::npos;
     std::vector<ModuleTime> all;
     std::vector<std::size_t> parents;
     std::map<std::string_view, std::size_t> indexes;
@@ -26,7 +49,7 @@ std::vector<ModuleTime> moduleTimes(const CodeProfile& code, const std::vector<C
         const auto parent = indexes.find(module.parent);
         const bool isTop = parent == indexes.end() || all[parent->second].depth >= maxDepth;
         if (!module.path.empty() && indexes.try_emplace(module.path, all.size()).second) {
-            parents.push_back(isTop ? top : parent->second);
+            parents.push_back(isTop ? noParent : parent->second);
             all.push_back({module, isTop ? 0 : all[parent->second].depth + 1});
         }
     }
@@ -38,28 +61,12 @@ std::vector<ModuleTime> moduleTimes(const CodeProfile& code, const std::vector<C
                                   ? &ModuleTime::forward
                                   : (cost.recomputed ? &ModuleTime::recomputation : &ModuleTime::backward);
             all[module->second].own += times[index].total();
-            for (std::size_t holder = module->second; holder != top; holder = parents[holder]) {
+            for (std::size_t holder = module->second; holder != noParent; holder = parents[holder]) {
                 all[holder].*pass += times[index].total();
             }
         }
     }
-    std::map<std::size_t, std::vector<std::size_t>> children;
-    for (std::size_t index = 0; index < all.size(); ++index) {
-        if (all[index].total() > 0) {
-            children[parents[index]].push_back(index);
-        }
-    }
-    std::vector<ModuleTime> ordered;
-    for (std::vector<std::size_t> pending{top}; !pending.empty();) {
-        const std::size_t next = pending.back();
-        pending.pop_back();
-        if (next != top) {
-            ordered.push_back(all[next]);
-        }
-        std::ranges::stable_sort(children[next], {}, [&](std::size_t child) { return all[child].total(); });
-        std::ranges::copy(children[next], std::back_inserter(pending));
-    }
-    return ordered;
+    return inTreeOrder(all, parents);
 }
 
 std::optional<double> plus(std::optional<double> sum, std::optional<double> each, double calls) {

@@ -238,7 +238,7 @@ void addDipsOfMean(Utilisation& view, bool hostKnown) {
 }
 
 /// The longest first, until enough of the timeline has been read: a long capture must open quickly too.
-void nameHostWork(std::vector<Dip*> dips, const Run& run, TimelineSource& timeline) {
+void nameHostWork(std::span<Dip*> dips, const Run& run, TimelineSource& timeline) {
     std::ranges::stable_sort(dips, std::greater<>(), [](const Dip* dip) { return dip->span.length(); });
     double budget = 1'000'000;
     for (Dip* dip : dips) {
@@ -275,7 +275,7 @@ void addDips(Utilisation& view, const Run& run, TimelineSource* timeline) {
         collect(view.mean);
     }
     if (timeline != nullptr && hostKnown) {
-        nameHostWork(std::move(all), run, *timeline);
+        nameHostWork(all, run, *timeline);
     }
     if (view.lines.size() == 1) {
         view.mean.dips = view.lines.front().dips;

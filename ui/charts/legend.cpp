@@ -3,7 +3,7 @@
 namespace stepscope::ui {
 namespace {
 
-constexpr int legendLine = 16;
+constexpr int legendLineHeight = 16;
 constexpr int legendSwatch = 9;
 constexpr int legendTextOffset = legendSwatch + 4;
 constexpr int legendGap = 8;
@@ -21,9 +21,9 @@ std::vector<QRect> legendPlaces(const std::vector<LegendEntry>& legend, int widt
         const int wanted =
             std::min({legendTextOffset + metrics.horizontalAdvance(qt(entry.label)) + 2, maxWidth, width});
         if (next.x() > 0 && next.x() + wanted > width) {
-            next = {0, next.y() + legendLine};
+            next = {0, next.y() + legendLineHeight};
         }
-        places.emplace_back(next, QSize(wanted, legendLine));
+        places.emplace_back(next, QSize(wanted, legendLineHeight));
         next.rx() += wanted + legendGap;
     }
     return places;

@@ -29,7 +29,7 @@ std::vector<Interval> stepIntervals(std::span<const Step> steps, Span span, int 
     return intervals;
 }
 
-QColor colourOf(const RunTimeline& timeline, TrackKind kind, std::uint32_t name) {
+QColor intervalColour(const RunTimeline& timeline, TrackKind kind, std::uint32_t name) {
     const Theme& theme = Theme::current();
     if (kind == TrackKind::Phases) {
         return phaseColour(fromKey<Phase>(timeline.name(name)).value_or(Phase::Other));
@@ -122,7 +122,7 @@ struct TimelinePainter::Frame {
                         : theme.tint(theme.run(run.colour), role == StepRole::Clean ? 0.25 : 0.45))
                 .rgb();
         }
-        const QColor colour = colourOf(*run.timeline, kind(), name);
+        const QColor colour = intervalColour(*run.timeline, kind(), name);
         if (run.matches.empty() || (kind() == TrackKind::Phases && !run.matches[name])) {
             return colour.rgb();
         }

@@ -132,7 +132,6 @@ const Theme& Theme::current() {
 }
 
 QColor Theme::run(int slot) const {
-
     static constexpr std::array<QRgb, runColours> onDark{0x3d96d6, 0xe69f00, 0x1fb98c, 0xd98cb6,
                                                          0x9bd7fa, 0xf0752a, 0xf0e442, 0xc4c9d1};
     return dark ? onDark[static_cast<std::size_t>(slot % runColours)] : colourOf(slot);
