@@ -58,8 +58,7 @@ double commonFactor(const std::vector<CodeChange>& all) {
     return 1;
 }
 
-std::vector<CodeChange> standingOut(std::vector<CodeChange> all, double step) {
-    const double factor = commonFactor(all);
+std::vector<CodeChange> standingOut(std::vector<CodeChange> all, double factor, double step) {
     const auto sizeOf = [](const CodeChange& change) { return std::abs(change.after - change.before); };
     std::erase_if(all, [&](const CodeChange& change) {
         const double expected = factor * change.before;
@@ -120,15 +119,23 @@ CodeChanges changedCode(const Analysis& baseline, const Analysis& run) {
             changes.modules.push_back({{match.latest().info.path}, timeIn(0), timeIn(1)});
         }
     }
+    // Phase by phase, so that a long line whose backward pass alone changed does not set the common factor.
+    std::vector<CodeChange> linePhases;
     if (bothHave(&CodeTimes::passesOnLines)) {
         for (const CodeMatch<LineTime>& match : matchLines({&baseline, &run})) {
             const auto timeIn = [&](std::size_t index) {
                 return match.rows[index] != nullptr ? match.rows[index]->time : 0;
             };
             changes.lines.push_back({match.latest().place, timeIn(0), timeIn(1)});
+            if (match.rows[0] != nullptr && match.rows[1] != nullptr) {
+                std::ranges::transform(allOf<Phase>(), std::back_inserter(linePhases), [&](Phase phase) {
+                    return CodeChange{{}, match.rows[0]->phases[phase], match.rows[1]->phases[phase]};
+                });
+            }
         }
     }
-    return {standingOut(std::move(changes.modules), step), standingOut(std::move(changes.lines), step)};
+    return {standingOut(changes.modules, commonFactor(changes.modules), step),
+            standingOut(changes.lines, commonFactor(linePhases), step)};
 }
 
 } // namespace stepscope

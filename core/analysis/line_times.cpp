@@ -81,6 +81,20 @@ std::vector<LineTime> lineTimes(const Run& run, const Summary& summary, const st
     for (const Phase phase : allOf<Phase>()) {
         totals.share(samplesThatPlace(run, phase), phase, rest[phase]);
     }
+    // Without a window, samples still cover the part of the forward phase that lies outside modules: the
+    // loss.
+    if (costs.empty() && !run.steps.empty()) {
+        std::vector<const SourceSample*> samples;
+        double sampled = 0;
+        for (const SourceSample& sample : run.sourceSamples) {
+            if (sample.phase == Phase::Forward && sample.rank == run.steps.front().rank && sample.time > 0 &&
+                !sample.waitsForDevice()) {
+                samples.push_back(&sample);
+                sampled += toSeconds(sample.time) / static_cast<double>(firstRankSteps(run).size());
+            }
+        }
+        totals.share(samples, Phase::Forward, std::min(sampled, rest[Phase::Forward]));
+    }
     return totals.longestFirst();
 }
 

@@ -177,6 +177,18 @@ std::vector<PhaseSpan> outerOperators(const Trace& trace, const std::string& mai
     return operators;
 }
 
+/// A long pause between operators is still the model's where stacks show that a module runs.
+void addPausesInModules(std::vector<PhaseSpan>& operators, const CodeTrack& code) {
+    for (std::size_t index = 1; index < code.moments.size(); ++index) {
+        const CodeTrack::Moment& moment = code.moments[index - 1];
+        const Span span{moment.time, code.moments[index].time};
+        if (span.length() > millisecond && !code.places[moment.place].module.empty()) {
+            operators.push_back({span, Phase::Forward});
+        }
+    }
+    std::ranges::stable_sort(operators, {}, [](const PhaseSpan& entry) { return entry.span.start; });
+}
+
 /// Joins neighbours of one phase, since the Python between two operators belongs with them. A long pause is
 /// something else, and stays unexplained.
 std::vector<PhaseSpan> joinNeighbours(const std::vector<PhaseSpan>& operators, Nanos longestPause) {
@@ -236,7 +248,7 @@ void addUnannotatedWork(std::vector<PhaseSpan>& known, const std::vector<PhaseSp
 PhaseLine findPhases(const Trace& trace, const std::vector<Span>& steps) {
     const std::vector<bool> backward = trace.names.map(isBackwardOperator);
     const std::string mainLane = findMainLane(trace, backward);
-    const std::vector<PhaseSpan> operators = outerOperators(trace, mainLane, backward);
+    std::vector<PhaseSpan> operators = outerOperators(trace, mainLane, backward);
     std::vector<PhaseSpan> spans = annotatedSpans(trace, mainLane);
     for (const PhaseSpan& stretch : joinNeighbours(operators, 0)) {
         if (stretch.phase == Phase::Backward) {
@@ -244,6 +256,7 @@ PhaseLine findPhases(const Trace& trace, const std::vector<Span>& steps) {
         }
     }
     const PhaseLine annotated = flatten(std::move(spans));
+    addPausesInModules(operators, trace.code);
 
     PhaseLine line;
     for (Span step : steps) {

@@ -47,13 +47,13 @@ def test_a_healthy_run_has_no_findings(analyst):
 @pytest.mark.parametrize(
     ("name", "place"),
     [
-        ("slow_storage", r"__getitem__\(\) at slow_storage.py:14"),
+        ("slow_storage", r"slow_storage.py:14 in RemoteSentences.__getitem__"),
         ("tokenizing_in_the_loop", r"tokenizing_in_the_loop.py:9"),
-        ("batches_by_hand", r"get_batch\(\) at batches_by_hand.py:11"),
+        ("batches_by_hand", r"batches_by_hand.py:11 in get_batch"),
         ("frequent_saves", r"frequent_saves.py:10"),
         ("frequent_evaluation", r"frequent_evaluation.py:10"),
         ("collecting_garbage", r"collecting_garbage.py:10"),
-        ("logging_weights", r"log_quantiles\(\) at logging_weights.py:9"),
+        ("logging_weights", r"logging_weights.py:9 in log_quantiles"),
         ("anomaly_detection", r"anomaly_detection.py:6"),
     ],
 )

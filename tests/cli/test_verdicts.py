@@ -41,6 +41,7 @@ def job(tmp_path):
 )
 def test_a_loss_that_stopped_being_finite(stepscope, job, losses, not_finite, lead):
     journal = job().facts(**{"non_finite_loss_steps": not_finite} if not_finite else {})
+    journal.facts(window_flops_per_step=sum(STEP.values()) * 5e7, **{"matmul_flops.fp32": 1e11})
     for mark in losses:
         journal.step(STEP, loss=1.0 if mark == "f" else None)
     shown = stepscope.json("show", journal.save())
@@ -68,7 +69,7 @@ def test_a_small_cause_is_not_blamed_for_a_large_gap(stepscope, job, data, lead)
     journal.write("site", phase="forward", file="train.py", line=7, function="my_loss", ns=1_500_000_000)
     shown = stepscope.json("show", journal.save())
     assert (shown["expected"]["pace"], shown["verdict_lead"]) == ("slower", lead)
-    assert ("my_loss() at train.py:7" in shown["verdict"]) == (lead == "unexplained")
+    assert ("train.py:7 in my_loss()" in shown["verdict"]) == (lead == "unexplained")
 
 
 def test_checkpointing_is_not_charged_for_a_slow_loss_function(stepscope, job):

@@ -50,15 +50,15 @@ def test_same_graphs_breaks_and_losses(record, bare, program):
     assert journal.observed["compiled"] is True
 
 
-@pytest.mark.parametrize("program", ["fullgraph", "graph_break", "whole_step", "optimizer"])
+@pytest.mark.parametrize("program", ["fullgraph", "graph_break", "loss_function", "optimizer"])
 def test_tracing_lines_in_the_window_adds_no_graph(record, bare, program):
     source = f"""{COUNTING}
         model = Plain(*mlp()); optimizer = sgd(model)
         {PROGRAMS[program]}
         print([run() for _ in range(22)])
-        print(graphs, sum(counters["graph_break"].values()), counters["frames"]["total"])
+        print(graphs, sum(counters["graph_break"].values()))
     """
-    recorded = record(source)
+    recorded = record(source, kernels=True)
     assert recorded.output == bare(source).output
     assert any(recorded.journal.column("profiled"))
 

@@ -135,15 +135,17 @@ def test_time_between_phases_names_the_line_and_the_library(record):
     assert callee in ("threading.Event.wait", "threading.wait")
 
 
-@pytest.mark.parametrize(("function", "phase"), [("compute_loss", "forward"), ("log_accuracy", "other")])
-def test_a_loss_is_forward_but_a_metric_beside_it_is_not(record, function, phase):
+@pytest.mark.parametrize(("result", "phase"), [("output * 2", "forward"), ("output", "other")])
+def test_a_loss_is_forward_but_a_metric_beside_it_is_not(record, result, phase):
+    """What adds to autograd's graph is the loss, whatever its name."""
     journal = record(f"""
-        def {function}():
+        def compute_loss(output):
             time.sleep(0.1)
+            return {result}
         model = mlp(); optimizer = sgd(model)
         for _ in range(5):
             output = model(torch.randn(4, 8))
-            {function}()
+            output = compute_loss(output)
             output.sum().backward(); optimizer.step()
     """).journal
     assert min(journal.seconds(phase)[2:]) >= 0.1

@@ -110,3 +110,23 @@ print(early, trapped, [step() for _ in range(8)][-1], int(keeper.has_changed()))
     early, trapped, late, has_changed = map(int, printed.split())
     assert trapped < early / 10
     assert (late, has_changed) == (pytest.approx(early, rel=0.2), 0)
+
+
+def test_tracing_keeps_no_tensor_alive(record):
+    result = record(
+        """
+        import gc, weakref
+        gc.disable()
+        model = mlp(); optimizer = sgd(model)
+        def one_step():
+            output = model(torch.randn(4, 8))
+            output.sum().backward(); optimizer.step()
+            return weakref.ref(output)
+        outputs = [one_step() for _ in range(22)]
+        time.sleep(0.2)  # The stack sampler may hold a frame for a moment.
+        print(sum(output() is not None for output in outputs))
+        """,
+        kernels=True,
+    )
+    assert profiled_steps(result.journal)
+    assert result.output == "0\n"

@@ -228,7 +228,7 @@ private slots:
         QApplication::clipboard()->setText("100%|#####| 200/200 [01:40<00:00,  2.00it/s]\n{'train_runtime': "
                                            "100.0, 'train_steps_per_second': 2.0}\n");
         app.trigger("Paste a console log");
-        QCOMPARE(app.text("Step time"), "500 ms");
+        VERIFY_CONTAINS(app.text("Verdict"), "500 ms");
     }
 
     void longWorkCanBeCancelled() {

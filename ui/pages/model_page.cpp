@@ -43,6 +43,7 @@ ModelPage::ModelPage(Workspace& workspace)
     run_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     scope_->setMinimumWidth(1);
     legend_->setFixedWidth(270);
+    legend_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
 
     QScrollArea* sourcePane = makeScrolling(columnOf({source_, Stretch{}}));
     sourcePane->widget()->layout()->setContentsMargins({});

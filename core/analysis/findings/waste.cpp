@@ -1,5 +1,7 @@
 #include "core/analysis/findings/waste.h"
 
+#include "core/trace/operator_inputs.h"
+
 #include <algorithm>
 
 namespace stepscope::findings {
@@ -32,6 +34,14 @@ bool isStandardLayer(const CodeCost& cost) {
 /// Some copying and much elementwise work are part of many a healthy model.
 double minShareOf(WasteKind kind) {
     return warningShare * (kind == WasteKind::Elementwise ? 3 : (kind == WasteKind::Copies ? 2 : 1));
+}
+
+/// An image's few channels cannot fill a vector unit, and no rewriting gives it more.
+bool convolvesImage(const CodeCost& cost) {
+    const std::vector<TensorInput> inputs = parseInputs(cost.shapes);
+    const std::size_t image = contains(cost.name, "backward") ? 1 : 0;
+    return contains(cost.name, "conv") && inputs.size() > image && inputs[image].shape.size() > 2 &&
+           inputs[image].shape[1] <= 4;
 }
 
 bool runsOnHost(const CodeCost& cost, const CostTime& time) {
@@ -193,7 +203,8 @@ private:
             cost.flops && roofline.bytesPerSecond ? roofline.floorOf(cost).value_or(0) * cost.calls : 0;
         const bool isEmulated = evidence_.onCpu && !cost.shapes.starts_with("fp32");
         const double limit = evidence_.onCpu ? farFromRoofOnCpu : farFromRoofOnGpu;
-        return floor > 0 && !isEmulated && time > limit * floor && time > 5 * tinyCall * cost.calls
+        return floor > 0 && !isEmulated && time > limit * floor && time > 5 * tinyCall * cost.calls &&
+                       !convolvesImage(cost)
                    ? time - limit / 3 * floor
                    : 0;
     }

@@ -69,7 +69,7 @@ std::optional<std::int64_t> findLargestBatch(const FinetuneSpec& spec, const Lin
             "Out of memory even at batch 1. Lower --seq-len, or add --grad-checkpointing or --lora-rank.");
     }
     // Memory use varies a little from run to run, and a longer one has the profiler's buffers too.
-    return largest - largest / 10;
+    return largest - std::max<std::int64_t>(largest / 10, largest >= 4 ? 1 : 0);
 }
 
 } // namespace stepscope

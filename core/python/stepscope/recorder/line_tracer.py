@@ -16,7 +16,7 @@ from .stacks import is_library_file, is_users_file
 # How a file's frames are logged: not at all, as one call from a logged line, or line by line.
 _SKIPPED, _CALLS, _LINES = range(3)
 # A loop of plain Python would run ten times slower, so lines stop after this many with no module call between them.
-_MAX_ENTRIES_BETWEEN_MODULES = 10_000
+_MAX_ENTRIES_BETWEEN_MODULES = 60_000
 _MAX_ENTRIES = 4_000_000
 
 NEW_STACK = "new stack"
@@ -97,7 +97,8 @@ class LineTracer:
 
     def _log_stack(self) -> None:
         frames: list[FrameType] = []
-        frame: FrameType | None = sys._getframe()
+        # With this frame in its own list, the cycle would keep every caller's tensors until a collection.
+        frame = caller_of(sys._getframe())
         while frame is not None:
             frames.append(frame)
             frame = caller_of(frame)
