@@ -13,7 +13,9 @@ FIRST_STEP, LENGTH = 16, 40
 width, length = map(int, sys.argv[1:])
 
 torch.set_num_threads(1)
-config = BertConfig(1000, width, num_hidden_layers=4, num_attention_heads=4, intermediate_size=4 * width)
+config = BertConfig(
+    vocab_size=1000, hidden_size=width, num_hidden_layers=4, num_attention_heads=4, intermediate_size=4 * width
+)
 model = BertForSequenceClassification(config)
 optimizer = torch.optim.AdamW(model.parameters())
 batch = {"input_ids": torch.randint(1, 1000, (4, length)), "labels": torch.randint(2, (4,))}
