@@ -53,7 +53,7 @@ def test_a_run_with_kernels_has_all_three_charts(stepscope, tmp_path):
     assert [tag for tag, _ in Page(tmp_path / "gpu.html").elements].count("svg") == 3
 
 
-def test_eight_long_runs_with_an_endless_fact_stay_under_a_megabyte(stepscope, tmp_path):
+def test_eight_long_runs_with_endless_notes_stay_under_a_megabyte(stepscope, tmp_path):
     stepscope.run("import", RUNS / "slow_storage.zip", "-o", "long.stepscope")
     with sqlite3.connect(tmp_path / "long.stepscope") as run:
         columns = [row[1] for row in run.execute("PRAGMA table_info(steps)")]
@@ -61,7 +61,7 @@ def test_eight_long_runs_with_an_endless_fact_stay_under_a_megabyte(stepscope, t
         numbers = "WITH numbers(n) AS (SELECT count(*) FROM steps UNION ALL SELECT n + 1 FROM numbers WHERE n < {})"
         copy = ", ".join(changed.get(column, column) for column in columns)
         run.execute(f"{numbers.format(20_000)} INSERT INTO steps SELECT {copy} FROM steps, numbers WHERE step = 10")
-        run.execute("UPDATE facts SET value = printf('%.99999c', '<') WHERE key = 'cpu_name'")
+        run.executemany("INSERT INTO notes VALUES (?, ?, 1)", [(n, f"{n}{'<' * 99}") for n in range(3000)])
     stepscope.run("report", *["long.stepscope"] * 8, "-o", "long.html")
     assert (tmp_path / "long.html").stat().st_size < 1_000_000
     page = Page(tmp_path / "long.html")
