@@ -205,16 +205,20 @@ private:
         data.lines.front().filled = true;
     }
 
-    /// A first step can take a hundred times the rest, so warm-up does not set the scale.
+    /// A first step can take a hundred times the rest, and so can the one that writes a profiler's trace.
+    /// Neither sets the scale.
     void fitBars(SeriesData& data) const {
         const bool onlyWarmup =
             std::ranges::all_of(steps_, [](const Step& step) { return step.role == StepRole::Warmup; });
+        const bool anyClean =
+            std::ranges::any_of(steps_, [](const Step& step) { return step.role == StepRole::Clean; });
         for (std::size_t index = 0; index < steps_.size(); ++index) {
             double total = 0;
             for (const StackLayer& layer : data.stack) {
                 total += layer.values[index];
             }
-            if (onlyWarmup || steps_[index].role != StepRole::Warmup) {
+            const StepRole role = steps_[index].role;
+            if ((onlyWarmup || role != StepRole::Warmup) && (!anyClean || role != StepRole::Profiled)) {
                 data.y.high = std::max(data.y.high, total);
             }
         }

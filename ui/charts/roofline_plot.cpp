@@ -98,8 +98,8 @@ void RooflinePlot::paintRoof(QPainter& painter) const {
     painter.setPen(QPen(Theme::current().muted, 1.5));
     painter.drawPolyline(QPolygonF({toPixels({range_.left(), top - (ridge - range_.left())}),
                                     toPixels({ridge, top}), toPixels({range_.right(), top})}));
-    painter.drawText(QRectF(frame().topLeft(), toPixels({range_.right(), top}) - QPointF(2, 3)),
-                     Qt::AlignRight | Qt::AlignBottom,
+    // No operator lies above the slope, so this corner is free.
+    painter.drawText(QRectF(frame()).adjusted(4, 0, 0, 0), Qt::AlignLeft | Qt::AlignTop,
                      (precision_ + " peak, ").trimmed() + " " + qt(formatFlops(*peak_)) + "/s");
 }
 

@@ -47,6 +47,8 @@ ModelPage::ModelPage(Workspace& workspace)
 
     QScrollArea* sourcePane = makeScrolling(columnOf({source_, Stretch{}}));
     sourcePane->widget()->layout()->setContentsMargins({});
+    sourcePane->widget()->setAutoFillBackground(false);
+    sourcePane->viewport()->setAutoFillBackground(false);
     QBoxLayout* beside = columnOf({makeFrame(columnOf({makeHeading("Time by line", 13), sourcePane}, 6)),
                                    makeFrame(columnOf({makeHeading("Roofline", 13), roofline_}, 2))});
     beside->setStretch(0, 3);
