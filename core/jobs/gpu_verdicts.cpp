@@ -7,6 +7,7 @@
 #include "core/run/steps.h"
 
 #include <fmt/format.h>
+#include <iterator>
 #include <sstream>
 
 namespace stepscope {
