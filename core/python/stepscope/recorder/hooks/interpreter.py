@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 import sys
-from time import monotonic_ns
+from _thread import get_ident
+from time import monotonic_ns, thread_time_ns
 from typing import Any
 
 from ..marks import GC
@@ -35,16 +36,20 @@ def hook_argparse(recorder: Recorder, argparse: Any) -> None:
 
 
 def hook_garbage_collector(recorder: Recorder) -> None:
-    start = 0
+    start = cpu_start = 0
 
     def time_collection(has_started: bool) -> None:
-        nonlocal start
+        nonlocal start, cpu_start
         now, writer = monotonic_ns(), recorder.writer
         if has_started:
-            start = now
+            start, cpu_start = now, thread_time_ns()
             writer.is_collecting = True
             return
-        if start and now - start >= _MIN_PAUSE_NS:
+        is_long = start and now - start >= _MIN_PAUSE_NS
+        if is_long and get_ident() != recorder.tracker.thread:
+            # Training may have run on between the callback and the collection, and none of its lines is to blame.
+            writer.pauses.append((max(start, now - (thread_time_ns() - cpu_start)), now, GC))
+        elif is_long:
             writer.pauses.append((start, now, GC))
             place = locate(list(outside_frames(sys._getframe())))
             if place is not None:
