@@ -64,6 +64,9 @@ def test_the_wheel_works_without_root_on_glibc_2_28(wheel, home, version):
         "pip",
     )
     glibc = shutil.copytree(CACHE / "toolchain/x86_64-conda-linux-gnu/sysroot/lib64", home / "glibc", symlinks=True)
+    # Every system has these, but this one's need its own glibc. auditwheel checks which versions the wheel asks for.
+    for library in ("libstdc++.so.6", "libgcc_s.so.1"):
+        shutil.copy(CACHE / "toolchain/lib" / library, glibc)
     user = {"cwd": home, "env": {"HOME": str(home), "PATH": os.defpath}, **NOBODY}
     run(python, "-m", "pip", "install", "--user", "--no-index", shutil.copy(wheel, home), **user)
     [native] = home.glob(".local/lib/*/site-packages/stepscope/native")
