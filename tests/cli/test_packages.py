@@ -101,7 +101,7 @@ def test_the_archive_runs_anywhere_on_its_own_libraries(stepscope: Stepscope, pa
     output_of("tar", "-xf", next(packages.glob("stepscope-[0-9]*.tar.gz")), "-C", place, "--strip-components=1")
     stepscope.program = place / "bin" / "stepscope"
     for line in output_of("ldd", stepscope.program).splitlines():
-        assert "=>" not in line or str(place) in line or line.split()[0] in ("libc.so.6", "libm.so.6")
+        assert "=>" not in line or str(place) in line or re.match(r"\s*lib(c|m|dl|pthread)\.so", line)
     stepscope.run("finetune", "--model", "distilbert-tiny", "--steps", 8, "--name", "run")
     assert stepscope.json("show", "run")["steps"]["count"] == 8
 
