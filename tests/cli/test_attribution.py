@@ -66,7 +66,8 @@ class Script:
         self.warnings = [
             finding
             for finding in self.shown["findings"]
-            if finding["severity"] != "hint" and finding["id"] not in ("busy_machine", "slowdown_over_time")
+            if (finding["severity"] != "hint" or finding["explained_by"] == "busy_machine")
+            and finding["id"] not in ("busy_machine", "slowdown_over_time")
         ]
 
     def number_of(self, mark):

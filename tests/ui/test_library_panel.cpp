@@ -255,8 +255,8 @@ private slots:
         app.restart();
         const auto traces = recordingsFolder() / "kineto";
         drop(app, {traces / "resnet50_v100_workers0.json.gz", traces / "resnet50_v100_workers4.json.gz"});
-        QCOMPARE(app.text("GPU busy"), "60.6%");
-        VERIFY_CONTAINS(app.text("Verdict"), "faster than resnet50_v100_workers0");
+        VERIFY_CONTAINS(app.text("Figures of resnet50_v100_workers0"), "60.6%");
+        VERIFY_CONTAINS(app.text("Verdict"), "faster than workers0");
         const auto longWaits = [&](const QString& run) {
             return std::ranges::count_if(
                 app.find<SeriesView>("GPU utilisation (from kernels) of " + run).series().dips,
