@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from .batches import BatchMeter
 from .device_memory import PeakMemory
 from .device_reader import DeviceReader
+from .fetch_load import FetchLoad
 from .graphs import GraphWatcher
 from .inspector import Inspector
 from .marks import (
@@ -93,6 +94,7 @@ class Training:
         self._measures_fetches = True
         self._fetched_batch: Batch | None = None
         self._worker_starts = WorkerStarts(observations)
+        self._fetch_load = FetchLoad(observations)
         self.updates = UpdateWatcher(self.tracker)
 
     def module_begins(self, module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
@@ -192,10 +194,13 @@ class Training:
             self._meter.loader_batch_size = getattr(getattr(args[0], "_index_sampler", None), "batch_size", None)
             if self.inspector.probe is not None:
                 self.inspector.probe.fetched(args[0])
+                self._fetch_load.fetch_begins(args[0])
         return outer
 
     def fetch_ends(self, outer: str, batch: Any) -> None:
         self.tracker.switch(outer, EXHAUSTED if batch is None else None)
+        if self.inspector.probe is not None:
+            self._fetch_load.fetch_ended()
         if self._worker_starts.is_pending:
             self._worker_starts.fetch_ended(is_exhausted=batch is None)
         if self._measures_fetches and batch is not None:
