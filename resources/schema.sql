@@ -94,6 +94,10 @@ CREATE TABLE gpu_gaps (
   cause TEXT NOT NULL
 );
 
+CREATE TABLE task_graphs (
+    rank INTEGER PRIMARY KEY, first_step INTEGER NOT NULL, steps INTEGER NOT NULL, queue_depth INTEGER NOT NULL,
+    backlog_ns INTEGER NOT NULL, tasks BLOB NOT NULL
+);
 CREATE TABLE interval_names (data BLOB NOT NULL);
 CREATE TABLE tracks (
   id INTEGER PRIMARY KEY, kind TEXT NOT NULL, rank INTEGER NOT NULL, device INTEGER, lane TEXT NOT NULL

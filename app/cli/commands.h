@@ -38,6 +38,7 @@ Command reportCommand();
 Command exportCommand();
 Command sweepCommand();
 Command estimateCommand();
+Command whatIfCommand();
 Command doctorCommand();
 
 } // namespace stepscope::cli

@@ -112,7 +112,7 @@ int dispatch(const Words& words) {
     const std::vector<Command> commands{
         openCommand(),  finetuneCommand(), recordCommand(),  fetchCommand(),  importCommand(),
         listCommand(),  showCommand(),     compareCommand(), reportCommand(), exportCommand(),
-        sweepCommand(), estimateCommand(), doctorCommand()};
+        sweepCommand(), estimateCommand(), whatIfCommand(),  doctorCommand()};
     if (words.empty()) {
         return runCommand(findCommand(commands, "open"), {});
     }

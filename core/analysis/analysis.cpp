@@ -1,6 +1,7 @@
 #include "core/analysis/analysis.h"
 
 #include "core/analysis/findings/diagnose.h"
+#include "core/analysis/replay/changes.h"
 #include "core/analysis/run_verdict.h"
 #include "core/analysis/slice.h"
 #include "core/base/text.h"
@@ -13,18 +14,21 @@
 namespace stepscope {
 namespace {
 
-/// Puts the precision finding's prediction beside the table's ideal for the same change.
+/// Puts the replay's prediction beside the table's ideal for the same change.
 void predictAlternatives(Analysis& analysis) {
-    const Finding* finding = findingWithId(analysis, "slow_precision");
-    if (finding == nullptr || !analysis.expected.speed) {
+    auto& speed = analysis.expected.speed;
+    if (!speed || analysis.run.deviceKind() != DeviceKind::Cuda) {
         return;
     }
-    const double mean = analysis.summary.steps.mean.value_or(0);
-    for (SpeedAlternative& other : analysis.expected.speed->alternatives) {
-        if (other.device == analysis.expected.speed->device &&
-            std::ranges::count(finding->fix.changes, Change{SettingKey::Precision, other.precision}) > 0) {
-            other.predicted = Range{std::max(0.0, mean - finding->savingPerStep.high),
-                                    std::max(0.0, mean - finding->savingPerStep.low)};
+    for (SpeedAlternative& other : speed->alternatives) {
+        std::vector<std::string> changes{"precision=" + other.precision};
+        if (other.device != speed->device) {
+            changes.push_back("gpu=" + other.device);
+        }
+        try {
+            other.predicted = predict(analysis.baseline(), editOf(changes)).range;
+        } catch (const Unpredictable&) {
+            other.predicted.reset();
         }
     }
 }
@@ -103,8 +107,11 @@ Analysis analyse(Run run) {
     analysis.summary = summarise(analysis.run);
     analysis.expected = judgeSpeed(analysis.run, analysis.summary);
     analysis.code = placeTime(analysis.run, analysis.summary);
+    analysis.fitted = std::make_shared<FittedModel>(
+        fitModel(analysis.run, analysis.summary, analysis.code, analysis.expected));
     if (describeShortRange(analysis.run).empty()) {
         findings::diagnose(analysis);
+        analysis.plan = planFixes(analysis.baseline(), analysis.findings);
     }
     predictAlternatives(analysis);
     addVerdict(analysis);

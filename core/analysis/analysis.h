@@ -2,6 +2,7 @@
 
 #include "core/analysis/code_times.h"
 #include "core/analysis/finding.h"
+#include "core/analysis/plan.h"
 #include "core/analysis/speed/expected_speed.h"
 
 namespace stepscope {
@@ -26,10 +27,14 @@ struct Analysis {
     Summary summary;
     SpeedJudgement expected;
     CodeTimes code;
+    std::shared_ptr<const FittedModel> fitted = std::make_shared<FittedModel>();
     std::vector<Finding> findings; ///< In the order to show them.
+    Plan plan;
     std::vector<Abstention> abstentions;
     Lead lead = Lead::NoStepTimes;
     std::string verdict; ///< A sentence or two that lead everything else.
+
+    [[nodiscard]] Baseline baseline() const { return {run, summary, code, expected, *fitted}; }
 };
 
 Analysis analyse(Run run);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/replay/scenario.h"
 #include "core/analysis/summary.h"
 #include "core/run/fix.h"
 
@@ -29,8 +30,9 @@ struct Finding {
     std::string summary; ///< One sentence.
     std::string evidence;
     Fix fix;
-    std::string caution; ///< What to watch after the fix.
-    Range savingPerStep;
+    std::string caution;              ///< What to watch after the fix.
+    Edit edit;                        ///< The fix, as the replay makes it. Null where it promises no gain.
+    Range savingPerStep;              ///< From replaying the step with that edit.
     std::optional<Range> savingHours; ///< Over the whole planned run.
     std::string explainedBy;          ///< The id of the cause that made this symptom a hint.
     std::vector<int> ranks;           ///< Those that have the cause; empty where all do.

@@ -129,6 +129,7 @@ Run slice(const Run& run, Nanos from, Nanos to, TimelineSource* timeline) {
     }
     if (!part.kernelTotals.empty()) {
         part.code = run.code;
+        part.taskGraphs = run.taskGraphs;
     }
     for (const GpuActivity& activity : run.gpuActivity) {
         if (auto within = activityWithin(activity, {from, to});

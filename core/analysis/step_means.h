@@ -78,6 +78,14 @@ StepList stepsWhere(std::span<const Step> steps, const Wanted& wanted) {
     return chosen;
 }
 
+/// Without warm-up and profiled steps, unless there are no others.
+inline StepList steadySteps(std::span<const Step> steps) {
+    const StepList steady = stepsWhere(steps, [](const Step& step) {
+        return step.role == StepRole::Clean || step.role == StepRole::AfterWindow;
+    });
+    return steady.empty() ? headlineSteps(steps) : steady;
+}
+
 inline bool isStackSampled(const Step& step) {
     return step.index > 0 && step.role != StepRole::Profiled;
 }

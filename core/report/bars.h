@@ -8,6 +8,8 @@ struct Bar {
     double value = 0;
     std::string text; ///< Beside the bar: its value, and its difference from the baseline.
     Ink ink;
+    double start = 0;         ///< Where it floats, as in a waterfall. `value` is its end.
+    bool isPredicted = false; ///< Hatched, so that it cannot pass for a measurement.
 };
 
 struct BarGroup {
@@ -22,6 +24,8 @@ struct BarData {
     Unit unit = Unit::Seconds;
     std::vector<BarGroup> groups;
     std::vector<LegendEntry> legend;
+    bool illustrates =
+        false; ///< A table beside it has the figures, so text leaves it out and paper draws it.
 };
 
 /// For the terminal and Markdown, which cannot draw bars.

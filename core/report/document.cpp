@@ -2,6 +2,7 @@
 #include "core/base/units.h"
 #include "core/report/code_tables.h"
 #include "core/report/metrics.h"
+#include "core/report/predictions.h"
 #include "core/report/shared_text.h"
 
 #include <utility>
@@ -18,7 +19,8 @@ constexpr std::array reportMethod{
     "GPU idle. Kernels belong to the step that launched them.",
     "Runs are compared per real token where both know it, else per sample, else per step. The 95% interval "
     "comes from the runs' own steps; where it includes 1, the verdict is no clear difference.",
-    "Categories, precision and tensor-core use are read from kernel names. Savings are estimates. What was "
+    "Categories, precision and tensor-core use are read from kernel names. Savings are predicted by "
+    "replaying the step. What was "
     "not measured is shown as such, and never as zero.",
 };
 
@@ -185,6 +187,8 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
     case Topic::IdleTime: return {"Why the GPU was idle", {idleTable(runs)}};
     case Topic::Devices: return {"Ranks and devices", forEachRun(set, deviceBlocks)};
     case Topic::Gap: return {"Where the difference comes from", gapBlocks(set)};
+    case Topic::Plan:
+        return {"Plan", forEachRun(set, [&](std::size_t run) { return planBlocks(*runs[run]); })};
     case Topic::Findings:
     case Topic::BriefFindings:
         return {"Findings and fixes", forEachRun(set, [&](std::size_t run) {

@@ -48,6 +48,7 @@ enum class Topic {
     IdleTime,
     Devices,
     Gap,
+    Plan,
     Findings,
     BriefFindings,
     MergedFindings,
@@ -77,16 +78,17 @@ using Document = std::vector<Section>;
 inline constexpr std::array summaryOutline{Topic::Identity, Topic::Verdict, Topic::Speed,
                                            Topic::BriefFindings, Topic::Notes};
 inline constexpr std::array runOutline{
-    Topic::Identity,    Topic::Verdict,   Topic::Speed,    Topic::Findings, Topic::Metrics,
-    Topic::Expectation, Topic::Phases,    Topic::IdleTime, Topic::Devices,  Topic::LinesWithSource,
-    Topic::Modules,     Topic::Operators, Topic::Settings, Topic::Kernels,  Topic::Caveats};
+    Topic::Identity,  Topic::Verdict,  Topic::Speed,           Topic::Plan,
+    Topic::Findings,  Topic::Metrics,  Topic::Expectation,     Topic::Phases,
+    Topic::IdleTime,  Topic::Devices,  Topic::LinesWithSource, Topic::Modules,
+    Topic::Operators, Topic::Settings, Topic::Kernels,         Topic::Caveats};
 inline constexpr std::array comparisonOutline{
     Topic::Verdict,  Topic::Speed, Topic::ChangedSettings, Topic::Gap,        Topic::Phases,
     Topic::IdleTime, Topic::Lines, Topic::Modules,         Topic::Categories, Topic::BriefFindings};
 inline constexpr std::array postOutline{
-    Topic::Verdict, Topic::Gap,      Topic::Findings,    Topic::Expectation, Topic::Metrics,
-    Topic::Phases,  Topic::IdleTime, Topic::Devices,     Topic::Lines,       Topic::Modules,
-    Topic::Kernels, Topic::Settings, Topic::Environment, Topic::Notes};
+    Topic::Verdict, Topic::Gap,     Topic::Plan,     Topic::Findings,    Topic::Expectation,
+    Topic::Metrics, Topic::Phases,  Topic::IdleTime, Topic::Devices,     Topic::Lines,
+    Topic::Modules, Topic::Kernels, Topic::Settings, Topic::Environment, Topic::Notes};
 
 /// How a fix turned out, where the second run is the first with that fix; else empty.
 using FixJudge = std::function<std::string(const Analysis& before, const Analysis& after)>;

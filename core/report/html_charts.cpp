@@ -245,8 +245,13 @@ std::string htmlBars(const BarData& bars) {
     for (const BarGroup& group : bars.groups) {
         html += R"(<div class="bars"><div>)" + htmlText(group.label) + "</div><div>";
         for (const Bar& bar : group.bars) {
-            html += fmt::format(R"(<div><i style="width:{:.1f}%;background:{}"></i>{}</div>)",
-                                65 * bar.value / longest, cssColour(bar.ink), htmlText(bar.text));
+            html += fmt::format(
+                R"(<div><i style="margin-left:{:.1f}%;width:{:.1f}%;background:{}"></i>{}</div>)",
+                65 * bar.start / longest, 65 * (bar.value - bar.start) / longest,
+                bar.isPredicted ? fmt::format("repeating-linear-gradient(135deg,{} 0 2px,transparent 0 4px)",
+                                              cssColour(bar.ink))
+                                : cssColour(bar.ink),
+                htmlText(bar.text));
         }
         html += "</div></div>";
     }

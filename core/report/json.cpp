@@ -2,6 +2,7 @@
 
 #include "core/analysis/settings.h"
 #include "core/report/code_json.h"
+#include "core/report/predictions.h"
 
 #include <cstdio>
 
@@ -241,6 +242,7 @@ Json toJson(const Analysis& analysis) {
               {"verdict", analysis.verdict},
               {"verdict_lead", keyOf(analysis.lead)},
               {"findings", arrayOf(analysis.findings, findingJson)},
+              {"plan", planJson(analysis)},
               {"ranks", run.info.ranks},
               {"devices", devicesJson(run)},
               {"throughput",

@@ -124,7 +124,9 @@ struct MarkdownLayout {
     }
 
     std::string operator()(const TextTable& table) const { return markdownTable(table); }
-    std::string operator()(const BarData& bars) const { return markdownTable(asTable(bars)); }
+    std::string operator()(const BarData& bars) const {
+        return bars.illustrates ? "" : markdownTable(asTable(bars));
+    }
     std::string operator()(const RunRows& /*rows*/) const { return ""; }
 };
 

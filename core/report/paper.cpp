@@ -103,7 +103,9 @@ PaperReport paperReport(const RunSet& set, const FixJudge& judge) {
         return withShortNames(buildDocument(set, outline, judge), set);
     };
     PaperReport report{
-        on({Topic::Verdict, Topic::ChangedSettings, Topic::Rows, Topic::MergedFindings}),
+        on(set.runs.size() == 1
+               ? std::vector{Topic::Verdict, Topic::Rows, Topic::Plan, Topic::MergedFindings}
+               : std::vector{Topic::Verdict, Topic::ChangedSettings, Topic::Rows, Topic::MergedFindings}),
         on({Topic::Gap, Topic::Metrics, Topic::Phases, Topic::IdleTime, Topic::Lines, Topic::Modules,
             Topic::Operators, Topic::Categories, Topic::Kernels, Topic::Devices, Topic::ExpectedSpeed,
             Topic::Settings, Topic::Environment, Topic::Method, Topic::Caveats})};
@@ -113,6 +115,9 @@ PaperReport paperReport(const RunSet& set, const FixJudge& judge) {
         }
     }
     report.rest.insert(report.rest.begin(), takeLaterFindings(report.firstPage.back(), set.runs.size()));
+    if (set.runs.size() > 1) {
+        std::ranges::move(on({Topic::Plan}), std::inserter(report.rest, report.rest.begin() + 1));
+    }
     report.rest.push_back({"Full names", fullNameBlocks(set)});
     std::erase_if(report.rest, [](const Section& section) { return section.blocks.empty(); });
     std::vector<Term> terms = glossary(set.runs.front().analysis());

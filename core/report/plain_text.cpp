@@ -41,7 +41,9 @@ struct TerminalLayout {
         return text;
     }
 
-    std::string operator()(const BarData& bars) const { return (*this)(asTable(bars)); }
+    std::string operator()(const BarData& bars) const {
+        return bars.illustrates ? "" : (*this)(asTable(bars));
+    }
     std::string operator()(const RunRows& /*rows*/) const { return ""; }
 };
 

@@ -24,6 +24,7 @@ struct FactKey {
     static constexpr Id CpuBytesPerSecond{"cpu_bytes_per_s"};
     static constexpr Id CpuFastPrecisions{"cpu_fast_precisions"};
     static constexpr Id CpuName{"cpu_name"};
+    static constexpr Id DataCpuShare{"data_cpu_share"};
     static constexpr Id DecoderLength{"decoder_length"};
     static constexpr Id DeviceOfRank{"device_of_rank"};
     static constexpr Id EmptyCacheCalls{"empty_cache_calls"};

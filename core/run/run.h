@@ -7,6 +7,7 @@
 #include "core/run/platform.h"
 #include "core/run/setting.h"
 #include "core/run/spans.h"
+#include "core/run/task_graph.h"
 #include "core/run/timeline.h"
 
 #include <map>
@@ -218,6 +219,7 @@ struct Run {
     std::vector<SourceSample> sourceSamples;
     std::vector<SourceSample> workerSamples; ///< In loader workers. Only their proportions mean anything.
     CodeProfile code;
+    std::vector<TaskGraph> taskGraphs; ///< By rank.
     std::vector<Note> notes;
 
     /// Empty where the run lacks it.

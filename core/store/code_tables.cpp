@@ -1,6 +1,7 @@
 #include "core/store/code_tables.h"
 
 #include "core/base/secrets.h"
+#include "core/store/codec.h"
 
 #include <algorithm>
 
@@ -27,6 +28,23 @@ void requireAmounts(const Database& database, std::initializer_list<double> amou
     constexpr double limit = 1e30;
     if (!std::ranges::all_of(amounts, [](double amount) { return amount >= 0 && amount < limit; })) {
         database.failAsDamaged("table " + table + " holds an impossible value");
+    }
+}
+
+void readTaskGraphs(const Database& database, Run& run) {
+    constexpr std::size_t maxTasks = 4'000'000;
+    std::size_t count = 0;
+    for (Statement row = database.query(
+             "SELECT rank, first_step, steps, queue_depth, backlog_ns, tasks FROM task_graphs ORDER BY rank");
+         row.next();) {
+        TaskGraph& graph = run.taskGraphs.emplace_back();
+        row.read(graph.rank, graph.firstStep, graph.steps, graph.queueDepth, graph.backlog);
+        auto tasks = decodeTasks(row.column<Blob>().bytes);
+        count += tasks ? tasks->size() : 0;
+        if (!tasks || graph.steps < 1 || graph.queueDepth < 1 || count > maxTasks) {
+            database.failAsDamaged("a task graph does not decode");
+        }
+        graph.tasks = std::move(*tasks);
     }
 }
 
@@ -60,6 +78,11 @@ void writeCodeTables(const Database& database, const Run& run) {
     for (const auto& [line, reason] : run.code.graphBreaks) {
         graphBreaks.run(masked(line.file), line.line, masked(line.function), masked(reason));
     }
+    Statement graphs = database.inserter("task_graphs");
+    for (const TaskGraph& graph : run.taskGraphs) {
+        graphs.run(graph.rank, graph.firstStep, graph.steps, graph.queueDepth, graph.backlog,
+                   Blob{encodeTasks(graph.tasks)});
+    }
     Statement source = database.inserter("source_lines");
     for (const auto& [line, text] : run.code.source) {
         source.run(masked(line.first), line.second, masked(text));
@@ -69,6 +92,9 @@ void writeCodeTables(const Database& database, const Run& run) {
 void readCodeTables(const Database& database, Run& run) {
     if (!database.hasTable("code_costs")) {
         return;
+    }
+    if (database.hasTable("task_graphs")) {
+        readTaskGraphs(database, run);
     }
     CodeProfile& code = run.code;
     for (Statement row = database.query("SELECT file, line, function, callee, time_ns FROM worker_sites");

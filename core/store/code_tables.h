@@ -3,7 +3,7 @@
 #include "core/run/run.h"
 #include "core/store/database.h"
 
-// A run's code profile and its loader workers' samples.
+// A run's code profile, its task graphs and its loader workers' samples.
 namespace stepscope {
 
 void writeCodeTables(const Database& database, const Run& run);

@@ -159,6 +159,49 @@ std::optional<std::vector<Interval>> decodeIntervals(std::string_view blob) {
     return reader.overran ? std::nullopt : std::optional(std::move(intervals));
 }
 
+std::string encodeTasks(const std::vector<StepTask>& tasks) {
+    std::string bytes;
+    std::int64_t index = 0;
+    for (const StepTask& task : tasks) {
+        for (const std::int64_t field : std::initializer_list<std::int64_t>{
+                 static_cast<int>(task.kind), static_cast<int>(task.phase), static_cast<int>(task.category),
+                 task.precision ? static_cast<int>(*task.precision) + 1 : 0, task.cost + 1, task.stream,
+                 task.after < 0 ? 0 : index - task.after, task.time, task.latency, task.gap}) {
+            putVarint(bytes, static_cast<std::uint64_t>(field));
+        }
+        ++index;
+    }
+    return compressed(bytes);
+}
+
+std::optional<std::vector<StepTask>> decodeTasks(std::string_view blob) {
+    const auto bytes = decompressed(blob, maxBlobBytes / 8);
+    VarintReader reader{bytes ? std::string_view(*bytes) : "", !bytes};
+    const auto below = [&reader](auto limit) {
+        const std::uint64_t value = reader.next();
+        reader.overran = reader.overran || value >= static_cast<std::uint64_t>(limit);
+        return static_cast<std::int64_t>(reader.overran ? 0 : value);
+    };
+    std::vector<StepTask> tasks;
+    while (!reader.rest.empty() && !reader.overran) {
+        StepTask task;
+        task.kind = static_cast<TaskKind>(below(3));
+        task.phase = static_cast<Phase>(below(allOf<Phase>().size()));
+        task.category = static_cast<KernelCategory>(below(allOf<KernelCategory>().size()));
+        const std::int64_t precision = below(allOf<Precision>().size() + 1);
+        task.precision = precision > 0 ? std::optional(static_cast<Precision>(precision - 1)) : std::nullopt;
+        task.cost = static_cast<std::int32_t>(below(INT32_MAX) - 1);
+        task.stream = static_cast<std::int32_t>(below(TaskGraph::maxStreams));
+        const std::int64_t back = below(tasks.size() + 1);
+        task.after = static_cast<std::int32_t>(back == 0 ? -1 : std::ssize(tasks) - back);
+        for (Nanos* time : {&task.time, &task.latency, &task.gap}) {
+            *time = below(timeLimit);
+        }
+        tasks.push_back(task);
+    }
+    return reader.overran ? std::nullopt : std::optional(std::move(tasks));
+}
+
 std::string encodeNames(const std::vector<std::string>& names) {
     std::string bytes;
     for (const std::string& name : names) {

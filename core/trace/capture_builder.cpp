@@ -6,6 +6,7 @@
 #include "core/trace/gpu_idle.h"
 #include "core/trace/kernel_names.h"
 #include "core/trace/observations.h"
+#include "core/trace/task_graph_builder.h"
 
 namespace stepscope {
 
@@ -18,11 +19,14 @@ void CaptureBuilder::addRank(int rank, const PhaseLine& phases, std::optional<Tr
     addKernels(rank, *trace, attributeToSteps(*trace, phases, captured));
     std::vector<Step*> undisturbed = captured;
     std::erase_if(undisturbed, [&](const Step* step) { return holdsMiddle(trace->disturbed, *step); });
+    const std::vector<Step*>& measured = undisturbed.empty() ? captured : undisturbed;
+    std::vector<CostStretch> costs;
     if (!run_.steps.empty() && run_.steps.front().rank == rank) {
-        measureCodeCosts(run_.code, *trace, phases, undisturbed.empty() ? captured : undisturbed);
+        costs = measureCodeCosts(run_.code, *trace, phases, measured);
     }
     if (trace->hasDeviceWork()) {
         measureGpuTime(run_, rank, *trace, phases, undisturbed);
+        addTaskGraph(run_, *trace, phases, measured, costs);
     } else if (!trace->tracksOf(TrackKind::Launches).empty() || run_.deviceKind() == DeviceKind::Cuda) {
         run_.addNote("no_gpu_events",
                      "The profiler recorded no GPU work, so the host's operators stand in for "

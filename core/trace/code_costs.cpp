@@ -55,7 +55,7 @@ public:
         busy_ = unite(std::move(busy));
     }
 
-    void fill(CodeProfile& profile) {
+    std::vector<CostStretch> fill(CodeProfile& profile) {
         const std::vector<const Track*> threads = trace_.tracksOf(TrackKind::Operators);
         const Track* main = std::ranges::max(threads, {}, [this](const Track* thread) {
             const auto calls = inWindow(*thread);
@@ -79,7 +79,7 @@ public:
         addLaunches();
         profile.modules = trace_.code.modules;
         addMoments(profile.modules);
-        table_.moveInto(profile, locator_.places(), trace_.names);
+        return table_.moveInto(profile, locator_.places(), trace_.names);
     }
 
 private:
@@ -237,8 +237,8 @@ private:
 
 } // namespace
 
-void measureCodeCosts(CodeProfile& profile, const Trace& trace, const PhaseLine& phases,
-                      const std::vector<Step*>& steps) {
+std::vector<CostStretch> measureCodeCosts(CodeProfile& profile, const Trace& trace, const PhaseLine& phases,
+                                          const std::vector<Step*>& steps) {
     const std::vector<const Track*> threads = trace.tracksOf(TrackKind::Operators);
     std::vector<Span> spans;
     for (const Step* step : steps) {
@@ -252,9 +252,8 @@ void measureCodeCosts(CodeProfile& profile, const Trace& trace, const PhaseLine&
             spans.push_back(span);
         }
     }
-    if (!spans.empty()) {
-        CostMeter(trace, phases, std::move(spans)).fill(profile);
-    }
+    return spans.empty() ? std::vector<CostStretch>()
+                         : CostMeter(trace, phases, std::move(spans)).fill(profile);
 }
 
 } // namespace stepscope

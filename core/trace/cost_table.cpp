@@ -25,6 +25,11 @@ void CostTable::addHostTime(const CodeLocator::Spot& spot, const Operator& op, S
         Row& row = rowAt(spot, op);
         row.host.at(step) += toSeconds(piece.length());
         row.idle.at(step) += toSeconds(idle);
+        if (!pieces_.empty() && pieces_.back().second == &row && pieces_.back().first.end == piece.start) {
+            pieces_.back().first.end = piece.end;
+        } else {
+            pieces_.emplace_back(piece, &row);
+        }
     }
 }
 
@@ -51,7 +56,8 @@ void CostTable::takeMedians(StepTimes Row::*times, double CodeCost::*result) {
     }
 }
 
-void CostTable::moveInto(CodeProfile& profile, const std::vector<CodePlace>& places, const NameTable& names) {
+std::vector<CostStretch> CostTable::moveInto(CodeProfile& profile, const std::vector<CodePlace>& places,
+                                             const NameTable& names) {
     takeMedians(&Row::host, &CodeCost::host);
     takeMedians(&Row::idle, &CodeCost::idle);
     std::map<std::size_t, std::size_t> kept;
@@ -79,8 +85,16 @@ void CostTable::moveInto(CodeProfile& profile, const std::vector<CodePlace>& pla
              {&cost.calls, &cost.callerCalls, &cost.events, &cost.device, &cost.transfers, &cost.syncs}) {
             *total /= steps();
         }
+        row.index = static_cast<std::int32_t>(profile.costs.size());
         profile.costs.push_back(std::move(cost));
     }
+    std::vector<CostStretch> stretches;
+    stretches.reserve(pieces_.size());
+    for (const auto& [span, row] : pieces_) {
+        stretches.push_back({span, row->index});
+    }
+    std::ranges::stable_sort(stretches, {}, [](const CostStretch& stretch) { return stretch.span.start; });
+    return stretches;
 }
 
 } // namespace stepscope

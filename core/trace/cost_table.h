@@ -5,6 +5,11 @@
 
 namespace stepscope {
 
+struct CostStretch {
+    Span span;
+    std::int32_t cost = -1; ///< Index into CodeProfile::costs.
+};
+
 /// Adds up a few steps' costs by place, phase and operator.
 class CostTable {
 public:
@@ -25,13 +30,15 @@ public:
     CodeCost& at(const CodeLocator::Spot& spot, const Operator& op) { return rowAt(spot, op).cost; }
     void addHostTime(const CodeLocator::Spot& spot, const Operator& op, Span piece, Nanos idle);
 
-    /// Gives it the costs a step, and the places that they use.
-    void moveInto(CodeProfile& profile, const std::vector<CodePlace>& places, const NameTable& names);
+    /// Gives it the costs a step, and the places that they use. Returns the host's time, in order.
+    std::vector<CostStretch> moveInto(CodeProfile& profile, const std::vector<CodePlace>& places,
+                                      const NameTable& names);
 
 private:
     using StepTimes = std::array<double, maxSteps>;
     using Key = std::tuple<std::size_t, Phase, bool, std::uint32_t, std::uint32_t, std::uint32_t>;
     struct Row {
+        std::int32_t index = -1; ///< Among the profile's costs.
         CodeCost cost;
         StepTimes host{};
         StepTimes idle{};
@@ -42,6 +49,7 @@ private:
 
     std::vector<Span> steps_;
     std::map<Key, Row> rows_;
+    std::vector<std::pair<Span, const Row*>> pieces_;
 };
 
 } // namespace stepscope

@@ -16,7 +16,7 @@ _stepscope_candidates() {
         "$program" "$command" --help | sed -n 's/^  \(-.,\)\?\(--[a-z-]\+\).*/\2/p'
     elif [[ $previous == --* && $previous != --json ]]; then
         "$program" "$command" --help | grep -F -- "  $previous " | sed -n 's/^[^{]*{\([^}]*\)}.*/\1/p' | tr , '\n'
-    elif [[ $command =~ ^(open|show|compare|report|export)$ && $previous != -o ]]; then
+    elif [[ $command =~ ^(open|show|compare|report|export|whatif)$ && $previous != -o ]]; then
         _stepscope_runs
     fi
 }

@@ -34,10 +34,12 @@ void BarChart::setData(BarData data) {
 
 void BarChart::addBar(const Bar& bar, double position, double thickness) {
     auto* shape = new QCPBars(plot().yAxis, plot().xAxis);
-    shape->setData({position}, {bar.value});
+    shape->setBaseValue(bar.start);
+    shape->setData({position}, {bar.value - bar.start});
     shape->setWidth(thickness);
-    shape->setPen(Qt::NoPen);
-    shape->setBrush(theme().of(bar.ink));
+    const QColor colour = theme().of(bar.ink);
+    shape->setPen(bar.isPredicted ? QPen(colour, 0) : QPen(Qt::NoPen));
+    shape->setBrush(QBrush(colour, bar.isPredicted ? Qt::BDiagPattern : Qt::SolidPattern));
     shape->setAntialiasedFill(false);
 
     auto* label = new QCPItemText(&plot());

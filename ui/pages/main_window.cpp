@@ -15,6 +15,7 @@
 #include "ui/pages/settings_page.h"
 #include "ui/pages/timeline_page.h"
 #include "ui/pages/welcome_page.h"
+#include "ui/pages/what_if_page.h"
 
 #include <QCloseEvent>
 #include <QMessageBox>
@@ -83,6 +84,7 @@ void MainWindow::addPages() {
                                       {"Timeline", new TimelinePage(workspace_)},
                                       {"Kernels", new KernelsPage(workspace_)},
                                       {"Model", model},
+                                      {"What if", new WhatIfPage(workspace_)},
                                       {"Settings", settings}}) {
         nameWidget(page, QString(title) + " page");
         tabs_->addTab(title);

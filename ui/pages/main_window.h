@@ -17,7 +17,7 @@ class NewRunDialog;
 
 class MainWindow : public QMainWindow {
 public:
-    enum Page { Overview, Timeline, Kernels, Model, Settings };
+    enum Page { Overview, Timeline, Kernels, Model, WhatIf, Settings };
 
     /// Opens `references`, or without any the runs that were ticked last time.
     explicit MainWindow(const Library& library, const QStringList& references = {});

@@ -1,6 +1,7 @@
 #include "ui/pages/overview_page.h"
 
 #include "core/jobs/try_fix.h"
+#include "core/report/predictions.h"
 #include "core/report/shared_text.h"
 #include "ui/models/prose.h"
 
@@ -28,7 +29,9 @@ OverviewPage::OverviewPage(Workspace& workspace) : RunPage(workspace) {
     QBoxLayout* beside = columnOf({stepsCard_, makeFrame(columnOf({reasons_, Stretch{}}, 0))}, cardSpacing);
     beside->setStretch(1, 1);
     QBoxLayout* below = rowOf({}, cardSpacing);
-    below->addWidget(makeFrame(columnOf({findings_, Stretch{}}, 0)), 1);
+    QBoxLayout* advice = columnOf({planCard_, makeFrame(columnOf({findings_, Stretch{}}, 0))}, cardSpacing);
+    advice->setStretch(1, 1);
+    below->addLayout(advice, 1);
     below->addLayout(beside, 1);
     scroller_ = makeScrolling(
         columnOf({makeFrame(columnOf({verdict_})), runs, extrasCard_, below, Stretch{}}, cardSpacing));
@@ -160,7 +163,7 @@ void OverviewPage::chainTabStops() {
     std::ranges::transform(extras_, std::back_inserter(stops), &Extra::wanted);
     stops << grid_->tabStops();
     std::ranges::transform(extras_, std::back_inserter(stops), &Extra::chart);
-    stops << findings_ << steps_ << reasons_;
+    stops << plan_ << findings_ << steps_ << reasons_;
     stops.removeIf([](const QWidget* stop) { return stop == nullptr || stop->focusPolicy() == Qt::NoFocus; });
     for (qsizetype index = 1; index < stops.size(); ++index) {
         setTabOrder(stops[index - 1], stops[index]);
@@ -192,6 +195,12 @@ void OverviewPage::refreshText() {
         return prose.layOut(withShortNames(buildDocument(set(), outline, describeTriedFix), set()), set());
     };
     verdict_->setContent(textOn({Topic::Verdict}));
+    // With several runs the comparison comes first, and the What if page has each one's plan.
+    const std::vector<Block> plan =
+        set().runs.size() == 1 ? planBlocks(set().runs.front().analysis()) : std::vector<Block>();
+    planCard_->setVisible(!plan.empty());
+    waterfall_->setData(plan.empty() ? BarData() : std::get<BarData>(plan.front()));
+    plan_->setContent(prose.layOut({{"", plan}}, set()));
     findings_->setContent(textOn({Topic::MergedFindings}));
     reasons_->setContent(textOn({Topic::Gap, Topic::Devices, Topic::ExpectedSpeed, Topic::Caveats}));
 }

@@ -44,6 +44,9 @@ private:
     RunGrid* grid_ = new RunGrid(links_);
     QScrollArea* scroller_ = nullptr;
     RichText* verdict_ = new RichText("Verdict");
+    BarView* waterfall_ = new BarView("Plan's waterfall");
+    RichText* plan_ = new RichText("Plan");
+    QFrame* planCard_ = makeFrame(columnOf({makeHeading("Plan"), waterfall_, plan_}, 2));
     RichText* findings_ = new RichText("Findings");
     RichText* reasons_ = new RichText("Gap and expected speed");
     QFrame* extrasCard_ = makeFrame(rowOf({}, 14));

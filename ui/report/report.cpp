@@ -15,6 +15,37 @@
 namespace stepscope::ui {
 namespace {
 
+constexpr double paperBarPitch = 17;
+
+/// One bar a group.
+void drawBars(QPainter& painter, const BarData& bars, double width) {
+    const Theme& theme = Theme::light();
+    const double labelWidth = width / 4;
+    double longest = 1e-12;
+    for (const BarGroup& group : bars.groups) {
+        longest = std::max(longest, group.bars.front().value);
+    }
+    const double scale = (width * 5 / 6 - labelWidth) / longest;
+    painter.setFont(uiFont(10));
+    double top = 6;
+    for (const BarGroup& group : bars.groups) {
+        const Bar& bar = group.bars.front();
+        const QRectF shape(labelWidth + bar.start * scale, top + 2, (bar.value - bar.start) * scale,
+                           paperBarPitch - 6);
+        painter.setPen(theme.text);
+        painter.drawText(QRectF(0, top, labelWidth, paperBarPitch - 2), Qt::AlignVCenter, qt(group.label));
+        painter.setPen(theme.muted);
+        painter.drawText(QRectF(shape.right() + 5, top, width / 6, paperBarPitch - 2), Qt::AlignVCenter,
+                         qt(bar.text));
+        // Hatching prints unevenly, so a prediction is hollow and dashed.
+        painter.setPen(QPen(theme.of(bar.ink), 1, bar.isPredicted ? Qt::DashLine : Qt::SolidLine));
+        painter.setBrush(theme.tint(theme.of(bar.ink), bar.isPredicted ? 0.15 : 1));
+        painter.drawRect(shape);
+        top += paperBarPitch;
+    }
+    painter.setBrush(Qt::NoBrush);
+}
+
 class PaperLayout {
 public:
     PaperLayout(const RunSet& set, PageFlow& flow) : set_(set), flow_(flow) {}
@@ -45,7 +76,17 @@ public:
         flow_.addText(prose_.layOut(paragraph, set_), paragraph.role == Paragraph::Role::Subheading);
     }
     void operator()(const FindingEntry& entry) { flow_.addText(prose_.layOut(entry, set_)); }
-    void operator()(const BarData& bars) { (*this)(asTable(bars)); }
+    void operator()(const BarData& bars) {
+        if (!bars.illustrates) {
+            (*this)(asTable(bars));
+            return;
+        }
+        const double height = paperBarPitch * static_cast<double>(bars.groups.size()) + 6;
+        flow_.addFigure({height, height},
+                        [bars, width = flow_.width()](QPainter& painter, double /*height*/) {
+                            drawBars(painter, bars, width);
+                        });
+    }
 
     void operator()(const TextTable& table) {
         std::vector<QColor> colours;

@@ -1,5 +1,6 @@
 #include "core/analysis/comparison/gap.h"
 
+#include "core/analysis/replay/changes.h"
 #include "core/analysis/settings.h"
 #include "core/base/units.h"
 
@@ -236,13 +237,37 @@ private:
         }
     }
 
+    /// What the replay predicts for a change that acts on the kernels, from whichever run it can be made to.
+    [[nodiscard]] std::optional<Effect> replayedEffect(Key key, double before, double after) const {
+        for (const auto& [from, to, passes, sign] :
+             {std::tuple(&baseline_, &run_, before, 1), std::tuple(&run_, &baseline_, after / scale_, -1)}) {
+            const Device* card = to->run.mainDevice();
+            const std::string change = key == Key::Device
+                                           ? "gpu=" + (card != nullptr ? card->name : "")
+                                           : fmt::format("{}={}", keyOf(key), to->run.observedText(key));
+            const bool slowsDown = key != Key::Attention && (after > before) == (sign > 0);
+            try {
+                if (from->fitted->model.detail == Detail::Kernels && !slowsDown) {
+                    const Range saving = predict(from->baseline(), editOf(std::vector{change})).saving();
+                    const double most = sign * std::log(std::max(1 - saving.high / passes, 0.01));
+                    return Effect{0, upTo(most)};
+                }
+            } catch (const Error&) {
+                continue;
+            }
+        }
+        return std::nullopt;
+    }
+
     void splitPasses(double before, double after) {
         const double total = std::log(after / before);
         std::map<Key, Effect> effects;
         double known = 0;
         for (const Key key : allOf<Key>()) {
             if (changed(key)) {
-                known += (effects[key] = effectOf(key)).known;
+                const bool isReplayed = key == Key::Precision || key == Key::Attention || key == Key::Device;
+                const auto replayed = isReplayed ? replayedEffect(key, before, after) : std::nullopt;
+                known += (effects[key] = replayed.value_or(effectOf(key))).known;
             }
         }
         const auto room = [&](const Effect& effect) {

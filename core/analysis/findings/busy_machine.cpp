@@ -73,9 +73,7 @@ RuleResult sharedGpu(const Evidence& evidence, Span stretch) {
         .fix =
             {.advice =
                  "Find them with nvidia-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES."},
-        .savingPerStep = predictSaving(
-            evidence, costs::sharedGpu,
-            {busiest.isLoadDuringSteps ? lost * evidence.mean : 0, lost * evidence.mean}, evidence.mean),
+        .edit = busiest.isLoadDuringSteps ? computeScaled(1 - lost) : atMost(computeScaled(1 - lost)),
         .focus = {Focus::View::Utilisation}};
     return onRanks(std::move(finding), ranksOnDevices(run, shared), run);
 }
@@ -147,7 +145,7 @@ double exposedOn(const Evidence& evidence, const std::vector<int>& ranks) {
         return evidence.exposed(evidence.mean, IdleCause::Other);
     }
     const Summary summary = seenFromRank(evidence.summary, evidence.run, ranks.front());
-    return Evidence(evidence.run, summary, evidence.expected, evidence.code, ranks.front())
+    return Evidence(evidence.run, summary, evidence.expected, evidence.code, evidence.fitted, ranks.front())
         .exposed(evidence.mean, IdleCause::Other);
 }
 
@@ -186,8 +184,14 @@ RuleResult sharedCores(const Evidence& evidence, Span stretch) {
         .fix = {.advice =
                     "Find them with top and stop them, or give each job cores of its own with taskset and "
                     "OMP_NUM_THREADS."},
-        .savingPerStep = predictSaving(evidence, wanted > 1 ? costs::sharedThreadPool : costs::sharedCore,
-                                       {lost * exposed, lost * exposed}, exposed),
+        .edit =
+            [lost, wanted](Scenario& scenario) {
+                // A pool moves at the pace of its slowest thread, so it may lose as much again.
+                const double left = std::pow(1 - lost, wanted > 1 ? scenario.pick(1, 1.5, 2) : 1);
+                for (const Phase phase : allOf<Phase>()) {
+                    scenario.scaleHostWork(phase, left);
+                }
+            },
         .focus = {Focus::View::Utilisation}};
     return onRanks(std::move(finding), std::move(affected), run);
 }
@@ -198,9 +202,9 @@ RuleResult busyMachine(const Evidence& evidence) {
     const Span stretch = activeStretch(evidence.run);
     RuleResult gpu = sharedGpu(evidence, stretch);
     RuleResult cores = sharedCores(evidence, stretch);
-    const auto saving = [](const RuleResult& outcome) {
+    const auto saving = [&](const RuleResult& outcome) {
         const auto* finding = std::get_if<Finding>(&outcome);
-        return finding != nullptr ? finding->savingPerStep.high : -1;
+        return finding != nullptr ? evidence.savingOf(finding->edit).high : -1;
     };
     return std::holds_alternative<NothingFound>(gpu) || saving(cores) > saving(gpu) ? cores : gpu;
 }

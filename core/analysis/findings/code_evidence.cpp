@@ -54,16 +54,19 @@ std::optional<DenseTable> findDenseTable(const Evidence& evidence) {
     bool isDense = false;
     bool isTied = false;
     forEachCost(evidence, [&](const CodeCost& cost, const CodePlace& place, const CostTime& time) {
+        const auto index = static_cast<std::size_t>(&cost - evidence.run.code.costs.data());
         isTied = isTied || (cost.flops && containsAny(cost.shapes, {sizes, transposed}));
         if (cost.phase == Phase::Backward && place.module == table.place.module &&
             place.line == table.place.line) {
             isDense = isDense || contains(cost.shapes, sizes);
             table.backward += time.total();
+            table.costs[index] = 1;
         } else if (cost.phase == Phase::Optimizer) {
             // An operator on a list of tensors shows no shapes.
-            table.optimizer += time.total() * (cost.shapes.empty() && !cost.name.empty()
-                                                   ? std::min(1.0, shape[0] * shape[1] / trainable)
-                                                   : (contains(cost.shapes, sizes) ? 1 : 0));
+            table.costs[index] = cost.shapes.empty() && !cost.name.empty()
+                                     ? std::min(1.0, shape[0] * shape[1] / trainable)
+                                     : (contains(cost.shapes, sizes) ? 1 : 0);
+            table.optimizer += time.total() * table.costs[index];
         }
     });
     return isDense && !isTied && evidence.run.observedText(SettingKey::Optimizer) != "SparseAdam"

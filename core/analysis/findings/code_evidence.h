@@ -41,6 +41,7 @@ struct DenseTable {
     double lookups = 0;
     double backward = 0;
     double optimizer = 0;
+    std::map<std::size_t, double> costs; ///< By index: the share of each that is the table's.
 };
 
 /// Only where it holds most of the trained weights, and is not tied to an output layer.

@@ -27,7 +27,8 @@ Finding dataParallel(const Evidence& evidence, double devices) {
                     "Start a process for each GPU with torchrun --nproc_per_node {:.0f}. Trainer then uses "
                     "DistributedDataParallel by itself; a plain loop must wrap the model in it.",
                     devices)},
-        .savingPerStep = predictSaving(evidence, costs::dataParallel, cost),
+        .edit = atMost(inTurn(
+            {launchingScaled(1 / devices), [](Scenario& scenario) { changes::communication(scenario, 0); }})),
         .focus = {Focus::View::Utilisation}};
 }
 
@@ -122,8 +123,10 @@ RuleResult communicationBound(const Evidence& evidence) {
                                     "links between GPUs with nvidia-smi topo -m.",
                                     twiceTheBatchFits(evidence).value_or(true) ? "a larger batch or " : "")},
         .caution = everyMicroBatch ? "" : "A larger batch changes results.",
-        .savingPerStep = predictSaving(
-            evidence, everyMicroBatch ? costs::repeatedReductions : costs::collectives, avoidable),
+        .edit = everyMicroBatch ? Edit(changes::noSync) : [](Scenario& scenario) {
+            // Twice the work an exchange halves it, and faster links may hide the rest.
+            changes::communication(scenario, scenario.pick(0.5, 0.5, 0));
+        },
         .focus = {Focus::View::Kernels}};
 }
 

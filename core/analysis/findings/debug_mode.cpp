@@ -19,9 +19,6 @@ RuleResult debugMode(const Evidence& evidence) {
     const SettingKey key = fix.changes.front().key;
     const std::string& source = run.setting(key).source;
     const double passes = evidence.phases[Phase::Forward] + evidence.phases[Phase::Backward];
-    const double bound = evidence.gpuIdle().value_or(passes);
-    const Range saving = anomalies ? predictSaving(evidence, costs::anomalyDetection, passes)
-                                   : predictSaving(evidence, costs::blockingLaunches, bound);
     return Finding{
         .severity = Severity::Warning,
         .summary = anomalies ? "Anomaly detection is on, which records a stack for every operator and checks "
@@ -31,7 +28,7 @@ RuleResult debugMode(const Evidence& evidence) {
                                 source.empty() ? "" : ", set at " + source, formatDuration(passes),
                                 formatDuration(evidence.mean)),
         .fix = fix,
-        .savingPerStep = saving,
+        .edit = atMost(launchingScaled(evidence.onCpu ? evidence.floorShare() : 0)),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(key))}};
 }
 

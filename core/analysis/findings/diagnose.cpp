@@ -66,7 +66,14 @@ double savingOf(const RuleResult& outcome) {
 /// Where ranks differ in one of the rule's phases, the rule also judges the rank that spends most there.
 RuleResult judgeEveryRank(const Rule& rule, const Evidence& evidence) {
     const std::vector<RankFigures>& ranks = evidence.summary.ranks;
-    RuleResult outcome = rule.judge(evidence);
+    const auto judge = [&](const Evidence& seen) {
+        RuleResult result = rule.judge(seen);
+        if (auto* finding = std::get_if<Finding>(&result)) {
+            finding->savingPerStep = evidence.savingOf(finding->edit);
+        }
+        return result;
+    };
+    RuleResult outcome = judge(evidence);
     if (ranks.size() < 2) {
         return outcome;
     }
@@ -78,8 +85,8 @@ RuleResult judgeEveryRank(const Rule& rule, const Evidence& evidence) {
             continue;
         }
         const Summary summary = seenFromRank(evidence.summary, evidence.run, worst.rank);
-        RuleResult own =
-            rule.judge(Evidence(evidence.run, summary, evidence.expected, evidence.code, worst.rank));
+        RuleResult own = judge(
+            Evidence(evidence.run, summary, evidence.expected, evidence.code, evidence.fitted, worst.rank));
         const auto* known = std::get_if<Finding>(&outcome);
         const bool isPlaced = known != nullptr && !known->ranks.empty();
         // The phase must account for the finding, or the ranks would be named for another phase's time.
@@ -117,6 +124,19 @@ std::vector<CodePlace> placesOf(const Rule& rule, const Finding& finding, const 
                                                    : rule.phases);
 }
 
+/// These matter whatever they cost.
+constexpr std::array faults{"setting_not_applied", "debug_mode",       "memory_pressure",
+                            "throttling",          "busy_machine",     "recompilation",
+                            "graph_break",         "idle_accelerator", "thread_oversubscription"};
+
+/// Such as a wait that the GPU hides. Of a GPU's step, only kernels show what hides what.
+bool gainsNothing(const Rule& rule, const Finding& finding, const Evidence& evidence) {
+    const Detail detail = evidence.fitted.model.detail;
+    return (detail == Detail::Kernels || detail == Detail::Operators) &&
+           std::ranges::count(faults, rule.id) == 0 &&
+           evidence.shareOf(finding.savingPerStep.high) < minWorthwhileShare;
+}
+
 /// What holds up some ranks makes the others wait, in whichever way they next meet.
 bool explainsWaiting(const Finding& cause, const Finding& symptom) {
     const bool isWaiting = symptom.id == "straggler_rank" || symptom.id == "communication_bound" ||
@@ -139,11 +159,6 @@ void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
         const auto& symptoms = std::ranges::find(rules(), cause.id, &Rule::id)->symptoms;
         for (Finding& symptom : findings) {
             if (cause.severity != Severity::Hint && isWhyItStraggles(cause, symptom)) {
-                // The step gains no more than the others wait.
-                if (middleOf(symptom.savingPerStep) > middleOf(cause.savingPerStep) &&
-                    symptom.ranks == cause.ranks) {
-                    symptom.savingPerStep = cause.savingPerStep;
-                }
                 continue;
             }
             // A setting that did not apply explains the findings whose fix is to apply it.
@@ -169,17 +184,15 @@ void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
 } // namespace
 
 void diagnose(Analysis& analysis) {
-    const Evidence evidence(analysis.run, analysis.summary, analysis.expected, analysis.code);
+    const Evidence evidence(analysis.run, analysis.summary, analysis.expected, analysis.code,
+                            *analysis.fitted);
     for (const Rule& rule : rules()) {
         RuleResult outcome = judgeEveryRank(rule, evidence);
-        if (auto* finding = std::get_if<Finding>(&outcome)) {
+        if (auto* finding = std::get_if<Finding>(&outcome);
+            finding != nullptr && !gainsNothing(rule, *finding, evidence)) {
             finding->id = rule.id;
             finding->where = placesOf(rule, *finding, evidence);
             finding->fixText = describeFix(finding->fix, evidence);
-            finding->savingPerStep.high =
-                std::clamp(finding->savingPerStep.high, 0.0, std::max(evidence.mean, 0.0));
-            finding->savingPerStep.low =
-                std::clamp(finding->savingPerStep.low, 0.0, finding->savingPerStep.high);
             analysis.findings.push_back(std::move(*finding));
         } else if (auto* missing = std::get_if<NotMeasured>(&outcome)) {
             analysis.abstentions.push_back(

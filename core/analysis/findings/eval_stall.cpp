@@ -19,7 +19,7 @@ RuleResult reportedEvaluation(const Evidence& evidence, double total) {
                                            formatDuration(total), formatDuration(time)),
                    .fix = {.advice = howToEvaluateLess(evidence)},
                    .caution = evaluationCaution,
-                   .savingPerStep = predictSaving(evidence, costs::reportedEvaluation, time)};
+                   .edit = stepScaled(1 - share * (1 - 1.0 / stallIntervalGrowth))};
 }
 
 } // namespace

@@ -97,7 +97,7 @@ RuleResult gradCheckpointing(const Evidence& evidence) {
         .fix = fits ? Fix{{{SettingKey::GradCheckpointing, false}}, Risk::Memory}
                     : Fix{.risk = Risk::Memory, .advice = keep},
         .caution = "A batch much longer than any recorded needs more memory.",
-        .savingPerStep = predictSaving(evidence, costs::recomputation, repeat),
+        .edit = partly(changes::noCheckpointing, share),
         .focus = {.view = Focus::View::Settings,
                   .setting = std::string(keyOf(SettingKey::GradCheckpointing))}};
 }

@@ -40,7 +40,12 @@ RuleResult graphBreak(const Evidence& evidence) {
         .evidence = joined(details, "; ") + ". What the compiler could fuse across a break is not counted.",
         .fix = {.advice = "Move printing, .item() and branches on tensors' values out of the compiled code. "
                           "torch.compile(fullgraph=True) reports each break that is left."},
-        .savingPerStep = predictSaving(evidence, costs::graphBreaks, time),
+        .edit = atMost([where](Scenario& scenario) {
+            for (const CodePlace& place : where) {
+                orElse([&](Scenario& each) { changes::line(each, place.line.file, place.line.line, 0); },
+                       inTurn({}))(scenario);
+            }
+        }),
         .where = std::move(where),
         .focus = {Focus::View::Model}};
 }

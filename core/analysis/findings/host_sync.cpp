@@ -55,7 +55,7 @@ RuleResult hostSync(const Evidence& evidence) {
                           "them only when logging."
                         : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
                           "sums on the GPU, and copy batches from pinned memory with non_blocking=True."},
-        .savingPerStep = predictSaving(evidence, costs::idleAfterSync, *idle),
+        .edit = changes::noSyncs,
         .where = linesAroundSyncs(evidence),
         .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};
 }

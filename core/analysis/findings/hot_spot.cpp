@@ -66,14 +66,14 @@ WasteWording wordingOf(const Evidence& evidence, const Waste& waste) {
 }
 
 Finding hotSpotFinding(const Evidence& evidence, const WasteWording& wording, double time,
-                       std::vector<CodePlace> where) {
+                       std::vector<CodePlace> where, Edit edit) {
     const double share = std::min(evidence.shareOf(time), 1.0);
     return {.severity = severityOfShare(share),
             .summary = fmt::format("{} {:.0f}% of each step.", wording.summary, 100 * share),
             .evidence = fmt::format("{} That is {} of a {} step.", wording.evidence, formatDuration(time),
                                     formatDuration(evidence.mean)),
             .fix = {.risk = wording.risk, .advice = wording.advice},
-            .savingPerStep = predictSaving(evidence, costs::hotSpot, {time, time}, evidence.mean),
+            .edit = std::move(edit),
             .where = std::move(where),
             .focus = {Focus::View::Model}};
 }
@@ -87,6 +87,16 @@ std::optional<DenseTable> costlyTable(const Evidence& evidence) {
                    table->backward + table->optimizer > 1e-3
                ? table
                : std::nullopt;
+}
+
+/// A sparse gradient has only the rows that the step reads.
+Edit sparseRows(const Evidence& evidence, const DenseTable& table) {
+    std::map<std::size_t, double> shares;
+    for (const auto& [index, share] : table.costs) {
+        shares[index] = 1 - share * (1 - table.lookups / table.rows);
+    }
+    const Edit sparse = [shares](Scenario& scenario) { changes::costs(scenario, shares); };
+    return evidence.fitted.model.detail == Detail::Phases ? atMost(phaseScaled(Phase::Optimizer, 0)) : sparse;
 }
 
 } // namespace
@@ -109,7 +119,7 @@ RuleResult hotSpot(const Evidence& evidence) {
                          formatDuration(table->backward), formatDuration(table->optimizer)),
              "Use nn.Embedding(sparse=True) with SGD, Adagrad or SparseAdam, or freeze the table.",
              Risk::Numerics},
-            table->backward + table->optimizer, {table->place});
+            table->backward + table->optimizer, {table->place}, sparseRows(evidence, *table));
     }
     // Where the host first waits for the GPU, host_sync gives the same line and the fix that comes first.
     const bool followsSync =
@@ -117,11 +127,13 @@ RuleResult hotSpot(const Evidence& evidence) {
     if (!waste || followsSync) {
         return NothingFound();
     }
-    Finding finding = hotSpotFinding(evidence, wordingOf(evidence, *waste), wasted, waste->places.longest());
+    Finding finding =
+        hotSpotFinding(evidence, wordingOf(evidence, *waste), wasted, waste->places.longest(),
+                       [shares = waste->needed](Scenario& scenario) { changes::costs(scenario, shares); });
     if (waste->kind == WasteKind::Elementwise) {
         // The model may need all of it.
         finding.severity = finding.severity == Severity::Critical ? Severity::Warning : Severity::Hint;
-        finding.savingPerStep.low = 0;
+        finding.edit = atMost(finding.edit);
     }
     return finding;
 }

@@ -57,6 +57,31 @@ bool isSteady(const Evidence& evidence, double time, double cost) {
     return hit >= 3 && usual > (hasTrainer ? 6e-3 : 2.5e-3);
 }
 
+/// The work is done every 50 steps. At worst that goes only for its longest line.
+Edit lessHousekeeping(const Evidence& evidence, bool mostlyCollection) {
+    constexpr double rarely = 0.02;
+    double sampled = 0;
+    double longest = 0;
+    for (const auto& [site, time] : evidence.samplesInPhases({Phase::Other})) {
+        sampled += site->preparesInput ? 0 : time;
+        longest = site->preparesInput ? longest : std::max(longest, time);
+    }
+    const double other = evidence.phases[Phase::Other];
+    const double loading = other > 0 ? evidence.manualDataLoading() / other : 0;
+    return [=, elsewhere = sampled > 0 ? 1 - longest / sampled : 1](Scenario& scenario) {
+        const double left =
+            mostlyCollection ? scenario.atBest(0) : scenario.pick(std::max(elsewhere, rarely), rarely, 0);
+        scenario.scaleHostWork(Phase::Gc, mostlyCollection ? 0 : left);
+        scenario.scaleHostWork(Phase::Other, loading + (1 - loading) * left);
+        scenario.forEach([&](Activity& activity) {
+            if (!mostlyCollection && left < 1 && activity.phase == Phase::Other &&
+                activity.kind == TaskKind::Wait) {
+                activity = {.phase = Phase::Other};
+            }
+        });
+    };
+}
+
 } // namespace
 
 RuleResult housekeeping(const Evidence& evidence) {
@@ -90,7 +115,7 @@ RuleResult housekeeping(const Evidence& evidence) {
             collection > 0.1 * time ? ", " + formatDuration(collection) + " of it in garbage collection" : "",
             evidence.whereIn({Phase::Other, Phase::Gc})),
         .fix = {.advice = housekeepingFix(evidence, mostlyCollection)},
-        .savingPerStep = predictSaving(evidence, costs::housekeeping, cost),
+        .edit = lessHousekeeping(evidence, mostlyCollection),
         .focus = evidence.focusOn(mostlyCollection ? Phase::Gc : Phase::Other)};
 }
 

@@ -61,7 +61,6 @@ void allowForGpuMemory(Finding& finding, const Evidence& evidence, double freeMe
                            "The model does not fit the GPU as it is: in float32 its weights, gradients and "
                            "optimizer take {}, and {} is free. It needs LoRA, sharding or a larger GPU.",
                            formatBytes(state), formatBytes(freeMemory))};
-        finding.savingPerStep.low = 0;
     } else if (static_cast<double>(resident) > 0.8 * freeMemory) {
         finding.fix.advice =
             fmt::format("Start with a smaller batch and more accumulation: the run took {} of memory, "
@@ -82,7 +81,7 @@ Finding trainsOnCpu(const Evidence& evidence, std::int64_t free) {
                         "optimizer take {} a step.",
                         formatDuration(compute)),
         .fix = {{{SettingKey::Device, std::string(keyOf(DeviceKind::Cuda))}}, Risk::Numerics},
-        .savingPerStep = predictSaving(evidence, costs::computeOnCpu, compute),
+        .edit = atMost(computeScaled(0)),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::Device))}};
 }
 
@@ -131,13 +130,11 @@ RuleResult idleAccelerator(const Evidence& evidence) {
     const bool onTpu = run.deviceKind() == DeviceKind::Xla;
     // A trace lists the machine's GPUs without saying whether they were free.
     const bool knownIdle = run.info.kind == RunKind::Record || !run.gpuSamples.empty();
-    const double compute = evidence.computeTime() * evidence.deviceLeverage();
     const auto room = memoryRoom(evidence);
     // DDP keeps a float32 copy of the gradients in its buckets.
     const bool ddpBucketsFit =
         !room || ranks > 1 ||
         4 * run.observedNumber(SettingKey::TrainableParameters).value_or(0) <= room->spare();
-    const double unusedShare = 1 - static_cast<double>(used) / static_cast<double>(free);
     return Finding{
         .severity = knownIdle && run.info.kind != RunKind::Finetune ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("Only {} of {} {} in use.", used,
@@ -151,7 +148,7 @@ RuleResult idleAccelerator(const Evidence& evidence) {
             (ddpBucketsFit ? ""
                            : " Memory is too full for the copy of the gradients that DistributedDataParallel "
                              "keeps: shrink the batch, or set gradient_as_bucket_view=True."),
-        .savingPerStep = predictSaving(evidence, costs::unusedDevices, unusedShare * compute),
+        .edit = editOf(std::vector<Change>{{SettingKey::WorldSize, free}}),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::WorldSize))}};
 }
 

@@ -49,6 +49,26 @@ void blameRestarts(const Evidence& evidence, double wait, Finding& finding) {
     }
 }
 
+/// Where no core is free for a worker, only cheaper samples help.
+void addLoaderEdit(const Evidence& evidence, double cost, Finding& finding) {
+    const double other = evidence.phases[Phase::Other];
+    const Edit intoLoader = [share =
+                                 other > 0 ? evidence.manualDataLoading() / other : 0](Scenario& scenario) {
+        scenario.model.pauses[Phase::Data] += share * scenario.hostWorkIn(Phase::Other);
+        scenario.scaleHostWork(Phase::Other, 1 - share);
+    };
+    const Edit withoutWait = inTurn({intoLoader, phaseScaled(Phase::Data, 0)});
+    finding.edit =
+        finding.fix.changes.empty() ? withoutWait : inTurn({intoLoader, editOf(finding.fix.changes)});
+    if (finding.fix.changesSetting(SettingKey::LoaderWorkers) &&
+        evidence.savingOf(finding.edit).high < std::min(cost, evidence.savingOf(withoutWait).high) / 4) {
+        finding.fix = {.advice = "More workers would find no free core. Make each sample cheaper: tokenize, "
+                                 "decode and resize once, before training."};
+        finding.caution.clear();
+        finding.edit = withoutWait;
+    }
+}
+
 // Handing over a ready batch costs about this much, so a shorter wait is no fault.
 constexpr double unavoidableWait = 1e-3;
 
@@ -73,7 +93,7 @@ Finding slowUploads(const Evidence& evidence, double upload) {
                   .otherwise =
                       "Copy the next batch during this step: from pinned memory, with non_blocking=True, on "
                       "a stream of its own. Or send fewer bytes, and convert them on the GPU."})},
-        .savingPerStep = predictSaving(evidence, costs::upload, upload),
+        .edit = phaseScaled(Phase::Transfer, 0),
         .where = evidence.code.longestIn({Phase::Transfer}),
         .focus = evidence.focusOn(Phase::Transfer)};
 }
@@ -124,10 +144,10 @@ RuleResult inputBound(const Evidence& evidence) {
                     .evidence = details + evidence.whereIn({phase}),
                     .fix = loaderFix(evidence),
                     .caution = "Workers draw their own random numbers, so random augmentation will differ.",
-                    .savingPerStep = predictSaving(evidence, costs::dataWait, cost),
                     .where = mostlyByHand ? inputLines(evidence) : evidence.code.longestIn({phase}),
                     .focus = evidence.focusOn(IdleCause::Data).value_or(evidence.focusOn(phase))};
     blameRestarts(evidence, wait, finding);
+    addLoaderEdit(evidence, cost, finding);
     return finding;
 }
 

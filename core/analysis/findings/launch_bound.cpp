@@ -4,9 +4,10 @@
 namespace stepscope::findings {
 namespace {
 
+constexpr Nanos maxLaunchTime = 2 * millisecond;
+
 /// Whether the idle time lies in a few gaps that are far too long for a launch.
 bool isHostCode(const Evidence& evidence) {
-    constexpr Nanos maxLaunchTime = 2 * millisecond;
     double inLongGaps = 0;
     for (const GpuGap& gap : evidence.run.gpuGaps) {
         inLongGaps +=
@@ -32,7 +33,15 @@ Finding hostCodeInPasses(const Evidence& evidence, double idle) {
         .fix =
             {.advice =
                  "Move that work into the loader's workers or onto the GPU, or do it once before training."},
-        .savingPerStep = predictSaving(evidence, costs::hostCode, idle),
+        .edit =
+            [](Scenario& scenario) {
+                scenario.forEach([&](Activity& activity) {
+                    const bool isPause = activity.time > toSeconds(maxLaunchTime) / 2 ||
+                                         scenario.model.detail != Detail::Kernels;
+                    activity.time *=
+                        activity.kind == TaskKind::Work && activity.isInPasses() && isPause ? 0 : 1;
+                });
+            },
         .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Utilisation})};
 }
 
@@ -81,6 +90,7 @@ RuleResult launchBound(const Evidence& evidence) {
     // time in the passes is more likely the profiler's own cost.
     const bool shortKernels = kernelTime / launches < 30e-6;
     const bool hasRoom = twiceTheBatchFits(evidence).value_or(true);
+    const Fix fix = launchFix(evidence, hasRoom);
     return Finding{
         .severity =
             shortKernels || evidence.summary.onDeviceClock || evidence.shareOf(*idle) > 3 * warningShare
@@ -93,9 +103,9 @@ RuleResult launchBound(const Evidence& evidence) {
                                 "while the host is in the passes or the optimizer.",
                                 formatNumber(launches), formatDuration(kernelTime / launches),
                                 formatDuration(*idle), formatDuration(evidence.mean)),
-        .fix = launchFix(evidence, hasRoom),
+        .fix = fix,
         .caution = hasRoom ? "A larger batch changes results." : "",
-        .savingPerStep = predictSaving(evidence, costs::launches, *idle),
+        .edit = fix.changes.empty() ? atMost(launchingScaled(0)) : editOf(fix.changes),
         .focus = evidence.focusOn(IdleCause::Launch).value_or(Focus{Focus::View::Kernels})};
 }
 

@@ -106,7 +106,16 @@ Finding allocatorChurn(const Evidence& evidence, double idle) {
             .fix = {.advice = "Remove torch.cuda.empty_cache() from the loop, and keep the caching allocator "
                               "on. If memory is nearly full, use a smaller batch or set "
                               "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
-            .savingPerStep = predictSaving(evidence, costs::allocatorChurn, idle),
+            .edit =
+                [idle](Scenario& scenario) {
+                    double work = 0;
+                    for (const Phase phase : allOf<Phase>()) {
+                        work += scenario.hostWorkIn(phase);
+                    }
+                    for (const Phase phase : allOf<Phase>()) {
+                        scenario.scaleHostWork(phase, work > idle ? 1 - idle / work : 0);
+                    }
+                },
             .focus = {Focus::View::Utilisation}};
 }
 
@@ -146,7 +155,7 @@ RuleResult memoryPressure(const Evidence& evidence) {
                    ? gpuMemoryFix(evidence)
                    : Fix{.advice =
                              "Use fewer loader workers or a smaller batch, or map the data set from disk."},
-        .savingPerStep = predictSaving(evidence, costs::fullMemory, excess),
+        .edit = atMost(stepScaled(1 - evidence.shareOf(excess))),
         .focus = {Focus::View::Utilisation}};
     return onRanks(std::move(finding), use.ranks, evidence.run);
 }

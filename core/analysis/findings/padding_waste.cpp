@@ -26,9 +26,6 @@ RuleResult paddingWaste(const Evidence& evidence) {
     const bool paddedPerBatch = longest > 0 && beyondLongest < 0.05;
 
     const double compute = evidence.computeTime() * evidence.deviceLeverage();
-    // Attention grows with the square of the length, so shorter rows can save more than their share.
-    const Range padding{compute * std::max(beyondLongest, waste / 2),
-                        compute * (1 - std::pow(1 - waste, 1.3))};
     std::string details =
         fmt::format("A step has {} real tokens among {}.", formatNumber(*real), formatNumber(*padded));
     if (length > 0 && longest > 0) {
@@ -36,14 +33,15 @@ RuleResult paddingWaste(const Evidence& evidence) {
                                length, longest);
     }
     const bool regroups = needsFixedShapes(evidence.run) || paddedPerBatch;
+    const Fix fix{{{SettingKey::Padding, std::string(regroups ? "bucket" : "longest")}},
+                  regroups ? Risk::DataOrder : Risk::None};
     return Finding{
         .severity = waste < 1.0 / 3 ? Severity::Hint : severityOfShare(evidence.shareOf(compute * waste)),
         .summary = fmt::format("{:.0f}% of the tokens are padding.", 100 * waste),
         .evidence = details,
-        .fix = {{{SettingKey::Padding, std::string(regroups ? "bucket" : "longest")}},
-                regroups ? Risk::DataOrder : Risk::None},
+        .fix = fix,
         .caution = regroups ? "Grouping by length changes the order of the data." : "",
-        .savingPerStep = predictSaving(evidence, costs::padding, padding),
+        .edit = orElse(editOf(fix.changes), atMost(computeScaled(1 - waste))),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::PaddedLength))}};
 }
 

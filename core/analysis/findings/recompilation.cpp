@@ -83,6 +83,8 @@ RuleResult recompilation(const Evidence& evidence) {
                  : fmt::format("Each new input {} {}",
                                run.observedNumber(SettingKey::PaddedLength) ? "length" : "shape",
                                retunes ? "makes cuDNN tune again" : "recompiles the model");
+    const Edit compiledOnce = evidence.phases[Phase::Compile] > 0 ? phaseScaled(Phase::Compile, 0)
+                                                                  : stepScaled(1 - evidence.shareOf(lost));
     return Finding{
         .severity = recurs ? std::min(severityOfShare(evidence.shareOf(lost)),
                                       gaveUp ? Severity::Warning : Severity::Hint)
@@ -102,7 +104,7 @@ RuleResult recompilation(const Evidence& evidence) {
         .caution = byShape || run.deviceKind() == DeviceKind::Xla
                        ? "Padding costs compute of its own, so compare the result with this run."
                        : "",
-        .savingPerStep = predictSaving(evidence, costs::recompiling, {recurs ? lost : 0, lost}),
+        .edit = recurs ? compiledOnce : atMost(compiledOnce),
         .focus = evidence.focusOn(Phase::Compile)};
 }
 

@@ -1,5 +1,6 @@
 #include "core/analysis/findings/rule.h"
 
+#include "core/analysis/replay/prediction.h"
 #include "core/base/json_scanner.h"
 
 #include <algorithm>
@@ -7,13 +8,6 @@
 
 namespace stepscope::findings {
 namespace {
-
-StepList steadySteps(std::span<const Step> steps) {
-    const StepList steady = stepsWhere(steps, [](const Step& step) {
-        return step.role == StepRole::Clean || step.role == StepRole::AfterWindow;
-    });
-    return steady.empty() ? headlineSteps(steps) : steady;
-}
 
 /// The host's time in the phases during which the GPU idles for this cause.
 double hostTimeBehind(const PhaseSeconds& phases, IdleCause cause) {
@@ -50,8 +44,8 @@ Span around(Span span) {
 } // namespace
 
 Evidence::Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement,
-                   const CodeTimes& times, std::optional<int> rank)
-    : run(recorded), summary(figures), expected(judgement), code(times),
+                   const CodeTimes& times, const FittedModel& model, std::optional<int> rank)
+    : run(recorded), summary(figures), expected(judgement), code(times), fitted(model),
       all(rank ? stepsOfRank(recorded, *rank) : firstRankSteps(recorded)),
       captured(capturedSteps(rank ? all : std::span(recorded.steps))), steps(steadySteps(all)),
       phases(meanExposedPhases(steps).value_or(PhaseSeconds())),
@@ -110,6 +104,21 @@ double Evidence::computeTime() const {
     return onCpu || (passes > 0 && summary.devicePhases)
                ? std::min(passes, busy)
                : std::min(busy, mean - phases[Phase::Data] - phases[Phase::Compile]);
+}
+
+double Evidence::floorShare() const {
+    return expected.speed && computeTime() > 0 ? std::min(1.0, expected.speed->floor / computeTime()) : 0;
+}
+
+Range Evidence::savingOf(const Edit& edit) const {
+    try {
+        const Range saving = edit ? predict({run, summary, code, expected, fitted}, edit).saving() : Range();
+        // Rounding leaves a trace of a saving where there is none.
+        const auto orNothing = [this](double time) { return shareOf(time) > 1e-6 ? time : 0; };
+        return {orNothing(saving.low), orNothing(saving.high)};
+    } catch (const Unpredictable&) {
+        return {};
+    }
 }
 
 double Evidence::deviceLeverage() const {
@@ -268,7 +277,7 @@ RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCau
     const bool recurs = stalls > 1;
     const auto planned =
         static_cast<std::int64_t>(evidence.run.factNumber(FactKey::PlannedSteps).value_or(1e9));
-    const std::int64_t rarer = std::min(10 * std::ssize(all) / stalls, planned);
+    const std::int64_t rarer = std::min(stallIntervalGrowth * std::ssize(all) / stalls, planned);
     return Finding{
         .severity = recurs ? severityOfShare(evidence.shareOf(time)) : Severity::Hint,
         .summary = recurs
@@ -279,7 +288,7 @@ RuleResult recurringStall(const Evidence& evidence, SettingKey interval, IdleCau
                                 formatDuration(each), formatDuration(time), evidence.whereIn({phase})),
         .fix = {{{interval, rarer}}},
         .caution = caution,
-        .savingPerStep = predictSaving(evidence, costs::stall, {recurs ? time : 0, time}),
+        .edit = editOf(std::vector<Change>{{interval, rarer}}),
         .focus = evidence.focusOn(cause).value_or(evidence.focusOn(phase))};
 }
 

@@ -2,7 +2,7 @@
 
 #include "core/analysis/code_times.h"
 #include "core/analysis/finding.h"
-#include "core/analysis/findings/savings.h"
+#include "core/analysis/findings/edits.h"
 #include "core/analysis/speed/expected_speed.h"
 #include "core/analysis/step_means.h"
 #include "core/base/text.h"
@@ -18,16 +18,19 @@ namespace stepscope::findings {
 inline constexpr double hintShare = 0.03;
 inline constexpr double warningShare = 0.10;
 inline constexpr double criticalShare = 0.40;
+/// How much less often the fix for a stall evaluates or saves.
+inline constexpr int stallIntervalGrowth = 10;
 
 struct Evidence {
     /// Without a rank, the steps are the first rank's and the kernels are those of all.
     Evidence(const Run& recorded, const Summary& figures, const SpeedJudgement& judgement,
-             const CodeTimes& times, std::optional<int> rank = {});
+             const CodeTimes& times, const FittedModel& model, std::optional<int> rank = {});
 
     const Run& run;
     const Summary& summary;
     const SpeedJudgement& expected;
-    const CodeTimes& code;     ///< The first rank's.
+    const CodeTimes& code; ///< The first rank's.
+    const FittedModel& fitted;
     std::span<const Step> all; ///< The rank's steps.
     StepList captured;         ///< Steps with kernels.
     StepList steps;            ///< The rank's, without warm-up and profiled ones unless there are no others.
@@ -48,6 +51,10 @@ struct Evidence {
     [[nodiscard]] double exposed(double hostTime, IdleCause cause) const;
     /// The time of the forward and backward passes on the device that does them.
     [[nodiscard]] double computeTime() const;
+    /// What would be left of the arithmetic at the device's peak; 0 where that is not known.
+    [[nodiscard]] double floorShare() const;
+    /// From the replay. Zero for an edit that cannot be predicted.
+    [[nodiscard]] Range savingOf(const Edit& edit) const;
     /// The share of a gain in GPU work that reaches the step; less than 1 where the GPU waits anyway.
     [[nodiscard]] double deviceLeverage() const;
 

@@ -59,8 +59,7 @@ RuleResult slowOptimizer(const Evidence& evidence) {
                                  : Fix{.risk = Risk::Numerics,
                                        .advice = "Create the optimizer with foreach=True, write its loop "
                                                  "with torch._foreach_ operators, or compile its step."},
-        .savingPerStep = predictSaving(
-            evidence, isLoop && evidence.onGpu ? costs::loopOverParameters : costs::foreachOptimizer, time),
+        .edit = orElse(changes::fusedOptimizer, atMost(phaseScaled(Phase::Optimizer, 0))),
         .where = all.longest(),
         .focus = evidence.focusOn(Phase::Optimizer)};
 }

@@ -37,7 +37,7 @@ void allowForPrecisionsMemory(Finding& finding, const Evidence& evidence, Precis
     }
     if (isHalf(current) && float32StateBytes(evidence.run) > room->peak + room->spare()) {
         finding.severity = Severity::Hint;
-        finding.savingPerStep.low = 0;
+        finding.edit = atMost(finding.edit);
         finding.fix = {
             .advice = fmt::format("Use a device that has {}: in float32 the model does not fit this one.",
                                   keyOf(current))};
@@ -49,26 +49,10 @@ void allowForPrecisionsMemory(Finding& finding, const Evidence& evidence, Precis
         keyOf(better), formatBytes(extra), formatBytes(room->spare()));
 }
 
-/// At the GPU's limit, the verdict says what the better precision should take, so the saving must allow that.
-Range coveringExpectedSpeed(Range saving, const Evidence& evidence, Precision better) {
-    const auto& speed = evidence.expected.speed;
-    if (!evidence.onGpu || !speed || speed->pace != Pace::AtLimit) {
-        return saving;
-    }
-    const double mean = evidence.summary.steps.mean.value_or(0);
-    for (const SpeedAlternative& other : speed->alternatives) {
-        if (other.device == speed->device && other.precision == keyOf(better) && other.expected.high < mean) {
-            return {std::min(saving.low, mean - other.expected.high),
-                    std::max(saving.high, mean - other.expected.low)};
-        }
-    }
-    return saving;
-}
-
-Finding precisionFinding(const Evidence& evidence, Precision better, std::string summary,
-                         double peakRatio = 1) {
-    const Range saving = coveringExpectedSpeed(
-        predictPrecisionSaving(evidence, matrixTime(evidence), peakRatio), evidence, better);
+Finding precisionFinding(const Evidence& evidence, Precision better, std::string summary) {
+    const Edit edit = orElse([better](Scenario& scenario) { changes::precision(scenario, better); },
+                             atMost(computeScaled(0)));
+    const Range saving = evidence.savingOf(edit);
     Finding finding{.severity = severityOfShare(evidence.shareOf((saving.low + saving.high) / 2)),
                     .summary = std::move(summary),
                     .evidence = describeMatrixTime(evidence),
@@ -77,7 +61,7 @@ Finding precisionFinding(const Evidence& evidence, Precision better, std::string
                         better == Precision::Fp32
                             ? "fp32 needs more memory."
                             : "Lower precision changes results slightly; check that the loss still tracks.",
-                    .savingPerStep = saving,
+                    .edit = edit,
                     .focus = {Focus::View::Kernels}};
     allowForPrecisionsMemory(finding, evidence, better);
     return finding;
@@ -137,7 +121,7 @@ RuleResult precisionOnGpu(const Evidence& evidence, Precision precision) {
         fmt::format("Matrix multiplies run in {}, and the {} does {} up to {:.0f} times as fast.",
                     keyOf(precision), name, keyOf(best), ratio);
     // tf32 is on tensor cores already, and is what PyTorch gives convolutions by default.
-    return asHint(precisionFinding(evidence, best, summary, ratio), precision == Precision::Tf32);
+    return asHint(precisionFinding(evidence, best, summary), precision == Precision::Tf32);
 }
 
 } // namespace

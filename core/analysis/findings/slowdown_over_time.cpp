@@ -89,7 +89,11 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
                     std::string(evidence.onCpu ? " Weights that decay into denormal numbers slow some "
                                                  "processors too; try torch.set_flush_denormal(True)."
                                                : "")},
-        .savingPerStep = predictSaving(evidence, costs::slowdown, excess),
+        .edit =
+            [share = evidence.shareOf(excess)](Scenario& scenario) {
+                // Medians leave out the steps that grew most.
+                stepScaled(std::pow(1 - std::min(share, 0.95), scenario.pick(1, 1, 1.5)))(scenario);
+            },
         .where = evidence.code.longestIn({grown}),
         .focus = {Focus::View::Steps, Span{steps.front()->start, steps.back()->end()}}};
 }

@@ -115,8 +115,6 @@ RuleResult stragglerRank(const Evidence& evidence) {
     }
     details +=
         hasMoreInput ? fmt::format(" Its batches are {:.1f} times as large as the smallest.", moreInput) : "";
-    // Work that is shared out does not vanish: with two ranks, each then does half of the excess.
-    const double kept = hasMoreInput ? 1 - 1 / static_cast<double>(ranks.size()) : 1;
     return Finding{
         .severity = wait < 1e-3 ? Severity::Hint : severityOfShare(evidence.shareOf(wait)),
         .summary = fmt::format("Rank {} keeps the others waiting for {:.0f}% of each step.",
@@ -124,7 +122,7 @@ RuleResult stragglerRank(const Evidence& evidence) {
         .evidence = details + whereOnRank(evidence.run, straggler.rank->rank, phase),
         .fix = {.advice = "Even out the ranks: move work that only this one does out of the step, give all "
                           "ranks batches of like length, and check its cores, disk and GPU."},
-        .savingPerStep = predictSaving(evidence, costs::straggler, kept * wait),
+        .edit = changes::evenRanks,
         .ranks = {straggler.rank->rank},
         .focus = {Focus::View::Utilisation}};
 }

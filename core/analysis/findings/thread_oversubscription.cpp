@@ -18,10 +18,8 @@ RuleResult threadOversubscription(const Evidence& evidence) {
         return NothingFound();
     }
     const double fitting = std::max(1.0, std::floor(cores / ranks));
-    const double threaded = evidence.onCpu ? evidence.computeTime() + evidence.phases[Phase::Optimizer]
-                                           : evidence.exposed(evidence.phases[Phase::Data], IdleCause::Data);
-    const double maxLostShare = std::min(0.95, 1 - 0.5 * cores / total);
-
+    // A thread that spins while it waits for the others can take as long again as its work.
+    const double fittingShare = cores / total / 2;
     return Finding{
         .severity = total >= 1.5 * cores && evidence.onCpu ? Severity::Warning : Severity::Hint,
         .summary = fmt::format("{:.0f} threads share {} usable {}.", total, toText(cores),
@@ -31,7 +29,8 @@ RuleResult threadOversubscription(const Evidence& evidence) {
                                 *threads, ranks > 1 ? fmt::format(" in each of {:.0f} processes", ranks) : "",
                                 toText(cores)),
         .fix = {{{SettingKey::Threads, static_cast<std::int64_t>(fitting)}}},
-        .savingPerStep = predictSaving(evidence, costs::oversubscription, maxLostShare * threaded),
+        .edit = atMost(evidence.onCpu ? computeScaled(std::max(evidence.floorShare(), fittingShare))
+                                      : phaseScaled(Phase::Data, fittingShare)),
         .focus = {.view = Focus::View::Settings, .setting = std::string(keyOf(SettingKey::Threads))}};
 }
 

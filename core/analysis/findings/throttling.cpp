@@ -104,7 +104,13 @@ RuleResult throttling(const Evidence& evidence) {
     }
     const char* cause =
         hot ? " by heat" : (fault ? " by the hardware's brake" : (hasReasons ? " by its power limit" : ""));
-    const double lost = worst->loss() * (evidence.mean - evidence.gpuIdle().value_or(0));
+    const Edit atFullClock = [share = 1 - worst->loss()](Scenario& scenario) {
+        // Kernels that wait for memory may not follow the clock.
+        scenario.forEach([&](Activity& kernel) {
+            const bool follows = isMatrixWork(kernel.category) || scenario.outlook != Outlook::Worst;
+            kernel.time *= scenario.model.computes(kernel) && follows ? share : 1;
+        });
+    };
     // A GPU at full load normally sits at its power limit, somewhat below its top clock.
     const bool serious =
         fault ? worst->loss() >= warningShare || heldShare > 0.5 : worst->loss() > 3 * warningShare;
@@ -123,7 +129,7 @@ RuleResult throttling(const Evidence& evidence) {
                      ? "Check the card's cooling and power supply, or move to another machine."
                      : "Compare the power limit with its maximum in nvidia-smi -q -d POWER. At the maximum, "
                        "this is normal."},
-        .savingPerStep = predictSaving(evidence, costs::throttling, {fault ? lost : 0, lost}),
+        .edit = fault ? atFullClock : atMost(atFullClock),
         .focus = {Focus::View::Utilisation}};
     return onRanks(std::move(finding), ranksOnDevices(evidence.run, heldDownLike(*worst, histories)),
                    evidence.run);

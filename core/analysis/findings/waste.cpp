@@ -138,6 +138,9 @@ private:
         group.waste.kind = key.kind;
         group.waste.module = key.module;
         group.waste.places.add(place, time);
+        const auto index = static_cast<std::size_t>(&cost - evidence_.run.code.costs.data());
+        const double whole = evidence_.code.costs[index].total();
+        group.waste.needed[index] = whole > 0 ? std::max(0.0, 1 - time / whole) : 0;
         group.waste.calls += cost.phase == Phase::Forward ? cost.callerCalls : 0;
         if (time > group.longestTime) {
             group.longestTime = time;

@@ -11,8 +11,9 @@ struct Waste {
     WasteKind kind = WasteKind::Python; ///< Of most of it.
     PlaceTotals places;
     double calls = 0;
-    const CodeCost* longest = nullptr; ///< In the run.
-    std::string module;                ///< For unused gradients: the outermost that has them.
+    std::map<std::size_t, double> needed; ///< The share of each of its costs that is no waste, by index.
+    const CodeCost* longest = nullptr;    ///< In the run.
+    std::string module;                   ///< For unused gradients: the outermost that has them.
 };
 
 /// The largest that is far beyond what healthy code has, if any.

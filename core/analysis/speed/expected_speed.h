@@ -26,7 +26,7 @@ struct SpeedAlternative {
     std::string precision;
     double floor = 0;
     Range expected;                 ///< If nothing but the arithmetic held the step back.
-    std::optional<Range> predicted; ///< This run's step, less the saving of the finding that advises it.
+    std::optional<Range> predicted; ///< This run's step, replayed with only that change.
 };
 
 /// What one rank's step should take. Times are seconds a step.

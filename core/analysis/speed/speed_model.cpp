@@ -169,12 +169,12 @@ std::string fasterPrecisionAdvice(const ExpectedSpeed& speed, Range now, std::op
     if (best == nullptr || best->expected.high * worthwhileGain > std::min(now.high, speed.expected.high)) {
         return "";
     }
+    const Range then = best->predicted.value_or(best->expected);
     std::string advice = fmt::format(" {} is the mistake: {} should take {} a step", speed.precision,
-                                     best->precision, formatTimeRange(best->expected));
+                                     best->precision, formatTimeRange(then));
     if (plannedSteps) {
-        advice +=
-            fmt::format(", or {} for the whole run instead of {}",
-                        formatTimeRange(best->expected, *plannedSteps), formatTimeRange(now, *plannedSteps));
+        advice += fmt::format(", or {} for the whole run instead of {}", formatTimeRange(then, *plannedSteps),
+                              formatTimeRange(now, *plannedSteps));
     }
     return advice + ".";
 }

@@ -10,9 +10,10 @@ from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-DEFAULTS = dict(model="encoder", width=128, batch=16, length=64, real=0, steps=40, workers=0, threads=1, accumulate=1)
-DEFAULTS |= dict(sleep_ms=0.0, compute_ms=0.0, log_ms=0.0, sync=0, fused=0, recompute=0)
-DEFAULTS |= dict(precision="fp32", attention="sdpa")
+DEFAULTS = {"model": "encoder", "width": 128, "batch": 16, "length": 64, "real": 0, "steps": 40}
+DEFAULTS |= {"workers": 0, "threads": 1, "accumulate": 1}
+DEFAULTS |= {"sleep_ms": 0.0, "compute_ms": 0.0, "log_ms": 0.0, "sync": 0, "fused": 0, "recompute": 0}
+DEFAULTS |= {"precision": "fp32", "attention": "sdpa"}
 OPTIONS = DEFAULTS | {key: type(DEFAULTS[key])(value) for key, value in (word.split("=") for word in sys.argv[1:])}
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 WIDTH, LENGTH, VOCABULARY, LAYERS = OPTIONS["width"], OPTIONS["length"], 2000, 4
@@ -60,11 +61,11 @@ def build_model(name):
     import transformers
 
     heads = WIDTH // 64
-    sizes = dict(vocab_size=VOCABULARY, hidden_size=WIDTH, num_hidden_layers=LAYERS, num_attention_heads=heads)
-    sizes |= dict(intermediate_size=4 * WIDTH, attn_implementation=OPTIONS["attention"], use_cache=False)
-    sizes |= dict(attention_probs_dropout_prob=0.0, attn_pdrop=0.0, bos_token_id=1, eos_token_id=2)
+    sizes = {"vocab_size": VOCABULARY, "hidden_size": WIDTH, "num_hidden_layers": LAYERS, "num_attention_heads": heads}
+    sizes |= {"intermediate_size": 4 * WIDTH, "attn_implementation": OPTIONS["attention"], "use_cache": False}
+    sizes |= {"attention_probs_dropout_prob": 0.0, "attn_pdrop": 0.0, "bos_token_id": 1, "eos_token_id": 2}
     if name == "t5":
-        sizes |= dict(d_ff=4 * WIDTH, num_decoder_layers=LAYERS, decoder_start_token_id=0)
+        sizes |= {"d_ff": 4 * WIDTH, "num_decoder_layers": LAYERS, "decoder_start_token_id": 0}
     kinds = {"bert": "MaskedLM", "distilbert": "MaskedLM", "t5": "Seq2SeqLM"}
     config = transformers.AutoConfig.for_model(name, **sizes)
     built = getattr(transformers, f"AutoModelFor{kinds.get(name, 'CausalLM')}").from_config(config)

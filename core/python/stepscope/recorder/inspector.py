@@ -75,8 +75,11 @@ class Inspector:
     def report_device_speed(self) -> None:
         if self.device is not None and self.precision and not self.rank:
             with self._noting_errors("The device's speed"):
-                flops = matmul_flops(self._torch, self.device, self.precision)
-                self._observations.fact(f"matmul_flops.{self.precision}", flops)
+                # No table has a CPU's other precisions.
+                others = ("fp32", "bf16") if self.device.type == "cpu" else ()
+                for precision in dict.fromkeys((self.precision, *others)):
+                    flops = matmul_flops(self._torch, self.device, precision)
+                    self._observations.fact(f"matmul_flops.{precision}", flops)
                 if self.device.type == "cpu":
                     self._observations.fact("cpu_bytes_per_s", cpu_bytes_per_second(self._torch))
 

@@ -1,0 +1,110 @@
+#include "core/analysis/replay/prediction.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+
+#include <fmt/format.h>
+
+namespace stepscope {
+namespace {
+
+constexpr double maxMiss = 0.05;
+
+std::string limitOf(const StepModel& model, const Replay& result) {
+    if (result.waitsForLoader) {
+        return "the loader's workers";
+    }
+    if (model.detail == Detail::StepTimes) {
+        return "";
+    }
+    const auto category = std::ranges::max(allOf<KernelCategory>(), {},
+                                           [&](KernelCategory each) { return result.deviceBound[each]; });
+    if (category == KernelCategory::Collective && result.deviceBound[category] > result.step / 3) {
+        return "communication";
+    }
+    // Beyond a fifth of the step, the host's part is the one to work on.
+    if (!model.computesOnHost && result.hostBound.sum() < result.step / 5) {
+        return isMatrixWork(category) ? "the GPU's matrix work" : "the GPU";
+    }
+    const Phase phase =
+        std::ranges::max(allOf<Phase>(), {}, [&](Phase each) { return result.hostBound[each]; });
+    switch (phase) {
+    case Phase::Data: return "loading data";
+    case Phase::Transfer: return "copying batches";
+    case Phase::Forward:
+    case Phase::Backward: return model.computesOnHost ? "the passes" : "the host's launches";
+    case Phase::Optimizer: return "the optimizer";
+    case Phase::Checkpoint: return "saving";
+    case Phase::Compile: return "compiling";
+    case Phase::Other: return "work between the phases";
+    default: return lowercase(labelOf(phase));
+    }
+}
+
+/// Changes that cancel are each as uncertain as alone. One that the GPU hides is none.
+double sizeOfChange(const Replay& before, const Replay& after) {
+    double moved = 0;
+    for (const Phase phase : allOf<Phase>()) {
+        moved += std::abs(after.exposed.front()[phase] - before.exposed.front()[phase]);
+    }
+    const double change = std::abs(after.step - before.step);
+    return before.waitsForLoader || after.waitsForLoader ? change : std::max(change, moved);
+}
+
+/// A change also disturbs what it leaves, through caches, the allocator and clock rates. That shows in the
+/// host's work far more than in kernels, and is bounded by the size of the change.
+double sideEffects(const FittedModel& fitted, const Replay& result, double change) {
+    constexpr double ofHostWork = 0.14;
+    constexpr double ofKernels = 0.02;
+    constexpr double ofChange = 0.3;
+    const double onHost = result.waitsForLoader ? 0 : result.hostBound.sum();
+    return std::min(std::max(ofHostWork, fitted.scatter) * onHost + ofKernels * (result.step - onHost),
+                    ofChange * change);
+}
+
+} // namespace
+
+Prediction predict(const Baseline& baseline, const Edit& edit) {
+    const FittedModel& fitted = baseline.fitted;
+    if (fitted.unchanged.step <= 0) {
+        throw Unpredictable("The run has no step times.");
+    }
+    const double toMeasured = fitted.measured / fitted.unchanged.step;
+    Prediction prediction{.measured = fitted.measured, .range = {HUGE_VAL, 0}};
+    for (const Outlook outlook : {Outlook::Worst, Outlook::Likely, Outlook::Best}) {
+        Scenario scenario{baseline, outlook};
+        edit(scenario);
+        const Replay result = replay(scenario.model);
+        const double change = sizeOfChange(fitted.unchanged, result);
+        const double margin =
+            sideEffects(fitted, result, change) +
+            (fitted.miss() > maxMiss ? std::min(change, fitted.miss() * fitted.unchanged.step) : 0);
+        prediction.range = {
+            std::min(prediction.range.low, std::max(result.step - margin, result.step / 2) * toMeasured),
+            std::max(prediction.range.high, (result.step + margin) * toMeasured)};
+        if (outlook == Outlook::Likely) {
+            prediction.step = result.step * toMeasured;
+            prediction.work = scenario.model.work;
+            prediction.limit = limitOf(scenario.model, result);
+            prediction.assumptions = std::move(scenario.assumptions);
+        }
+    }
+    return prediction;
+}
+
+std::string describeReplay(const FittedModel& fitted) {
+    std::string text = fmt::format(
+        "The step is replayed from {}. Unchanged, the replay takes {} against the measured {}.",
+        labelOf(fitted.model.detail), formatDuration(fitted.replayed), formatDuration(fitted.measured));
+    if (fitted.miss() > maxMiss) {
+        const double steady = fitted.unchanged.step * fitted.scale;
+        text += fmt::format(
+            " Step after step it settles at {}, {} off, so the range is wider: {}.", formatDuration(steady),
+            formatPercent(fitted.miss()),
+            steady > fitted.measured
+                ? "the captured steps hold more work than the measured ones had time for"
+                : "the measured steps hold time that the captured ones' own work does not explain");
+    }
+    return text;
+}
+
+} // namespace stepscope
