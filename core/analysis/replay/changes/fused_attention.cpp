@@ -97,7 +97,8 @@ void fusedAttention(Scenario& scenario) {
     // On a real trace it reaches a third of the layers' rate; at best a causal mask halves its work.
     const double rate = achievedFlops(scenario, isOnScores) * scenario.pick(0.3, 0.6, 1.5);
     const auto isReplaced = [&](const Activity& activity) {
-        return activity.cost >= 0 && isOnScores[static_cast<std::size_t>(activity.cost)] && scenario.model.computes(activity);
+        return activity.cost >= 0 && isOnScores[static_cast<std::size_t>(activity.cost)] &&
+               scenario.model.computes(activity);
     };
     const double unfused = scenario.timeOf(isReplaced);
     scenario.changeCode([&](Activity& activity) {
@@ -119,7 +120,8 @@ void fusedAttention(Scenario& scenario) {
     });
     // At worst it gains nothing.
     if (const double fused = scenario.timeOf(isReplaced); fused > unfused) {
-        scenario.changeCode([&](Activity& activity) { activity.time *= isReplaced(activity) ? unfused / fused : 1; });
+        scenario.changeCode(
+            [&](Activity& activity) { activity.time *= isReplaced(activity) ? unfused / fused : 1; });
     }
 }
 
