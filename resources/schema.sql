@@ -77,6 +77,16 @@ CREATE TABLE code_costs (
 CREATE TABLE graph_breaks (file TEXT NOT NULL, line INTEGER NOT NULL, function TEXT NOT NULL, reason TEXT NOT NULL);
 CREATE TABLE source_lines (file TEXT NOT NULL, line INTEGER NOT NULL, text TEXT NOT NULL);
 
+-- One step's tensors on the first rank. kind is "peak", or "growth" for bytes a step that pile up.
+CREATE TABLE memory_holders (
+    kind TEXT NOT NULL, role TEXT NOT NULL, module TEXT NOT NULL, file TEXT NOT NULL, line INTEGER NOT NULL,
+    function TEXT NOT NULL, bytes REAL NOT NULL
+);
+CREATE TABLE memory_curve (
+    time_ns INTEGER NOT NULL, phase TEXT NOT NULL, parameters REAL NOT NULL, gradients REAL NOT NULL,
+    optimizer REAL NOT NULL, activations REAL NOT NULL, other REAL NOT NULL
+);
+CREATE TABLE memory_demands (fixed REAL NOT NULL, linear REAL NOT NULL, quadratic REAL NOT NULL);
 CREATE TABLE kernels (
   id INTEGER PRIMARY KEY, name TEXT NOT NULL, category TEXT NOT NULL, is_operator INTEGER NOT NULL,
   precision TEXT NOT NULL, tensor_cores INTEGER

@@ -39,6 +39,7 @@ Command exportCommand();
 Command sweepCommand();
 Command estimateCommand();
 Command whatIfCommand();
+Command tuneCommand();
 Command doctorCommand();
 
 } // namespace stepscope::cli

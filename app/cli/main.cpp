@@ -60,7 +60,9 @@ void refuseUnknownFlags(const Command& command, const Words& words) {
         const std::string flag = word->substr(0, word->find('='));
         if (flag.starts_with("--") && std::ranges::count(flags, flag) == 0) {
             throw UsageError(command.name + " has no option " + flag + "." + didYouMean(flag, flags) +
-                             (command.name == "record" ? " The script's own flags go after --." : ""));
+                             (command.name == "record" || command.name == "tune"
+                                  ? " The script's own flags go after --."
+                                  : ""));
         }
     }
 }
@@ -112,7 +114,7 @@ int dispatch(const Words& words) {
     const std::vector<Command> commands{
         openCommand(),  finetuneCommand(), recordCommand(),  fetchCommand(),  importCommand(),
         listCommand(),  showCommand(),     compareCommand(), reportCommand(), exportCommand(),
-        sweepCommand(), estimateCommand(), whatIfCommand(),  doctorCommand()};
+        sweepCommand(), estimateCommand(), whatIfCommand(),  tuneCommand(),   doctorCommand()};
     if (words.empty()) {
         return runCommand(findCommand(commands, "open"), {});
     }

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/jobs/node_group.h"
 #include "core/jobs/record_job.h"
+#include "core/jobs/tune/appliable.h"
 
 #include <cstdio>
 #include <limits>
@@ -30,6 +31,7 @@ int runRecord(RecordOptions options) {
     if (options.steps != RecordOptions::noLimit) {
         request.stepLimit = options.steps;
     }
+    request.applied = appliedChanges(request.applied);
     JobResult result;
     std::filesystem::path runFile;
     const Library library = Library::standard();
@@ -46,10 +48,15 @@ int runRecord(RecordOptions options) {
     if (!result.problem.empty()) {
         std::fprintf(stderr, "stepscope: %s\n", result.problem.c_str());
     }
+    const bool hasEnded = result.isSaved && result.outcome.status == RunStatus::Complete;
+    const std::string unapplied = hasEnded ? describeUnapplied(request.applied, result.run) : "";
     if (result.isSaved && result.run.steps.empty()) {
         std::fprintf(stderr, "Saved, without steps, to %s\n", runFile.c_str());
     } else if (result.isSaved) {
         printRunSummary(std::move(result.run), runFile);
+    }
+    if (!unapplied.empty()) {
+        throw Error(unapplied);
     }
     return result.outcome.exitStatus;
 }
@@ -67,6 +74,8 @@ Command recordCommand() {
                              "ten minutes, and cupti-all for the whole run",
                      .target = &options->request.kernels,
                      .choices = {"off", "window", "cupti", "cupti-all"}},
+                    {"--apply", "Make a change from outside, as in loader_workers=4; repeat it for several",
+                     &options->request.applied},
                     {"--no-source", "Store none of the script's source lines", &options->request.omitsSource},
                     {"--on", "Record on HOST or in HOST:FOLDER, through your own ssh",
                      &options->request.host},

@@ -24,6 +24,7 @@ int trainWithJournal(const std::filesystem::path& folder, const FinetuneSpec& sp
     } catch (const std::exception& failure) {
         if (finetune::isOutOfMemory(failure)) {
             journal.fact(FactKey::OutOfMemory, true);
+            journal.fact({FactKey::OutOfMemory, "message"}, std::string(failure.what()).substr(0, 300));
         }
         end.add("status", "failed").add("message", finetune::describeFailure(failure));
         status = 1;

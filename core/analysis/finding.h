@@ -17,7 +17,7 @@ inline constexpr std::array<EnumName, 3> enumNames<Severity>{{
 
 /// Where a finding's evidence is to be seen.
 struct Focus {
-    enum class View { Utilisation, Steps, Kernels, Model, Settings };
+    enum class View { Utilisation, Steps, Kernels, Model, Memory, Settings };
 
     View view = View::Steps;
     std::optional<Span> time; ///< A telling stretch, on the run's clock.

@@ -64,8 +64,10 @@ Plan planFixes(const Baseline& baseline, const std::vector<Finding>& findings) {
         for (const Finding* finding : open) {
             outcomes.push_back(predict(baseline, inTurn({made, orElse(finding->edit, inTurn({}))})));
         }
-        const auto best = std::ranges::min_element(outcomes, {}, &Prediction::stepAtEqualWork);
-        if (best->stepAtEqualWork() > step * (1 - 2 * minWorthwhileShare)) {
+        const auto best = std::ranges::min_element(outcomes, {}, [](const Prediction& each) {
+            return std::pair(each.fits == false, each.stepAtEqualWork());
+        });
+        if (best->fits == false || best->stepAtEqualWork() > step * (1 - 2 * minWorthwhileShare)) {
             break;
         }
         const auto chosen = open.begin() + (best - outcomes.begin());

@@ -67,6 +67,15 @@ std::string describeUntimedRun(const Analysis& analysis) {
                            analysis.run.deviceKind() == DeviceKind::Xla ? "TPU was" : "GPU was",
                            formatPercent(summary.gpu->busyShare), formatDuration(summary.gpu->span));
     }
+    if (const auto& peak = summary.memory.atPeak) {
+        const MemoryRole most =
+            std::ranges::max(allOf<MemoryRole>(), {}, [&](MemoryRole role) { return (*peak)[role]; });
+        return fmt::format("Tensors peak at {}{}. There are no steps, so the speed is unknown.",
+                           formatBytes(peak->sum()),
+                           most == MemoryRole::Other
+                               ? ""
+                               : fmt::format(", {} of it {}", formatBytes((*peak)[most]), keyOf(most)));
+    }
     if (summary.sawtooth && analysis.run.info.kind == RunKind::Import) {
         return describeSawtooth(*summary.sawtooth);
     }
@@ -187,6 +196,9 @@ std::string describeSpeedOfRun(const Analysis& analysis, Lead lead) {
 
 /// A run that went wrong gets no clean bill, but a finding may say why it did.
 std::string describeSpeedOfFaultyRun(const Analysis& analysis) {
+    if (const Finding* death = findingWithId(analysis, "out_of_memory")) {
+        return sentences({death->summary, death->fixText});
+    }
     const Lead lead = leadOnSpeed(analysis);
     if (lead == Lead::Finding || lead == Lead::Unexplained) {
         return describeSpeedOfRun(analysis, lead);

@@ -129,6 +129,7 @@ Run slice(const Run& run, Nanos from, Nanos to, TimelineSource* timeline) {
     }
     if (!part.kernelTotals.empty()) {
         part.code = run.code;
+        part.memory = run.memory;
         part.taskGraphs = run.taskGraphs;
     }
     for (const GpuActivity& activity : run.gpuActivity) {

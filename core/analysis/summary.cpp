@@ -263,6 +263,7 @@ Summary summarise(const Run& run) {
         summary.peakMemoryBytes = std::max(summary.peakMemoryBytes, step.memoryBytes);
     }
     summary.sampledPeakMemoryBytes = sampledPeakMemory(run);
+    summary.memory = memoryFigures(run);
     summary.unmeasuredPhases = unmeasuredPhases(run);
     addThroughput(summary, run, headlines);
     addKernels(summary, run);

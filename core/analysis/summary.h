@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/memory_figures.h"
 #include "core/run/run.h"
 
 // A run's figures. Times are seconds; docs/figures.md defines each.
@@ -94,6 +95,7 @@ struct Summary {
     std::optional<std::int64_t> peakMemoryBytes;
     /// The fullest training GPU's highest sample, whichever processes held that memory.
     std::optional<std::int64_t> sampledPeakMemoryBytes;
+    MemoryFigures memory;
     bool kernelsAreOperators = false;
     int capturedSteps = 0;          ///< Steps with kernels; 0 where "per step" means the whole window.
     std::vector<KernelRow> kernels; ///< Longest first, copies included.

@@ -12,7 +12,7 @@ void scanArguments(JsonScanner& json, ChromeEvent& event) {
         const std::string_view value = json.value();
         if (key == "correlation") {
             event.correlation = value;
-        } else if (key == "device") {
+        } else if (key == "device" || key == "Device Id") {
             event.device = value;
         } else if (key == "stream") {
             event.stream = value;
@@ -26,6 +26,16 @@ void scanArguments(JsonScanner& json, ChromeEvent& event) {
             event.label = value;
         } else if (key == "hlo_category") {
             event.hloCategory = value;
+        } else if (key == "Addr") {
+            event.address = value;
+        } else if (key == "Bytes") {
+            event.bytes = value;
+        } else if (key == "Device Type") {
+            event.deviceType = value;
+        } else if (key == "Total Allocated") {
+            event.allocated = value;
+        } else if (key == "Total Reserved") {
+            event.reserved = value;
         }
     });
 }

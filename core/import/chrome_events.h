@@ -14,6 +14,8 @@ struct ChromeEvent {
     std::string_view phase, category, name, process, thread, start, duration;
     // From "args".
     std::string_view device, stream, correlation, inputShapes, inputTypes, label, hloCategory, sequenceNumber;
+    // Of a memory event.
+    std::string_view address, bytes, deviceType, allocated, reserved;
 };
 
 struct ChromeTraceDamage {

@@ -92,7 +92,7 @@ public:
         }
         if (event.phase != "X") {
             unpairedEvents_ += event.phase == "B" ? 1 : 0;
-            memoryEvents_ += event.name == "[memory]" ? 1 : 0;
+            addIfMemory(event);
             return;
         }
         EventKind kind = kinds_.get(event.category, [&] {
@@ -185,9 +185,6 @@ public:
              file + " has events without a usable time, which were skipped.");
         note("unpaired_events", unpairedEvents_,
              file + " has begin and end events, which Stepscope does not read.");
-        // Without the file's name, so that all ranks share one note.
-        note("memory_events", memoryEvents_,
-             "The trace's memory events (profile_memory=True) were left out.");
         trace_.code = std::move(frames_).track();
         trace_.sort();
         trace_.shift(base_);
@@ -195,6 +192,19 @@ public:
     }
 
 private:
+    void addIfMemory(const ChromeEvent& event) {
+        const auto time = event.name == "[memory]" ? parseMicroseconds(event.start) : std::nullopt;
+        if (const auto address = parseInteger(event.address); time && address) {
+            const auto size = [](std::string_view text) {
+                return static_cast<double>(parseInteger(text).value_or(0));
+            };
+            trace_.memoryEvents.push_back(
+                {*time, *address, size(event.bytes),
+                 event.deviceType == "0" ? -1 : smallNumber(event.device).value_or(0), size(event.allocated),
+                 size(event.reserved)});
+        }
+    }
+
     std::uint32_t internChecked(std::string_view text) {
         textBytes_ += text.size();
         if (trace_.names.size() >= maxNames / 2 || textBytes_ > (std::size_t{128} << 20U)) {
@@ -267,7 +277,6 @@ private:
     Nanos base_ = 0;
     std::int64_t untimedEvents_ = 0;
     std::int64_t unpairedEvents_ = 0;
-    std::int64_t memoryEvents_ = 0;
 };
 
 /// Stepscope's own export holds all ranks, and says ahead of its events whose each process is.

@@ -52,12 +52,6 @@ bool isCheckpoint(const UnreadFile& file) {
 
 /// The first that matches names the file.
 constexpr auto unreadKinds = std::to_array<UnreadKind>({
-    {[](auto& file) {
-         return file.isPickle() && containsAny(file.start, {"segments", "device_traces"});
-     },
-     "a PyTorch memory snapshot, which holds allocations and no steps. PyTorch's memory_viz page draws it",
-     "For the peak memory of each step, record the script: stepscope record --steps 30 -- python "
-     "YOUR_SCRIPT"},
     {isCheckpoint, "a checkpoint or a model's weights, which hold no times", logsInstead},
     {[](auto& file) { return file.isPickle(); },
      "a Python pickle, which is never loaded, since that can run code", logsInstead},

@@ -60,6 +60,7 @@ std::optional<Trace> readProcessTraces(Run& run, const std::vector<Journal*>& pr
                 if (!journal->code.moments.empty()) {
                     trace.code = journal->code;
                 }
+                trace.heldTensors = journal->heldTensors;
                 alignWithSteps(trace, run, *journal, file.firstStep);
                 if (all && all->hasDeviceWork() && !trace.hasDeviceWork()) {
                     // Its steps would otherwise count as captured, and so as idle.

@@ -5,14 +5,21 @@
 #include "core/jobs/finetune_job.h"
 #include "core/jobs/record_job.h"
 #include "core/jobs/remote_job.h"
+#include "core/jobs/tune/appliable.h"
 
 namespace stepscope {
 
 std::variant<FinetuneSpec, RecordRequest> changedWork(const Job& job) {
     auto work = job.work;
     auto* spec = std::get_if<FinetuneSpec>(&work);
+    if (spec == nullptr) {
+        std::vector<std::string>& applied = std::get<RecordRequest>(work).applied;
+        std::ranges::copy(textsOf(job.changes), std::back_inserter(applied));
+        applied = appliedChanges(applied);
+        return work;
+    }
     for (const auto& [key, value] : job.changes) {
-        if (spec == nullptr || infoOf(key).flag.empty()) {
+        if (infoOf(key).flag.empty()) {
             throw UsageError(std::string(keyOf(key)) + " cannot be changed from outside this training.");
         }
         const auto* count = std::get_if<std::int64_t>(&value);

@@ -11,7 +11,9 @@ struct RecordRequest {
     std::optional<std::int64_t> stepLimit;
     std::string kernels = "window";
     bool omitsSource = false;
-    std::string host; ///< HOST or HOST:FOLDER; empty for this machine.
+    std::string host;                 ///< HOST or HOST:FOLDER; empty for this machine.
+    std::vector<std::string> applied; ///< KEY=VALUE, as appliedChanges gives them.
+    std::string trial; ///< For the tuner: JSON that stepscope/trial reads. It contains the command's writes.
 };
 
 /// Training that produces a run file.

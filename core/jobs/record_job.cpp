@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/secrets.h"
+#include "core/base/text.h"
 #include "core/launch/runtime.h"
 
 #include <algorithm>
@@ -9,19 +10,37 @@
 namespace stepscope {
 namespace {
 
+std::string anyPython(const std::vector<std::string>& command) {
+    if (std::filesystem::path(command.front()).filename().string().starts_with("python")) {
+        return command.front();
+    }
+    return std::filesystem::exists(runtimePython()) ? runtimePython().string() : "python3";
+}
+
 ChildCommand recordedCommand(const RecordRequest& request) {
     ChildCommand command{
         .label = "The script",
         .arguments = request.command,
         .environment = {{"PYTHONPATH", pythonPathWith(pythonPackageFolder() / "stepscope/_boot")},
                         {"STEPSCOPE_KERNELS", request.kernels}},
-        .unsetEnvironment = {"STEPSCOPE_MAX_STEPS"},
+        .unsetEnvironment = {"STEPSCOPE_MAX_STEPS", "STEPSCOPE_APPLY", "STEPSCOPE_TRIAL"},
         .isUserCommand = true};
     if (request.omitsSource) {
         command.environment["STEPSCOPE_SOURCE"] = "off";
     }
     if (request.stepLimit) {
         command.environment["STEPSCOPE_MAX_STEPS"] = std::to_string(*request.stepLimit);
+    }
+    if (!request.applied.empty()) {
+        command.environment["STEPSCOPE_APPLY"] = joined(request.applied, " ");
+    }
+    if (!request.trial.empty()) {
+        command.environment["STEPSCOPE_TRIAL"] = request.trial;
+        command.arguments.insert(command.arguments.begin(),
+                                 {anyPython(request.command), "-I", "-c",
+                                  "import sys; sys.path.insert(0, sys.argv[1]); from "
+                                  "stepscope.trial.containment import main; main()",
+                                  pythonPackageFolder()});
     }
     return command;
 }
@@ -69,6 +88,9 @@ JobResult recordScript(const RecordRequest& request, const Destination& destinat
     if (request.stepLimit) {
         recording.journal().fact(FactKey::StepLimit, *request.stepLimit);
     }
+    std::error_code gone;
+    recording.journal().fact(FactKey::WorkingFolder,
+                             maskSecrets(std::filesystem::current_path(gone).string()));
     Supervisor supervisor(recording);
     const ExitResult outcome = supervisor.runTraining(command, request.kernels);
     JobResult result{.outcome = outcome, .isSaved = false};

@@ -8,6 +8,7 @@
 #include "core/store/run_file.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 #include <random>
 
 namespace stepscope {
@@ -70,8 +71,13 @@ JobResult recordOnHost(const RecordRequest& request, const Destination& destinat
         const std::string& program = request.command.front();
         const bool isPython = std::filesystem::path(program).filename().string().starts_with("python");
         agent.emplace(place.host, isPython ? program : "", request.kernels.starts_with("cupti"));
-        agent->start(remoteRun, request.command, place.folder, request.stepLimit, request.kernels,
-                     request.omitsSource);
+        agent->start(remoteRun, {{"command", request.command},
+                                 {"folder", place.folder},
+                                 {"steps", request.stepLimit.value_or(0)},
+                                 {"kernels", request.kernels},
+                                 {"omits_source", request.omitsSource},
+                                 {"applied", request.applied},
+                                 {"trial", request.trial}});
     } catch (const std::exception&) {
         recording.discard();
         throw;

@@ -5,6 +5,7 @@
 #include "core/base/units.h"
 #include "core/jobs/finetune_job.h"
 #include "core/jobs/trial.h"
+#include "core/jobs/tune/appliable.h"
 
 #include <fmt/format.h>
 
@@ -46,6 +47,23 @@ std::optional<ProposedFix> proposeFix(const Run& run, const Finding& finding) {
     }
 }
 
+bool isRecordedCommand(const Run& run) {
+    // A `with stepscope.record()` block is named by its place, which is one word.
+    return run.info.kind == RunKind::Record && run.info.source != "notebook cell" &&
+           (contains(run.info.source, " ") || run.hasFact(FactKey::WorkingFolder));
+}
+
+std::vector<std::string> changesToApply(const Run& run, const Finding& finding) {
+    try {
+        const bool changesBatch = finding.fix.changesSetting(SettingKey::BatchSize);
+        const bool isPossible =
+            isRecordedCommand(run) && (!changesBatch || run.framework() == Framework::Trainer);
+        return isPossible ? appliedChanges(textsOf(finding.fix.changes)) : std::vector<std::string>();
+    } catch (const UsageError&) {
+        return {};
+    }
+}
+
 FixResult judgeFix(const Analysis& before, const Finding& finding, const Analysis& after) {
     FixResult result;
     const Comparison comparison = compare(before, after);
@@ -76,7 +94,12 @@ std::string describeTriedFix(const Analysis& before, const Analysis& after) {
     const auto spec = specOfRun(after.run);
     for (const Finding& finding : before.findings) {
         const auto fix = proposeFix(before.run, finding);
-        if (fix && fix->spec == spec && after.run.info.status != RunStatus::Running) {
+        const std::vector<std::string> changes = changesToApply(before.run, finding);
+        const bool wasApplied = !changes.empty() && before.run.info.source == after.run.info.source &&
+                                std::ranges::all_of(parseChanges(changes), [&](const ChangeText& change) {
+                                    return after.run.factText({FactKey::Applied, change.key}) == change.value;
+                                });
+        if ((wasApplied || (fix && fix->spec == spec)) && after.run.info.status != RunStatus::Running) {
             return judgeFix(before, finding, after).summary;
         }
     }

@@ -13,6 +13,13 @@ struct ProposedFix {
 /// Empty unless this is a built-in run and an option fixes the finding.
 std::optional<ProposedFix> proposeFix(const Run& run, const Finding& finding);
 
+/// The finding's changes as `record --apply` takes them. Empty unless this is a recorded command and all can
+/// be.
+std::vector<std::string> changesToApply(const Run& run, const Finding& finding);
+
+/// Whether the run's source is a command that can be started again.
+bool isRecordedCommand(const Run& run);
+
 /// The saving is in seconds, for the amount of work in one step of the first run.
 struct FixResult {
     std::optional<double> measuredSaving; ///< Empty where the rerun has no steps.

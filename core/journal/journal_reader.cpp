@@ -82,25 +82,17 @@ public:
 private:
     bool add(const RecordFields& record) {
         using Adder = bool (JournalParser::*)(const RecordFields&);
-        static const std::map<std::string_view, Adder> adders{{"step", &JournalParser::addStep},
-                                                              {"step_update", &JournalParser::addStepUpdate},
-                                                              {"span", &JournalParser::addSpan},
-                                                              {"site", &JournalParser::addSite},
-                                                              {"setting", &JournalParser::addSetting},
-                                                              {"fact", &JournalParser::addFact},
-                                                              {"device", &JournalParser::addDevice},
-                                                              {"gpu_sample", &JournalParser::addGpuSample},
-                                                              {"trace", &JournalParser::addTrace},
-                                                              {"cpu_sample", &JournalParser::addCpuSample},
-                                                              {"run", &JournalParser::addRun},
-                                                              {"rank", &JournalParser::addRank},
-                                                              {"module", &JournalParser::addModule},
-                                                              {"place", &JournalParser::addPlace},
-                                                              {"moments", &JournalParser::addMoments},
-                                                              {"source", &JournalParser::addSource},
-                                                              {"graph_break", &JournalParser::addGraphBreak},
-                                                              {"note", &JournalParser::addNote},
-                                                              {"end", &JournalParser::addEnd}};
+        static const std::map<std::string_view, Adder> adders{
+            {"step", &JournalParser::addStep},       {"step_update", &JournalParser::addStepUpdate},
+            {"span", &JournalParser::addSpan},       {"site", &JournalParser::addSite},
+            {"setting", &JournalParser::addSetting}, {"fact", &JournalParser::addFact},
+            {"device", &JournalParser::addDevice},   {"gpu_sample", &JournalParser::addGpuSample},
+            {"trace", &JournalParser::addTrace},     {"cpu_sample", &JournalParser::addCpuSample},
+            {"run", &JournalParser::addRun},         {"rank", &JournalParser::addRank},
+            {"module", &JournalParser::addModule},   {"place", &JournalParser::addPlace},
+            {"moments", &JournalParser::addMoments}, {"source", &JournalParser::addSource},
+            {"tensors", &JournalParser::addTensors}, {"graph_break", &JournalParser::addGraphBreak},
+            {"note", &JournalParser::addNote},       {"end", &JournalParser::addEnd}};
         const auto type = record.get<std::string_view>("type");
         const auto adder = adders.find(type.value_or(""));
         return adder != adders.end() ? (this->*adder->second)(record) : type.has_value();
@@ -176,7 +168,8 @@ private:
         if (record.isOn("profiled")) {
             return StepRole::Profiled;
         }
-        return record.isOn("first_graph_capture") ? StepRole::Warmup : StepRole::Clean;
+        return record.isOn("first_graph_capture") || record.isOn("warmup") ? StepRole::Warmup
+                                                                           : StepRole::Clean;
     }
 
     bool addStep(const RecordFields& record) {
@@ -292,6 +285,16 @@ private:
         const SourceLine line = record.sourceLine();
         journal_.source[{line.file, line.line}] = record.text("text");
         return true;
+    }
+
+    bool addTensors(const RecordFields& record) {
+        const auto bytes = record.count("bytes");
+        if (bytes) {
+            journal_.heldTensors.push_back(
+                {fromKey<MemoryRole>(record.text("role")).value_or(MemoryRole::Other), record.text("module"),
+                 record.text("shape"), static_cast<double>(*bytes)});
+        }
+        return bytes.has_value();
     }
 
     bool addGraphBreak(const RecordFields& record) {

@@ -43,6 +43,7 @@ struct Journal {
     std::vector<CpuSample> cpuSamples;
     std::vector<SourceSample> sourceSamples;
     CodeTrack code; ///< On the Unix clock, like a trace.
+    std::vector<HeldTensors> heldTensors;
     std::vector<GraphBreak> graphBreaks;
     SourceText source;
     std::vector<TraceFile> traces;

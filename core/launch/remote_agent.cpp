@@ -95,15 +95,9 @@ RemoteAgent::RemoteAgent(std::string host, const std::string& python, bool withC
     }
 }
 
-void RemoteAgent::start(const std::string& run, const std::vector<std::string>& command,
-                        const std::string& folder, std::optional<std::int64_t> stepLimit,
-                        const std::string& kernels, bool omitsSource) {
-    request({{"run", run},
-             {"command", command},
-             {"folder", folder},
-             {"steps", stepLimit.value_or(0)},
-             {"kernels", kernels},
-             {"omits_source", omitsSource}});
+void RemoteAgent::start(const std::string& run, nlohmann::json command) {
+    command["run"] = run;
+    request(command);
     ownsCommand_ = true;
 }
 

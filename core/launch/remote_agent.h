@@ -16,9 +16,9 @@ public:
     /// interpreter to try. Throws Error.
     RemoteAgent(std::string host, const std::string& python, bool withCollector);
 
-    /// Each throws Error where the host refuses. `run` names the recording there.
-    void start(const std::string& run, const std::vector<std::string>& command, const std::string& folder,
-               std::optional<std::int64_t> stepLimit, const std::string& kernels, bool omitsSource);
+    /// Each throws Error where the host refuses. `run` names the recording there, and `command` is agent.py's
+    /// request.
+    void start(const std::string& run, nlohmann::json command);
     void attach(const std::string& run);
 
     /// Copies the journals into the recording as they grow, and prints the command's output. Empty where the

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/import/chrome_trace.h"
 #include "core/import/gpu_log.h"
+#include "core/import/memory_snapshot.h"
 #include "core/import/merge_runs.h"
 #include "core/import/nsight.h"
 #include "core/import/training_logs.h"
@@ -116,7 +117,7 @@ Capture readUnrecognised(const fs::path& path, const ImportProgress& progress, s
     failOn(path, "is not in a format that Stepscope reads: a PyTorch or XLA trace, an Nsight Systems SQLite "
                  "export, an nvidia-smi log with GPU utilisation, trainer_state.json, a console log with a "
                  "progress bar, train_runtime or a time, step and loss on its lines, a TensorBoard or W&B "
-                 "file, or Stepscope's own files");
+                 "file, a memory snapshot, or Stepscope's own files");
 }
 
 Capture readZips(const Paths& archives, const fs::path& shownAs, const ImportProgress& progress);
@@ -133,6 +134,9 @@ constexpr auto importers = std::to_array<Importer>({
     {"Nsight export", [](auto& file) { return startsLikeSqlite(file.bytes); }, oneFile<readNsightExport>, 30},
     {zipFormat, [](auto& file) { return looksLikeZip(file.bytes) && !unreadKindOf(file.path, file.text); },
      [](auto& files, auto& progress) { return readZips(files, files.front(), progress); }},
+    {"memory snapshot",
+     [](auto& file) { return looksLikeMemorySnapshot(file.bytes) || looksLikeMemorySnapshot(file.text); },
+     oneFile<readMemorySnapshot>, 5},
     {"Nsight report", isNsightReport, oneFile<refuseNsightReport>, 10},
     {journalFormat, byText<looksLikeJournal>, [](auto& files, auto&) { return ingest(readJournals(files)); },
      70, true},

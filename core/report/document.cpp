@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/report/code_tables.h"
+#include "core/report/memory_report.h"
 #include "core/report/metrics.h"
 #include "core/report/predictions.h"
 #include "core/report/shared_text.h"
@@ -137,6 +138,13 @@ Blocks operatorBlocks(const Analysis& analysis) {
                     : Blocks();
 }
 
+Blocks memoryBlocks(const RunSet& set) {
+    Blocks blocks = forEachRun(
+        set, [&](std::size_t run) -> Blocks { return {holderTable(set.runs[run].analysis(), maxCodeRows)}; });
+    blocks.insert(blocks.begin(), memoryTable(set.analyses()));
+    return blocks;
+}
+
 Blocks noteBlocks(const Analysis& analysis) {
     Blocks blocks;
     for (const Note& note : analysis.run.notes) {
@@ -205,6 +213,7 @@ Section sectionOn(Topic topic, const RunSet& set, const FixJudge& judge) {
     case Topic::LinesWithSource:
         return {"Longest lines", {lineTable(runs, maxCodeRows, topic == Topic::LinesWithSource)}};
     case Topic::Operators: return {"Distance from the roofline", forEachRun(set, operatorBlocks)};
+    case Topic::Memory: return {"Memory", memoryBlocks(set)};
     case Topic::Environment: return {"Environment", {environmentTable(runs)}};
     case Topic::Notes: return {"", forEachRun(set, noteBlocks)};
     case Topic::Caveats: return {"What was not measured", forEachRun(set, caveatBlocks)};

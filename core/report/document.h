@@ -61,6 +61,7 @@ enum class Topic {
     Lines,
     LinesWithSource,
     Operators,
+    Memory,
     Environment,
     Notes,
     Caveats,
@@ -78,10 +79,10 @@ using Document = std::vector<Section>;
 inline constexpr std::array summaryOutline{Topic::Identity, Topic::Verdict, Topic::Speed,
                                            Topic::BriefFindings, Topic::Notes};
 inline constexpr std::array runOutline{
-    Topic::Identity,  Topic::Verdict,  Topic::Speed,           Topic::Plan,
-    Topic::Findings,  Topic::Metrics,  Topic::Expectation,     Topic::Phases,
-    Topic::IdleTime,  Topic::Devices,  Topic::LinesWithSource, Topic::Modules,
-    Topic::Operators, Topic::Settings, Topic::Kernels,         Topic::Caveats};
+    Topic::Identity,        Topic::Verdict,     Topic::Speed,     Topic::Plan,     Topic::Findings,
+    Topic::Metrics,         Topic::Expectation, Topic::Phases,    Topic::IdleTime, Topic::Devices,
+    Topic::LinesWithSource, Topic::Modules,     Topic::Operators, Topic::Memory,   Topic::Settings,
+    Topic::Kernels,         Topic::Caveats};
 inline constexpr std::array comparisonOutline{
     Topic::Verdict,  Topic::Speed, Topic::ChangedSettings, Topic::Gap,        Topic::Phases,
     Topic::IdleTime, Topic::Lines, Topic::Modules,         Topic::Categories, Topic::BriefFindings};

@@ -2,6 +2,7 @@
 
 #include "core/analysis/settings.h"
 #include "core/report/code_json.h"
+#include "core/report/memory_report.h"
 #include "core/report/predictions.h"
 
 #include <cstdio>
@@ -268,6 +269,7 @@ Json toJson(const Analysis& analysis) {
                })}};
     addBreakdowns(json, analysis);
     addCodeJson(json, analysis);
+    json["memory"] = memoryJson(analysis);
     json["kernels"] = kernelsJson(summary, false);
     json["copies"] = kernelsJson(summary, true);
     json["steps"] = stepsJson(analysis);

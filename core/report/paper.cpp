@@ -107,8 +107,8 @@ PaperReport paperReport(const RunSet& set, const FixJudge& judge) {
                ? std::vector{Topic::Verdict, Topic::Rows, Topic::Plan, Topic::MergedFindings}
                : std::vector{Topic::Verdict, Topic::ChangedSettings, Topic::Rows, Topic::MergedFindings}),
         on({Topic::Gap, Topic::Metrics, Topic::Phases, Topic::IdleTime, Topic::Lines, Topic::Modules,
-            Topic::Operators, Topic::Categories, Topic::Kernels, Topic::Devices, Topic::ExpectedSpeed,
-            Topic::Settings, Topic::Environment, Topic::Method, Topic::Caveats})};
+            Topic::Operators, Topic::Memory, Topic::Categories, Topic::Kernels, Topic::Devices,
+            Topic::ExpectedSpeed, Topic::Settings, Topic::Environment, Topic::Method, Topic::Caveats})};
     for (Section& section : report.firstPage) {
         if (std::holds_alternative<TextTable>(section.blocks.front()) && !section.title.empty()) {
             keepFirstSettings(section);

@@ -91,7 +91,11 @@ std::vector<Block> whatIfBlocks(const Analysis& analysis, const Prediction& pred
                                   : "";
     const std::string limit =
         prediction.limit.empty() ? "" : "The step is then limited by " + prediction.limit + ".";
-    return {Paragraph{{{headline}}, Paragraph::Role::Verdict}, Paragraph{{{sentences({gain, limit, hours})}}},
+    const std::string peak =
+        prediction.peakBytes ? "Tensors would peak at about " + formatBytes(*prediction.peakBytes) + "." : "";
+    return {Paragraph{{{(prediction.fits == false ? "This would run out of memory. " : "") + headline}},
+                      Paragraph::Role::Verdict},
+            Paragraph{{{sentences({gain, limit, hours, peak})}}},
             BarData{.title = "Time of a step",
                     .groups = {measuredBar(prediction.measured), predictedBar(prediction.step)},
                     .illustrates = true},
@@ -106,6 +110,8 @@ Json whatIfJson(const Analysis& analysis, const Prediction& prediction) {
             {"range_s", rangeJson(prediction.range)},
             {"speedup", prediction.measured / prediction.stepAtEqualWork()},
             {"limited_by", textOrNull(prediction.limit)},
+            {"peak_bytes", orNull(prediction.peakBytes)},
+            {"fits", orNull(prediction.fits)},
             {"replayed_from", keyOf(analysis.fitted->model.detail)},
             {"replay", describeReplay(*analysis.fitted)},
             {"assumptions", prediction.assumptions}};

@@ -16,10 +16,12 @@ struct FactKey {
     static constexpr Id AcceleratorsVisible{"accelerators_visible"};
     static constexpr Id AfterSteps{"after_steps"};
     static constexpr Id AllocatorIdleSecondsPerStep{"allocator_idle_s_per_step"};
+    static constexpr Id Applied{"applied"};
     static constexpr Id Check{"check"};
     static constexpr Id Collector{"collector"};
     static constexpr Id CompileLimitHit{"compile_limit_hit"};
     static constexpr Id ComputeCapability{"compute_capability"};
+    static constexpr Id Containment{"containment"};
     static constexpr Id CoreWaitShare{"core_wait_share"};
     static constexpr Id CpuBytesPerSecond{"cpu_bytes_per_s"};
     static constexpr Id CpuFastPrecisions{"cpu_fast_precisions"};
@@ -41,12 +43,17 @@ struct FactKey {
     static constexpr Id Lora{"lora"};
     static constexpr Id MatmulFlops{"matmul_flops"};
     static constexpr Id MemoryBytes{"memory_bytes"};
+    static constexpr Id MemoryFraction{"memory_fraction"};
+    static constexpr Id MemoryStep{"memory_step"};
     static constexpr Id ModelConfig{"model_config"};
     static constexpr Id NonFiniteLossSteps{"non_finite_loss_steps"};
     static constexpr Id OtherCores{"other_cores"};
+    static constexpr Id OtherProcessesBytes{"other_processes_bytes"};
     static constexpr Id OthersUtilisationPercent{"others_utilisation_percent"};
     static constexpr Id OutOfMemory{"out_of_memory"};
+    static constexpr Id PageFaultsPerStep{"page_faults_per_step"};
     static constexpr Id PlannedSteps{"planned_steps"};
+    static constexpr Id Proof{"proof"};
     static constexpr Id RecompileReasons{"recompile_reasons"};
     static constexpr Id RecomputedActivationBytes{"recomputed_activation_bytes"};
     static constexpr Id RecomputedActivationStep{"recomputed_activation_step"};
@@ -57,9 +64,11 @@ struct FactKey {
     static constexpr Id ReportedSamplesPerSecond{"reported_samples_per_s"};
     static constexpr Id ReportedStepSeconds{"reported_step_s"};
     static constexpr Id ReportedSteps{"reported_steps"};
+    static constexpr Id ReservedBytes{"reserved_bytes"};
     static constexpr Id RunCores{"run_cores"};
     static constexpr Id StepLimit{"step_limit"};
     static constexpr Id StepsInferredFrom{"steps_inferred_from"};
+    static constexpr Id TimedOut{"timed_out"};
     static constexpr Id UnreadFlags{"unread_flags"};
     static constexpr Id UsableCores{"usable_cores"};
     static constexpr Id UsedMemoryBytes{"used_memory_bytes"};
@@ -68,6 +77,7 @@ struct FactKey {
     static constexpr Id WindowFlopsPerStep{"window_flops_per_step"};
     static constexpr Id WorkerRestartSeconds{"worker_restart_s"};
     static constexpr Id WorkerRestarts{"worker_restarts"};
+    static constexpr Id WorkingFolder{"working_folder"};
     // NOLINTEND(readability-identifier-naming)
 };
 

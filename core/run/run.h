@@ -3,6 +3,7 @@
 #include "core/run/code_profile.h"
 #include "core/run/fact.h"
 #include "core/run/kernel.h"
+#include "core/run/memory_profile.h"
 #include "core/run/phase.h"
 #include "core/run/platform.h"
 #include "core/run/setting.h"
@@ -219,6 +220,7 @@ struct Run {
     std::vector<SourceSample> sourceSamples;
     std::vector<SourceSample> workerSamples; ///< In loader workers. Only their proportions mean anything.
     CodeProfile code;
+    MemoryProfile memory;
     std::vector<TaskGraph> taskGraphs; ///< By rank.
     std::vector<Note> notes;
 

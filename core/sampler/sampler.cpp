@@ -5,6 +5,7 @@
 #include "core/sampler/gpu_monitor.h"
 #include "core/sampler/machine.h"
 #include "core/sampler/process_tree.h"
+#include "core/sampler/shared_memory.h"
 
 #include <cmath>
 #include <condition_variable>
@@ -40,10 +41,8 @@ public:
     std::set<int> sample() {
         const std::vector<ProcessInfo> processes = tree_.scan();
         std::set<int> ids;
-        std::int64_t memory = 0;
         for (const ProcessInfo& process : processes) {
             ids.insert(process.id);
-            memory += process.residentBytes;
         }
         if (processes.empty()) {
             return ids;
@@ -51,6 +50,11 @@ public:
         const CpuTotals now = totals(processes);
         const CpuSample load = cpuLoadBetween(before_, now, machine_.allowedCoreCount(), usableCores_);
         before_ = now;
+        const auto [memory, besideLargest] = memory_.read(processes);
+        // Only a notable rise, and no fall: the peak is what a kill is explained by.
+        if (besideLargest > mostBesideLargest_ + mostBesideLargest_ / 20 + (std::int64_t{64} << 20U)) {
+            journal_.fact(FactKey::OtherProcessesBytes, mostBesideLargest_ = besideLargest);
+        }
         journal_.write(JournalRecord("cpu_sample")
                            .add("time", load.time)
                            .add("run_cores", inHundredths(load.runCores))
@@ -75,6 +79,8 @@ private:
     Machine machine_;
     double usableCores_ = machine_.usableCores();
     ProcessTree tree_{getpid()};
+    ProcessMemory memory_;
+    std::int64_t mostBesideLargest_ = 0;
     Nanos runTime_ = 0;
     CpuTotals before_;
 };

@@ -4,6 +4,7 @@
 #include "core/run/spans.h"
 #include "core/run/steps.h"
 #include "core/store/code_tables.h"
+#include "core/store/memory_tables.h"
 #include "core/store/open_run_file.h"
 #include "core/store/run_file.h"
 #include "core/store/timeline_reader.h"
@@ -268,6 +269,7 @@ Run readWholeRun(const Database& database) {
     readSteps(database, run);
     readDeviceTimings(database, run);
     readCodeTables(database, run);
+    run.memory = readMemoryTables(database);
     rest.get();
     std::span<const Step> steps;
     for (const KernelTotal& total : run.kernelTotals) {

@@ -5,6 +5,7 @@
 #include "core/run/steps.h"
 #include "core/store/code_tables.h"
 #include "core/store/codec.h"
+#include "core/store/memory_tables.h"
 #include "core/store/open_run_file.h"
 #include "core/store/run_file.h"
 
@@ -180,6 +181,7 @@ void writeRunFile(const std::filesystem::path& path, const Capture& capture, IfE
     writeSamples(database, capture.run);
     writeKernels(database, capture.run);
     writeCodeTables(database, capture.run);
+    writeMemoryTables(database, capture.run.memory);
     writeTimeline(database, capture.timeline);
     database.execute("COMMIT");
     writeWholeFile(path, database.serialised(), ifExists);

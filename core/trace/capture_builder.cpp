@@ -6,6 +6,7 @@
 #include "core/trace/gpu_idle.h"
 #include "core/trace/kernel_names.h"
 #include "core/trace/observations.h"
+#include "core/trace/step_memory.h"
 #include "core/trace/task_graph_builder.h"
 
 namespace stepscope {
@@ -23,6 +24,7 @@ void CaptureBuilder::addRank(int rank, const PhaseLine& phases, std::optional<Tr
     std::vector<CostStretch> costs;
     if (!run_.steps.empty() && run_.steps.front().rank == rank) {
         costs = measureCodeCosts(run_.code, *trace, phases, measured);
+        measureMemory(run_, *trace, phases, measured, costs);
     }
     if (trace->hasDeviceWork()) {
         measureGpuTime(run_, rank, *trace, phases, undisturbed);

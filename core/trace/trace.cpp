@@ -62,6 +62,9 @@ void Trace::shift(Nanos offset) {
     for (AutogradMark& mark : autogradMarks) {
         mark.time = moved(mark.time);
     }
+    for (MemoryEvent& event : memoryEvents) {
+        event.time = moved(event.time);
+    }
     for (Span& span : covered) {
         span = {moved(span.start), moved(span.end)};
     }
@@ -86,6 +89,10 @@ void Trace::absorb(Trace other) {
         code = std::move(other.code);
     }
     autogradMarks.insert(autogradMarks.end(), other.autogradMarks.begin(), other.autogradMarks.end());
+    if (memoryEvents.empty()) {
+        memoryEvents = std::move(other.memoryEvents);
+        heldTensors = std::move(other.heldTensors);
+    }
     listedDevices.merge(other.listedDevices);
     for (SpanSet Trace::*spans : {&Trace::covered, &Trace::disturbed}) {
         std::ranges::copy(other.*spans, std::back_inserter(this->*spans));

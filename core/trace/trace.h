@@ -68,6 +68,8 @@ struct Trace {
     SpanSet disturbed;
     CodeTrack code;
     std::vector<AutogradMark> autogradMarks;
+    std::vector<MemoryEvent> memoryEvents;
+    std::vector<HeldTensors> heldTensors;
     std::vector<Note> notes;
 
     /// Adds the track if it is new. The reference stays valid as more are added.

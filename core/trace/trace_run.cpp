@@ -161,7 +161,7 @@ void noteWhatTracesCannotKnow(Run& run) {
                     "No ProfilerStep ranges mark the steps, so they are inferred from " + method + ".");
     }
     run.addNote("trace_limits",
-                "A trace does not hold requested settings, samples, tokens or memory, and its step "
+                "A trace does not hold requested settings, samples or tokens, and its step "
                 "times include the profiler's own cost. stepscope record measures all of these.");
 }
 

@@ -119,7 +119,9 @@ void JobQueue::launch(const JobRequest& request) {
     if (!program) {
         throw Error("The stepscope program is not beside this one. Run ./run to build it.");
     }
-    const QStringList arguments = request.sweep ? prepareSweep(*request.sweep) : prepareRun(request);
+    const QStringList arguments =
+        request.sweep ? prepareSweep(*request.sweep)
+                      : (request.command == "tune" ? prepareTuning(request) : prepareRun(request));
     QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
     environment.insert("STEPSCOPE_LIBRARY", qt(library_.folder().string()));
     // Python buffers output to a pipe, which would delay it in the job panel.
@@ -154,6 +156,13 @@ QStringList JobQueue::prepareSweep(const SweepPlan& plan) {
     return toWords(sweepArguments(*sweep_));
 }
 
+QStringList JobQueue::prepareTuning(const JobRequest& request) {
+    const std::string name = current_->name.toStdString();
+    tunedNames_ = {library_.unusedName(name + "-before"), library_.unusedName(name + "-after")};
+    progress_.stage = "Tuning; the output has each trial";
+    return QStringList{request.command, "--name=" + current_->name} + request.arguments;
+}
+
 void JobQueue::followSweep() {
     const auto running = std::ranges::find_if(sweepRuns_, [](const Destination& run) {
         std::error_code ignored;
@@ -175,7 +184,7 @@ void JobQueue::poll() {
         appeared_ = true;
         emit runAppeared(current_->runFile);
     }
-    if (const Progress now = reader_ ? reader_->poll() : Progress{}; now != progress_) {
+    if (const Progress now = reader_ ? reader_->poll() : progress_; now != progress_) {
         progress_ = now;
         emit changed();
     }
@@ -224,6 +233,11 @@ void JobQueue::finish(RunStatus status, const QString& message) {
     if (auto result = std::exchange(current_, std::nullopt)) {
         result->status = status;
         result->message = message;
+        for (const std::string& name : std::exchange(tunedNames_, {})) {
+            if (const auto path = library_.find(name)) {
+                result->tuned.push_back(*path);
+            }
+        }
         emit finished(*result);
         emit changed();
     }

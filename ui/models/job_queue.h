@@ -14,7 +14,7 @@ namespace stepscope::ui {
 
 /// One call of the `stepscope` program that makes a run, or a sweep of them.
 struct JobRequest {
-    QString command; ///< finetune or record.
+    QString command; ///< finetune, record or tune.
     QStringList arguments;
     QString name; ///< Empty for defaultName, made unique.
     QString defaultName;
@@ -29,7 +29,8 @@ struct JobResult {
     QString name;
     std::filesystem::path runFile;
     RunStatus status = RunStatus::Complete;
-    QString message; ///< Why it failed.
+    QString message;                          ///< Why it failed.
+    std::vector<std::filesystem::path> tuned; ///< The runs before and after, as far as tuning saved them.
 
     [[nodiscard]] bool failed() const {
         return status == RunStatus::Failed || status == RunStatus::Interrupted;
@@ -74,6 +75,7 @@ private:
     void launch(const JobRequest& request);
     QStringList prepareRun(const JobRequest& request);
     QStringList prepareSweep(const SweepPlan& plan);
+    QStringList prepareTuning(const JobRequest& request);
     void followSweep();
     void poll();
     void readOutput();
@@ -85,6 +87,7 @@ private:
     std::optional<JobResult> current_;
     std::optional<SweepPlan> sweep_;
     std::deque<Destination> sweepRuns_; ///< Those that have not begun.
+    std::vector<std::string> tunedNames_;
     int lastId_ = 0;
     bool cancelling_ = false;
     bool appeared_ = false;

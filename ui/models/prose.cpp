@@ -1,5 +1,6 @@
 #include "ui/models/prose.h"
 
+#include "core/base/text.h"
 #include "core/jobs/try_fix.h"
 
 namespace stepscope::ui {
@@ -60,10 +61,11 @@ QString Prose::findingLinks(const RunSet& set, std::size_t run, std::size_t inde
     const QString place = QString("%1/%2").arg(run).arg(index);
     const Run& whole = set.runs[run].whole();
     QString links = link("evidence:" + place, "Show evidence");
-    if (const auto fix = proposeFix(whole, set.runs[run].analysis().findings[index]);
-        fix && whole.info.status != RunStatus::Running) {
-        links +=
-            muted(" · ") + link("fix:" + place, "Try this fix") + " " + muted("(" + html(fix->change) + ")");
+    const Finding& finding = set.runs[run].analysis().findings[index];
+    const auto fix = proposeFix(whole, finding);
+    const std::string change = fix ? fix->change : joined(changesToApply(whole, finding), " ");
+    if (!change.empty() && whole.info.status != RunStatus::Running) {
+        links += muted(" · ") + link("fix:" + place, "Try this fix") + " " + muted("(" + html(change) + ")");
     }
     return links;
 }

@@ -6,9 +6,11 @@
 #include "core/jobs/try_fix.h"
 #include "core/run/steps.h"
 
+#include "ui/models/command_words.h"
 #include "ui/pages/job_panel.h"
 #include "ui/pages/kernels_page.h"
 #include "ui/pages/library_panel.h"
+#include "ui/pages/memory_page.h"
 #include "ui/pages/model_page.h"
 #include "ui/pages/new_run_dialog.h"
 #include "ui/pages/overview_page.h"
@@ -35,6 +37,15 @@ QStringList droppedFiles(const QDropEvent& event) {
         }
     }
     return files;
+}
+
+ScriptOffer scriptOfferOf(const Run& run, const QStringList& changes) {
+    const QString remote = qt(run.factText(FactKey::RemoteHost));
+    // An IPv6 address is in brackets.
+    const qsizetype colon = remote.indexOf(':', std::max<qsizetype>(remote.indexOf(']'), 0));
+    const QString folder = remote.isEmpty() ? qt(run.factText(FactKey::WorkingFolder))
+                                            : (colon < 0 ? "" : remote.mid(colon + 1));
+    return {qt(run.info.source), folder, remote.left(colon), changes};
 }
 
 QString describeSelection(const RunSet& set) {
@@ -84,6 +95,7 @@ void MainWindow::addPages() {
                                       {"Timeline", new TimelinePage(workspace_)},
                                       {"Kernels", new KernelsPage(workspace_)},
                                       {"Model", model},
+                                      {"Memory", new MemoryPage(workspace_)},
                                       {"What if", new WhatIfPage(workspace_)},
                                       {"Settings", settings}}) {
         nameWidget(page, QString(title) + " page");
@@ -94,7 +106,9 @@ void MainWindow::addPages() {
                                [this] { openFiles(); });
     pages_->addWidget(welcome_);
     overview->onFocusElsewhere = [this, settings](const Focus& focus) {
-        showPage(focus.view == Focus::View::Settings ? Settings : Kernels);
+        showPage(focus.view == Focus::View::Settings
+                     ? Settings
+                     : (focus.view == Focus::View::Memory ? Memory : Kernels));
         settings->showSetting(focus.setting);
     };
     overview->onShowCode = [this, model](std::size_t run, const Finding& finding) {
@@ -127,9 +141,9 @@ void MainWindow::layOut() {
     back->setDefaultAction(&history_.back());
     back->setAutoRaise(true);
     nameWidget(back, "Back");
-    QFrame* top = makeFrame(
-        rowOf({back, tabs_, Stretch{}, pdf, makePrimaryButton("New run", [this] { newRun().present(); })}),
-        "bar", {8, 0, 12, 0});
+    QFrame* top = makeFrame(rowOf({back, tabs_, Stretch{}, makeButton("Tune", [this] { offerTuning(); }), pdf,
+                                   makePrimaryButton("New run", [this] { newRun().present(); })}),
+                            "bar", {8, 0, 12, 0});
     jobPanel_ = new JobPanel(jobs_);
     QBoxLayout* column = columnOf({top, notices_, selectionBar_, pages_, new ActivityBar, jobPanel_}, 0);
     column->setStretchFactor(pages_, 1);
@@ -158,6 +172,11 @@ void MainWindow::followJobs() {
     connect(&jobs_, &JobQueue::finished, this, [this](const JobResult& result) {
         workspace_.followChanges();
         library_->model().refresh();
+        if (!result.tuned.empty()) {
+            workspace_.show(result.tuned);
+            showPage(Overview);
+            jobPanel_->showOutput();
+        }
         if (result.failed()) {
             notices_->warn(result.name + " failed. " + result.message);
         }
@@ -241,6 +260,10 @@ NewRunDialog& MainWindow::newRun() {
 }
 
 void MainWindow::tryFix(const ShownRun& run, const Finding& finding) {
+    if (const auto changes = changesToApply(run.whole(), finding); !changes.empty()) {
+        newRun().offerScript(NewRunDialog::Record, scriptOfferOf(run.whole(), toWords(changes)));
+        return;
+    }
     auto before = specOfRun(run.whole());
     if (const auto fixed = proposeFix(run.whole(), finding); fixed && before) {
         before->saveTo = fixed->spec.saveTo;
@@ -251,9 +274,20 @@ void MainWindow::tryFix(const ShownRun& run, const Finding& finding) {
     }
 }
 
+void MainWindow::offerTuning() {
+    const std::vector<ShownRun>& runs = workspace_.runs().runs;
+    const auto script =
+        std::ranges::find_if(runs, [](const ShownRun& run) { return isRecordedCommand(run.whole()); });
+    if (script != runs.end()) {
+        newRun().offerScript(NewRunDialog::Tune, scriptOfferOf(script->whole(), {}));
+    } else {
+        newRun().present(NewRunDialog::Tune);
+    }
+}
+
 void MainWindow::rerun(const LibraryEntry& entry) {
     if (entry.info.kind == RunKind::Record) {
-        newRun().offerCommand(qt(entry.info.source));
+        newRun().offerScript(NewRunDialog::Record, {qt(entry.info.source)});
         return;
     }
     const auto work = [this, entry, library = workspace_.library()](Task&) -> Background::Delivery {

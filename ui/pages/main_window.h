@@ -17,7 +17,7 @@ class NewRunDialog;
 
 class MainWindow : public QMainWindow {
 public:
-    enum Page { Overview, Timeline, Kernels, Model, WhatIf, Settings };
+    enum Page { Overview, Timeline, Kernels, Model, Memory, WhatIf, Settings };
 
     /// Opens `references`, or without any the runs that were ticked last time.
     explicit MainWindow(const Library& library, const QStringList& references = {});
@@ -51,6 +51,7 @@ private:
     void openOnOverview(const QStringList& files);
     void openFiles();
     void tryFix(const ShownRun& run, const Finding& finding);
+    void offerTuning();
     void rerun(const LibraryEntry& entry);
     void runDemo();
 

@@ -21,6 +21,7 @@ void MainWindow::addMenus() {
     file->addAction("New run…", QKeySequence::New, this, [this] { newRun().present(); });
     file->addAction("Record a script…", Qt::CTRL | Qt::Key_R, this,
                     [this] { newRun().present(NewRunDialog::Record); });
+    file->addAction("Tune a script…", this, &MainWindow::offerTuning);
     file->addAction("Sweep…", this, [this] { newRun().present(NewRunDialog::Sweep); });
     file->addAction("Estimate…", this, [this] { newRun().present(NewRunDialog::Estimate); });
     file->addSeparator();

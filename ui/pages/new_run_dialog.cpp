@@ -1,7 +1,6 @@
 #include "ui/pages/new_run_dialog.h"
 
 #include "ui/pages/estimate_page.h"
-#include "ui/pages/record_page.h"
 #include "ui/pages/sweep_page.h"
 
 #include <QStackedWidget>
@@ -9,13 +8,16 @@
 namespace stepscope::ui {
 
 NewRunDialog::NewRunDialog(JobQueue& jobs, Workspace& workspace, QWidget* parent)
-    : QDialog(parent), finetune_(new FinetunePage(jobs)), record_(new RecordPage(jobs)) {
+    : QDialog(parent), finetune_(new FinetunePage(jobs)),
+      record_(new RecordPage(jobs, RecordPage::Purpose::Record)),
+      tune_(new RecordPage(jobs, RecordPage::Purpose::Tune)) {
     nameWidget(this, "New run dialog");
     setWindowTitle("New run");
     auto* sweep = new SweepPage(jobs, workspace.library());
     auto* pages = new QStackedWidget;
     for (const auto& [title, page] : {std::pair<const char*, QWidget*>{"Fine-tune", finetune_},
                                       {"Record a script", record_},
+                                      {"Tune a script", tune_},
                                       {"Sweep", sweep},
                                       {"Estimate", new EstimatePage}}) {
         nameWidget(page, QString(title) + " page");
@@ -39,7 +41,7 @@ NewRunDialog::NewRunDialog(JobQueue& jobs, Workspace& workspace, QWidget* parent
         accept();
     };
     finetune_->onRefused = [this] { turnTo(Finetune); };
-    record_->onStart = [this] { accept(); };
+    record_->onStart = tune_->onStart = [this] { accept(); };
     sweep->onCompare = [this, &workspace](const Paths& runs, const QString& remark) {
         workspace.show(runs);
         accept();
@@ -57,9 +59,9 @@ void NewRunDialog::offerFinetune(const FinetuneOffer& offer) {
     finetune_->present(offer);
 }
 
-void NewRunDialog::offerCommand(const QString& command) {
-    record_->setCommand(command);
-    present(Record);
+void NewRunDialog::offerScript(Page page, const ScriptOffer& offer) {
+    (page == Tune ? tune_ : record_)->offer(offer);
+    present(page);
 }
 
 void NewRunDialog::turnTo(int page) {

@@ -2,18 +2,17 @@
 
 #include "ui/models/workspace.h"
 #include "ui/pages/finetune_page.h"
+#include "ui/pages/record_page.h"
 
 #include <QDialog>
 #include <QTabBar>
 
 namespace stepscope::ui {
 
-class RecordPage;
-
 /// Every way to start work, a page each. It steps aside once there is a run to watch.
 class NewRunDialog : public QDialog {
 public:
-    enum Page { Finetune, Record, Sweep, Estimate };
+    enum Page { Finetune, Record, Tune, Sweep, Estimate };
 
     NewRunDialog(JobQueue& jobs, Workspace& workspace, QWidget* parent);
 
@@ -23,7 +22,7 @@ public:
     /// Without a page, the one shown last.
     void present(std::optional<Page> page = {});
     void offerFinetune(const FinetuneOffer& offer);
-    void offerCommand(const QString& command);
+    void offerScript(Page page, const ScriptOffer& offer);
 
 private:
     void turnTo(int page);
@@ -31,6 +30,7 @@ private:
     QTabBar* tabs_ = new QTabBar;
     FinetunePage* finetune_;
     RecordPage* record_;
+    RecordPage* tune_;
 };
 
 } // namespace stepscope::ui

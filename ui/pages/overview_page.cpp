@@ -220,7 +220,7 @@ void OverviewPage::followLink(const QUrl& link) {
 }
 
 void OverviewPage::showEvidence(std::size_t run, const Focus& focus) {
-    if (focus.view == Focus::View::Kernels || focus.view == Focus::View::Settings) {
+    if (focus.view != Focus::View::Steps && focus.view != Focus::View::Utilisation) {
         onFocusElsewhere(focus);
         return;
     }

@@ -4,6 +4,7 @@
 #include "core/base/secrets.h"
 #include "core/base/shell_words.h"
 #include "core/jobs/record_job.h"
+#include "core/jobs/tune/tuner.h"
 #include "ui/models/command_words.h"
 #include "ui/models/text.h"
 #include "ui/pages/spec_form.h"
@@ -34,7 +35,7 @@ std::vector<std::string> commandToRecord(const QString& line) {
 
 } // namespace
 
-RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
+RecordPage::RecordPage(JobQueue& jobs, Purpose purpose) : jobs_(jobs), tunes_(purpose == Purpose::Tune) {
     const QSettings settings;
     command_->setText(settings.value("recordCommand").toString());
     folder_->setText(settings.value("recordFolder", QDir::currentPath()).toString());
@@ -61,16 +62,47 @@ RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
     form->addRow("Command", rowOf({command_, makeButton("Script…", [this] { chooseScript(); })}, 6));
     form->addRow("Host", host_);
     form->addRow("Folder", withBrowse(folder_, folder_, "Choose the working folder", true));
-    form->addRow("Stop after", rowOf({steps_, kernels_, Stretch{}}, 16));
+    nameWidget(budget_, "Budget");
+    budget_->setRange(1, 1440);
+    budget_->setValue(10);
+    budget_->setSuffix(" minutes");
+    allowed_->setToolTip("The loosest class of change to keep. identical is the strictest, then rounding, "
+                         "precision and draws.");
+    QFrame* recording = makeFrame(rowOf({steps_, kernels_, Stretch{}}, 16), "", {});
+    QFrame* tuning = makeFrame(rowOf({budget_, makeLabel("Allow"), allowed_, Stretch{}}, 16), "", {});
+    form->addRow("Stop after", recording);
+    form->addRow("Apply", changes_);
+    form->addRow("Search for", tuning);
     form->addRow("Name", name_);
+    form->setRowVisible(recording, !tunes_);
+    form->setRowVisible(changes_, !tunes_);
+    form->setRowVisible(tuning, tunes_);
+    preview_->setObjectName("Command to start");
+    preview_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    for (const QLineEdit* field : {command_, folder_, host_, changes_}) {
+        connect(field, &QLineEdit::textChanged, this, &RecordPage::preview);
+    }
+    for (const QSpinBox* number : {steps_, budget_}) {
+        connect(number, &QSpinBox::valueChanged, this, &RecordPage::preview);
+    }
+    connect(kernels_, &QCheckBox::toggled, this, &RecordPage::preview);
+    preview();
+
     QFrame* here = makeFormCard(columnOf(
-        {makeHeading("Record your own training script", 18),
-         makeParagraph("It runs unchanged, in your own Python environment, and nothing is "
-                       "installed there. Name that "
-                       "environment's interpreter, such as .venv/bin/python, or use "
-                       "torchrun or accelerate launch."),
-         form, problem_, rowOf({Stretch{}, makePrimaryButton("Start recording", [this] { start(); })})},
+        {makeHeading(tunes_ ? "Find and prove faster settings" : "Record your own training script", 18),
+         makeParagraph(
+             tunes_ ? trialNotice
+                    : "It runs unchanged, in your own Python environment, and nothing is installed there. "
+                      "Name that environment's interpreter, such as .venv/bin/python, or use torchrun or "
+                      "accelerate launch."),
+         form, preview_, problem_,
+         rowOf({Stretch{},
+                makePrimaryButton(tunes_ ? "Start tuning" : "Start recording", [this] { start(); })})},
         10));
+    if (tunes_) {
+        stackCards(this, {here});
+        return;
+    }
     QFrame* elsewhere = makeFormCard(
         columnOf({makeHeading("Training where ssh does not reach?"),
                   makeParagraph("Record there, then drop the one file that it leaves on this window."),
@@ -79,8 +111,13 @@ RecordPage::RecordPage(JobQueue& jobs) : jobs_(jobs) {
     stackCards(this, {here, elsewhere});
 }
 
-void RecordPage::setCommand(const QString& command) {
-    command_->setText(command);
+void RecordPage::offer(const ScriptOffer& offer) {
+    command_->setText(offer.command);
+    changes_->setText(offer.changes.join(' '));
+    if (!offer.host.isEmpty() || !offer.folder.isEmpty()) {
+        host_->setText(offer.host);
+        folder_->setText(offer.folder);
+    }
 }
 
 void RecordPage::chooseScript() {
@@ -94,25 +131,50 @@ void RecordPage::chooseScript() {
     }
 }
 
+JobRequest RecordPage::request() const {
+    const std::vector<std::string> command = commandToRecord(command_->text());
+    const QString folder = folder_->text().trimmed();
+    const QString host = host_->text().trimmed();
+    QStringList arguments{"--kernels", kernels_->isChecked() ? "window" : "off"};
+    if (tunes_) {
+        arguments = {"--budget", QString::number(60 * budget_->value()), "--allow", allowed_->currentText()};
+    }
+    if (!host.isEmpty()) {
+        arguments << "--on=" + host + (folder.isEmpty() ? "" : ":" + folder);
+    }
+    if (steps_->value() > 0) {
+        arguments << "--steps" << QString::number(steps_->value());
+    }
+    for (const std::string& change :
+         appliedChanges(tunes_ ? std::vector<std::string>()
+                               : fromWords(changes_->text().split(' ', Qt::SkipEmptyParts)))) {
+        arguments << "--apply" << qt(change);
+    }
+    return {tunes_ ? "tune" : "record", arguments << "--" << toWords(command), name_->text().trimmed(),
+            qt(defaultRecordName(command)), host.isEmpty() ? folder : QString()};
+}
+
+void RecordPage::preview() {
+    try {
+        const JobRequest job = request();
+        preview_->setText("Starts: " + qt(maskedCommandLine(fromWords(QStringList{"stepscope", job.command} +
+                                                                      job.arguments))));
+    } catch (const Error&) {
+        preview_->clear(); // Starting says what is wrong; half-typed text is no fault yet.
+    }
+}
+
 void RecordPage::start() {
     try {
-        const std::vector<std::string> command = commandToRecord(command_->text());
+        const JobRequest job = request();
         const QString folder = folder_->text().trimmed();
         const QString host = host_->text().trimmed();
         if (host.isEmpty() && !QFileInfo(folder).isDir()) {
             throw UsageError("There is no folder " + folder.toStdString() + ".");
         }
-        QStringList arguments{"--kernels", kernels_->isChecked() ? "window" : "off"};
-        if (!host.isEmpty()) {
-            arguments << "--on=" + host + (folder.isEmpty() ? "" : ":" + folder);
-        }
-        if (steps_->value() > 0) {
-            arguments << "--steps" << QString::number(steps_->value());
-        }
-        jobs_.add({"record", arguments << "--" << toWords(command), name_->text().trimmed(),
-                   qt(defaultRecordName(command)), host.isEmpty() ? folder : QString()});
+        jobs_.add(job);
         QSettings settings;
-        settings.setValue("recordCommand", qt(maskedCommandLine(command)));
+        settings.setValue("recordCommand", qt(maskedCommandLine(commandToRecord(command_->text()))));
         settings.setValue("recordFolder", folder);
         settings.setValue("recordHost", host);
         problem_->clear();

@@ -96,6 +96,9 @@ void WhatIfPage::judge(const Offer& offer) {
         offer.alone->setText(std::abs(speedup - 1) < minWorthwhileShare
                                  ? "No gain alone"
                                  : "About " + qt(formatSpeedup(speedup)));
+        if (alone.fits == false) {
+            offer.alone->setText("Does not fit in memory");
+        }
         offer.wanted->setEnabled(true);
     } catch (const Error& refusal) {
         offer.alone->setText(refusal.what());

@@ -19,6 +19,8 @@ struct Rule {
 /// A cause must be listed before its symptoms, because demoteSymptoms goes through them once, in order.
 const std::vector<Rule>& rules() {
     static const std::vector<Rule> all{
+        {"out_of_memory", outOfMemory, {"memory_pressure", "grad_checkpointing"}},
+        {"memory_leak", memoryLeak, {"memory_pressure"}},
         {"setting_not_applied", settingNotApplied},
         {"debug_mode", debugMode, {"launch_bound", "host_sync", "hot_spot"}},
         {"recompilation",
@@ -125,9 +127,9 @@ std::vector<CodePlace> placesOf(const Rule& rule, const Finding& finding, const 
 }
 
 /// These matter whatever they cost.
-constexpr std::array faults{"setting_not_applied", "debug_mode",       "memory_pressure",
-                            "throttling",          "busy_machine",     "recompilation",
-                            "graph_break",         "idle_accelerator", "thread_oversubscription"};
+constexpr std::array faults{"out_of_memory",   "memory_leak",      "setting_not_applied",    "debug_mode",
+                            "memory_pressure", "throttling",       "busy_machine",           "recompilation",
+                            "graph_break",     "idle_accelerator", "thread_oversubscription"};
 
 /// Such as a wait that the GPU hides. Of a GPU's step, only kernels show what hides what.
 bool gainsNothing(const Rule& rule, const Finding& finding, const Evidence& evidence) {
@@ -167,7 +169,7 @@ void demoteSymptoms(std::vector<Finding>& findings, const Run& run) {
                           : std::ranges::count(symptoms, symptom.id) > 0 || explainsWaiting(cause, symptom);
             // A cause too small for a symptom does not explain it.
             const bool largeEnough =
-                isSetting || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);
+                !cause.edit || cause.savingPerStep.high >= 0.5 * middleOf(symptom.savingPerStep);
             if (cause.severity == Severity::Hint || !explains || !largeEnough ||
                 !symptom.explainedBy.empty()) {
                 continue;
@@ -208,8 +210,8 @@ void diagnose(Analysis& analysis) {
         }
     }
     std::ranges::stable_sort(analysis.findings, {}, [](const Finding& finding) {
-        return std::tuple(finding.id != "setting_not_applied", finding.severity == Severity::Hint,
-                          -middleOf(finding.savingPerStep));
+        return std::tuple(finding.id != "out_of_memory", finding.id != "setting_not_applied",
+                          finding.severity == Severity::Hint, -middleOf(finding.savingPerStep));
     });
 }
 

@@ -6,6 +6,7 @@ Edit partly(Edit edit, double share) {
     return [whole = std::move(edit), share](Scenario& scenario) {
         const StepModel before = scenario.model;
         whole(scenario);
+        scenario.keepsActivations = scenario.keepsActivations && share == 1;
         StepModel& after = scenario.model;
         for (std::size_t rank = 0; rank < before.ranks.size(); ++rank) {
             for (std::size_t index = 0; index < before.ranks[rank].size(); ++index) {

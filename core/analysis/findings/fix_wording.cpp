@@ -93,9 +93,21 @@ std::string paddingWording(const Evidence& evidence, const Change& change) {
                           .otherwise = "Batch rows of like length together, or pack several into one."});
 }
 
-std::string batchWording(const Evidence& evidence, const Change& change) {
-    if (toNumber(change.value) < evidence.run.observedNumber(SettingKey::BatchSize)) {
-        return howToFreeGpuMemory;
+std::string batchWording(const Evidence& evidence, const Fix& fix, const Change& change) {
+    const auto accumulation = std::ranges::find(fix.changes, SettingKey::GradAccum, &Change::key);
+    const double now = evidence.run.observedNumber(SettingKey::BatchSize).value_or(HUGE_VAL);
+    if (toNumber(change.value) < now && accumulation != fix.changes.end()) {
+        const auto batch = std::llround(toNumber(change.value).value_or(1));
+        const auto steps = std::llround(toNumber(accumulation->value).value_or(1));
+        return evidence.pick(
+            {.trainer = fmt::format(
+                 "Set TrainingArguments(per_device_train_batch_size={}, gradient_accumulation_steps={}).",
+                 batch, steps),
+             .lightning =
+                 fmt::format("Use a batch of {} and Trainer(accumulate_grad_batches={}).", batch, steps),
+             .builtIn = fmt::format("Run with --batch {} --grad-accum {}.", batch, steps),
+             .otherwise = fmt::format("Use a smaller batch of {}, and accumulate gradients over {} of them.",
+                                      batch, steps)});
     }
     return evidence.pick(
         {.trainer = "Raise per_device_train_batch_size, or " + howToLaunchLess(evidence) + ".",
@@ -112,7 +124,7 @@ std::string changeWording(const Evidence& evidence, const Fix& fix, const Change
     case SettingKey::LoaderWorkers: return workersWording(evidence, fix, change);
     case SettingKey::Padding: return paddingWording(evidence, change);
     case SettingKey::BatchSize:
-        return fix.changesSetting(SettingKey::Precision) ? "" : batchWording(evidence, change);
+        return fix.changesSetting(SettingKey::Precision) ? "" : batchWording(evidence, fix, change);
     case SettingKey::GradAccum:
     case SettingKey::PinMemory: return "";
     case SettingKey::PersistentWorkers:

@@ -7,19 +7,6 @@
 namespace stepscope::findings {
 namespace {
 
-/// The elements of a step's largest input; 0 where unknown.
-double largestInput(const Step& step) {
-    double largest = 0;
-    for (const std::string_view shape : splitAt(step.shape, ',')) {
-        double elements = 1;
-        for (const std::string_view size : splitAt(shape, 'x')) {
-            elements *= static_cast<double>(parseInteger(size).value_or(0));
-        }
-        largest = std::max(largest, elements);
-    }
-    return largest;
-}
-
 /// How many times the measured step's activations the longest batch may take.
 double growthToLongestBatch(const Run& run) {
     // Where lengths vary, the longest batch of the data set may not have been recorded.

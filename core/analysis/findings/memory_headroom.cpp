@@ -41,6 +41,12 @@ std::optional<MemoryRoom> memoryRoom(const Evidence& evidence) {
         return std::nullopt;
     }
     const auto peak = static_cast<double>(*evidence.summary.peakMemoryBytes);
+    if (const MemoryFigures& memory = evidence.summary.memory;
+        evidence.onGpu && memory.outside && memory.capacity && evidence.summary.ranks.size() == 1) {
+        const double longest = std::max(peak, memory.peakAt(1, 1));
+        return MemoryRoom{std::min(*memory.capacity, memory.allowed.value_or(HUGE_VAL) + *memory.outside),
+                          longest, longest + *memory.outside};
+    }
     const MemoryRoom room =
         evidence.onCpu ? roomOnHost(evidence.run, peak) : roomOnTightestGpu(evidence.run, peak);
     return room.capacity > 0 ? std::optional(room) : std::nullopt;
@@ -74,6 +80,10 @@ double float32StateBytes(const Run& run) {
 }
 
 std::optional<bool> twiceTheBatchFits(const Evidence& evidence) {
+    if (const auto largest = evidence.summary.memory.largestBatch) {
+        return static_cast<double>(*largest) >=
+               2 * evidence.run.observedNumber(SettingKey::BatchSize).value_or(0);
+    }
     const auto room = memoryRoom(evidence);
     if (!room) {
         return std::nullopt;

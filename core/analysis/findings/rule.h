@@ -139,6 +139,8 @@ RuleResult slowOptimizer(const Evidence& evidence);
 RuleResult graphBreak(const Evidence& evidence);
 RuleResult throttling(const Evidence& evidence);
 RuleResult memoryPressure(const Evidence& evidence);
+RuleResult memoryLeak(const Evidence& evidence);
+RuleResult outOfMemory(const Evidence& evidence);
 
 /// Shared by the evaluation and checkpoint rules. Reports the phase that `interval` controls if it takes a
 /// noticeable share of the run, with a fix that lengthens the interval.

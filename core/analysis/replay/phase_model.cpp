@@ -18,24 +18,27 @@ bool feedsDevice(Phase phase) {
            phase == Phase::Generate || phase == Phase::Eval;
 }
 
-/// Every rank's step is equally long, so what a rank has in the passes beyond the quickest one is its wait
-/// for the others. DDP may wait in the forward pass too, for its buffers.
+/// Every rank's step is equally long, so what a rank has in the backward pass beyond the quickest one is its
+/// wait for the others. As far as it is early, it may also wait at a barrier between phases, or for DDP's
+/// buffers.
 void takeOutWaits(std::vector<RankTimes>& ranks) {
-    const auto outsidePasses = [](const RankTimes& rank) {
-        return rank.exposed.sum() - rank.exposed[Phase::Forward] - rank.exposed[Phase::Backward];
+    std::vector<Phase> mayWait{Phase::Backward, Phase::Forward, Phase::Other};
+    const auto ownWork = [&](const RankTimes& rank) {
+        double time = rank.exposed.sum();
+        for (const Phase phase : mayWait) {
+            time -= rank.exposed[phase];
+        }
+        return time;
     };
-    const auto least = [&](Phase phase) {
-        return std::ranges::min_element(ranks, {},
-                                        [phase](const RankTimes& rank) { return rank.exposed[phase]; })
-            ->exposed[phase];
-    };
-    const double latest = outsidePasses(*std::ranges::max_element(ranks, {}, outsidePasses));
-    const double forward = least(Phase::Forward);
-    const double backward = least(Phase::Backward);
-    for (RankTimes& rank : ranks) {
-        rank.exposed[Phase::Forward] -=
-            std::min(rank.exposed[Phase::Forward] - forward, latest - outsidePasses(rank));
-        rank.exposed[Phase::Backward] = backward;
+    for (; !mayWait.empty(); mayWait.pop_back()) {
+        const Phase phase = mayWait.back();
+        const auto timeOf = [phase](const RankTimes& rank) { return rank.exposed[phase]; };
+        const double least = timeOf(*std::ranges::min_element(ranks, {}, timeOf));
+        const double latest = ownWork(*std::ranges::max_element(ranks, {}, ownWork));
+        for (RankTimes& rank : ranks) {
+            rank.exposed[phase] -=
+                std::min(timeOf(rank) - least, phase == Phase::Backward ? HUGE_VAL : latest - ownWork(rank));
+        }
     }
 }
 

@@ -8,6 +8,7 @@ namespace stepscope {
 namespace {
 
 constexpr double maxMiss = 0.05;
+constexpr double measuringError = 0.01;
 
 std::string limitOf(const StepModel& model, const Replay& result) {
     if (result.waitsForLoader) {
@@ -61,6 +62,33 @@ double sideEffects(const FittedModel& fitted, const Replay& result, double chang
                     ofChange * change);
 }
 
+void addMemory(Prediction& prediction, const Scenario& scenario) {
+    const MemoryFigures& memory = scenario.summary.memory;
+    if (memory.demands.empty()) {
+        return;
+    }
+    // Autocast keeps some activations in fp32, and a 16-bit copy of the weights.
+    constexpr double halfShare = 0.7;
+    const auto was = scenario.run.precision();
+    const double halved =
+        was && scenario.precision ? (isHalf(*scenario.precision) ? 1 : 0) - (isHalf(*was) ? 1 : 0) : 0;
+    const double batch = scenario.batchRatio * (halved < 0 ? 2 : (halved > 0 ? halfShare : 1));
+    const double copies =
+        2 * std::max(halved, 0.0) * scenario.run.observedNumber(SettingKey::Parameters).value_or(0);
+    const auto dropped = scenario.run.factNumber(FactKey::RecomputedActivationBytes);
+    if (scenario.keepsActivations && !dropped) {
+        return;
+    }
+    const double peak = memory.peakAt(batch, scenario.lengthRatio) + copies +
+                        (scenario.keepsActivations
+                             ? dropped.value_or(0) * batch * scenario.lengthRatio * memory.toLongestInput
+                             : 0);
+    prediction.peakBytes = peak;
+    if (const auto room = memory.roomIn(scenario.capacity ? scenario.capacity : memory.capacity)) {
+        prediction.fits = peak <= std::max(*room, scenario.capacity ? 0 : memory.peakAt(1, 1));
+    }
+}
+
 } // namespace
 
 Prediction predict(const Baseline& baseline, const Edit& edit) {
@@ -78,13 +106,18 @@ Prediction predict(const Baseline& baseline, const Edit& edit) {
         const double margin =
             sideEffects(fitted, result, change) +
             (fitted.miss() > maxMiss ? std::min(change, fitted.miss() * fitted.unchanged.step) : 0);
+        // Only a CPU gains beyond what is taken out, as its caches stay warm.
+        const bool mayGainMore = scenario.model.computesOnHost && scenario.model.detail != Detail::StepTimes;
+        const double below =
+            mayGainMore || fitted.miss() > maxMiss ? margin : std::min(margin, measuringError * result.step);
         prediction.range = {
-            std::min(prediction.range.low, std::max(result.step - margin, result.step / 2) * toMeasured),
+            std::min(prediction.range.low, std::max(result.step - below, result.step / 2) * toMeasured),
             std::max(prediction.range.high, (result.step + margin) * toMeasured)};
         if (outlook == Outlook::Likely) {
             prediction.step = result.step * toMeasured;
             prediction.work = scenario.model.work;
             prediction.limit = limitOf(scenario.model, result);
+            addMemory(prediction, scenario);
             prediction.assumptions = std::move(scenario.assumptions);
         }
     }

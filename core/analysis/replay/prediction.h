@@ -12,6 +12,8 @@ struct Prediction {
     double work = 1;   ///< Samples a step, against the run's.
     std::string limit; ///< What sets the pace then: "the GPU's matrix multiplies".
     std::vector<std::string> assumptions;
+    std::optional<double> peakBytes; ///< Of tensors, on the longest input. Empty without a memory profile.
+    std::optional<bool> fits;
 
     /// For the work of one of the run's steps, like the next.
     [[nodiscard]] double stepAtEqualWork() const { return step / work; }

@@ -91,7 +91,8 @@ double Scenario::minCallTime() const {
             times.push_back(activity.time / cost->calls);
         }
     }
-    return quantileOf(std::move(times), 0.02);
+    // A step of nothing but large calls does not show it.
+    return std::min(quantileOf(std::move(times), 0.02), model.computesOnHost ? 20e-6 : 5e-6);
 }
 
 void Scenario::requireOperators(const std::string& what) const {

@@ -34,6 +34,11 @@ struct Scenario : Baseline {
     std::optional<Precision> precision = run.precision();
     std::string gpu = run.mainDevice() != nullptr ? run.mainDevice()->name : "";
     std::vector<std::string> assumptions;
+    // What the peak of memory follows.
+    double batchRatio = 1;
+    double lengthRatio = 1;
+    bool keepsActivations = false;
+    std::optional<double> capacity; ///< Of another GPU.
 
     [[nodiscard]] double pick(double worst, double likely, double best) const {
         return std::array{worst, likely, best}.at(static_cast<std::size_t>(outlook));

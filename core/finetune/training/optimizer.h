@@ -12,6 +12,8 @@ public:
     Optimizer(std::vector<Tensor> parameters, const FinetuneSpec& spec);
 
     [[nodiscard]] std::string className() const { return adam_ ? "AdamW" : "SGD"; }
+    /// Its state, in copies of the trained weights.
+    [[nodiscard]] std::int64_t moments() const { return adam_ ? 2 : 0; }
     /// What to call backward on.
     [[nodiscard]] Tensor scaled(const Tensor& loss) const;
     /// Updates the parameters and drops their gradients. An update whose gradients overflowed is skipped.

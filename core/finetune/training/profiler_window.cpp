@@ -31,7 +31,7 @@ ProfilerWindow::ProfilerWindow(const Job& job, const TrainingDevice& device, Jou
 
 void ProfilerWindow::start() {
     const torch::profiler::impl::ProfilerConfig config(torch::profiler::impl::ProfilerState::KINETO,
-                                                       /*report_input_shapes=*/true);
+                                                       /*report_input_shapes=*/true, /*profile_memory=*/true);
     std::set<ActivityType> activities{ActivityType::CPU};
     if (device_.isGpu()) {
         activities.insert(ActivityType::CUDA);

@@ -44,12 +44,35 @@ void configureMemory(const Job& job, const TrainingDevice& device) {
     }
 }
 
+/// For the memory profile, which folds repeated layers as the recorder does.
+void describeWeight(const std::string& name, const Tensor& weight, const Optimizer& optimizer,
+                    JournalWriter& journal) {
+    std::vector<std::string> path;
+    for (const std::string_view part : splitAt(std::string_view(name).substr(0, name.rfind('.')), '.')) {
+        path.emplace_back(part.find_first_not_of("0123456789") == std::string_view::npos ? "*" : part);
+    }
+    std::vector<std::string> sizes;
+    for (const std::int64_t size : weight.sizes()) {
+        sizes.push_back(std::to_string(size));
+    }
+    const auto write = [&](const char* role, std::int64_t copies) {
+        journal.write(JournalRecord("tensors")
+                          .add("role", role)
+                          .add("module", joined(path, "."))
+                          .add("shape", joined(sizes, ","))
+                          .add("bytes", copies * static_cast<std::int64_t>(weight.nbytes())));
+    };
+    write("parameters", 1);
+    write("optimizer", weight.requires_grad() ? optimizer.moments() : 0);
+}
+
 void describeModel(const Job& job, Learner& learner, JournalWriter& journal) {
     std::int64_t total = 0;
     std::int64_t trainable = 0;
     for (const auto& [name, tensor] : learner.parameters().all()) {
         total += tensor.numel();
         trainable += tensor.requires_grad() ? tensor.numel() : 0;
+        describeWeight(name, tensor, learner.optimizer(), journal);
     }
     journal.observed(SettingKey::Model, learner.model().className());
     journal.observed(SettingKey::Parameters, total);

@@ -3,6 +3,7 @@
 namespace stepscope::changes {
 
 void noCheckpointing(Scenario& scenario) {
+    scenario.keepsActivations = true;
     const auto recomputes = [&](const Activity& activity) {
         return activity.cost >= 0 && scenario.costOf(activity)->recomputed;
     };

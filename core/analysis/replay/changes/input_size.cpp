@@ -53,6 +53,7 @@ void batchSize(Scenario& scenario, double batch) {
     requirePasses(scenario);
     const double ratio = batch / scenario.observed(SettingKey::BatchSize);
     scaleInput(scenario, ratio, std::nullopt);
+    scenario.batchRatio *= ratio;
     scenario.scaleHostWork(Phase::Data, ratio);
     scenario.model.work *= ratio;
 }
@@ -75,6 +76,8 @@ void paddedLength(Scenario& scenario, double length) {
     requirePasses(scenario);
     const double now = scenario.observed(SettingKey::PaddedLength);
     scaleInput(scenario, length / now, now);
+    // Less padding on average does not shorten the longest batch.
+    scenario.lengthRatio *= std::max(1.0, length / now);
 }
 
 void padding(Scenario& scenario, const std::string& mode) {

@@ -198,6 +198,11 @@ void precision(Scenario& scenario, Precision wanted) {
         precisionOnCpu(scenario, from, wanted);
     } else {
         const DeviceRates device = listedGpu(scenario.gpu);
+        for (const Precision each : {from, wanted}) {
+            if (each != Precision::Fp64 && !device.flops.contains(std::string(keyOf(each)))) {
+                throw Unpredictable(fmt::format("The {} has no fast path for {}.", device.name, keyOf(each)));
+            }
+        }
         scenario.changeCode(Rescaling(scenario, {device, from}, {device, wanted}));
         if (isHalf(wanted) && !isHalf(from)) {
             addCasts(scenario, device);
@@ -222,10 +227,7 @@ void gpu(Scenario& scenario, const std::string& name) {
     scenario.changeCode(Rescaling(scenario, {device, now}, {other, now}));
     scenario.gpu = name;
     scenario.assumptions.emplace_back("The host, and the links between GPUs, stay as they are.");
-    if (static_cast<double>(scenario.summary.peakMemoryBytes.value_or(0)) >
-        other.memoryBytes.value_or(HUGE_VAL)) {
-        scenario.assumptions.push_back("The run's peak of memory does not fit the " + other.name + ".");
-    }
+    scenario.capacity = other.memoryBytes;
 }
 
 } // namespace stepscope::changes

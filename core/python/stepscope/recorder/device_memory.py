@@ -12,6 +12,14 @@ _SAMPLED = (
 )
 
 
+def memory_fraction(torch: Any, index: int) -> float:
+    """The share of the GPU that the script allows its allocator."""
+    try:
+        return float(torch.cuda.get_per_process_memory_fraction(index))
+    except (AttributeError, RuntimeError):
+        return 1.0  # An older PyTorch, or another allocator.
+
+
 class PeakMemory:
     def __init__(self, torch: Any, observations: Observations) -> None:
         self._cuda = torch.cuda

@@ -25,7 +25,7 @@ class HeapKeeper:
         self._total_faults = 0
         self._faults: deque[int] = deque(maxlen=_REMEMBERED_STEPS)
         self._heap: _Heap | None = None
-        self._usual_faults = self._trapped_bytes = 0
+        self.usual_faults = self._trapped_bytes = 0
         self.steps_to_watch = 0
 
     def step_ended(self, was_clean: bool) -> None:
@@ -36,13 +36,13 @@ class HeapKeeper:
         self._faults.append(faults)
         if self.steps_to_watch:
             self.steps_to_watch -= 1
-            if self._heap is not None and self.steps_to_watch >= _JUDGED_STEPS and 2 * faults < self._usual_faults:
-                self._heap.take((self._usual_faults - faults) * mmap.PAGESIZE)
+            if self._heap is not None and self.steps_to_watch >= _JUDGED_STEPS and 2 * faults < self.usual_faults:
+                self._heap.take((self.usual_faults - faults) * mmap.PAGESIZE)
 
     def window_opens(self) -> None:
         self.steps_to_watch = 0
-        self._usual_faults = self._median_faults(_REMEMBERED_STEPS)
-        self._heap = _Heap.of_glibc() if self._usual_faults > _NEGLIGIBLE_FAULTS else None
+        self.usual_faults = self._median_faults(_REMEMBERED_STEPS)
+        self._heap = _Heap.of_glibc() if self.usual_faults > _NEGLIGIBLE_FAULTS else None
         if self._heap is not None:
             self._trapped_bytes = self._heap.trapped_bytes()
 
@@ -53,7 +53,7 @@ class HeapKeeper:
 
     def has_changed(self) -> bool:
         """Once the steps after the window have been watched."""
-        fewer, more = sorted((self._usual_faults, self._median_faults(_JUDGED_STEPS)))
+        fewer, more = sorted((self.usual_faults, self._median_faults(_JUDGED_STEPS)))
         return more > 2 * fewer + _NEGLIGIBLE_FAULTS
 
     def _median_faults(self, steps: int) -> int:

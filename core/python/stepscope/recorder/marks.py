@@ -77,12 +77,22 @@ class Replay(NamedTuple):
 class Chunk:
     """The marks of one step, or of a part of a very long one. The last mark only gives the end."""
 
-    __slots__ = ("compiles", "cpu_fallbacks", "device_times", "ends_step", "first_graph_capture", "marks", "profiled")
+    __slots__ = (
+        "compiles",
+        "cpu_fallbacks",
+        "device_times",
+        "ends_step",
+        "first_graph_capture",
+        "is_warmup",
+        "marks",
+        "profiled",
+    )
 
     def __init__(self, marks: list[Mark], ends_step: bool) -> None:
         self.marks = marks
         self.ends_step = ends_step
         self.profiled = False
+        self.is_warmup = False
         self.first_graph_capture = False
         self.compiles: int | None = None
         self.cpu_fallbacks: int | None = None

@@ -34,6 +34,10 @@ class Observations:
     def observe(self, key: str, value: object, source: str = "") -> None:
         self._setting(key, "observed", value, source)
 
+    def observed(self, key: str) -> object:
+        record = self._latest.get(("setting", f"observed {key}"))
+        return record.get("observed") if isinstance(record, dict) else None
+
     def request(self, key: str, value: object, source: str) -> None:
         self._setting(key, "requested", value, source)
 

@@ -40,6 +40,7 @@ class Probe:
         self.clips_gradients = False
         self.gradient_reductions = 0  # DDP's all-reduces, which `no_sync` skips.
         self._root_calls = 0
+        self._returned: set[int] = set()
 
     def root_called(self, module: Any) -> bool:
         """Returns whether the calls within it are worth watching."""
@@ -79,6 +80,7 @@ class Probe:
 
     def module_returned(self, module: Any, output: Any) -> None:
         """A layer's output has the type that its matrix multiply ran in, wherever autocast was turned on."""
+        self._returned.add(id(module))
         # A scripted module's table has no `get`. FSDP and pruning leave a plain attribute in the parameter's place.
         weight = dict(module._parameters.items()).get("weight", vars(module).get("weight"))
         tensor = self._torch.Tensor
@@ -87,6 +89,12 @@ class Probe:
         precision, shape = precision_of(output.dtype), unsharded_shape(weight)
         if precision and len(shape) > 1:
             self.weights_by_precision[precision, len(shape) > 2] += math.prod(shape)
+
+    def forward_progress(self) -> float:
+        """The share of the models' layers that have run."""
+        modules = (each for model in self.models.values() for each in model.modules())
+        layers = {id(each) for each in modules if each._parameters}
+        return max(len(layers & self._returned), 1) / max(len(layers), 1)
 
     def module_called_in_backward(self, module: Any) -> None:
         # A compiled backward pass is itself a module.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import atexit
 import functools
+import importlib
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from typing import Any, NoReturn
 
 from ..masking import describe_exception
 from .hooks import install_hooks
+from .out_of_memory import report_if_fatal
 from .recorder import Recorder
 from .training import Options
 
@@ -19,6 +21,8 @@ JOURNAL_FOLDER_VARIABLE = "STEPSCOPE_JOURNAL_DIR"
 STEP_LIMIT_VARIABLE = "STEPSCOPE_MAX_STEPS"
 KERNELS_VARIABLE = "STEPSCOPE_KERNELS"
 SOURCE_VARIABLE = "STEPSCOPE_SOURCE"
+APPLY_VARIABLE = "STEPSCOPE_APPLY"
+TRIAL_VARIABLE = "STEPSCOPE_TRIAL"
 # Set by the command's first Python process, for its descendants.
 _PARENT_VARIABLE = "STEPSCOPE_PARENT_RECORDS_TO"
 
@@ -33,6 +37,10 @@ def record_this_process() -> None:
         os.environ[_PARENT_VARIABLE] = folder
         recorder.open_journal()
     install_hooks(recorder)
+    # By name, so that a plain recording loads neither.
+    for variable, package in ((APPLY_VARIABLE, "..changes"), (TRIAL_VARIABLE, "..trial.proof")):
+        if os.environ.get(variable):
+            importlib.import_module(package, __package__).install(recorder, os.environ[variable])
     atexit.register(finish_process, recorder)
     follow_forks(recorder)
     keep_interrupts(recorder)
@@ -86,6 +94,7 @@ def finish_process(recorder: Recorder) -> None:
         return
     if "RANK" in os.environ:
         recorder.guard.run(recorder.open_journal)
+    recorder.guard.run(report_if_fatal, recorder, error)
     recorder.finish(*outcome_of(error))
 
 

@@ -13,12 +13,28 @@ _LEVEL_VARIABLE = "KINETO_LOG_LEVEL"
 _LEVEL_SYMBOL = "_ZN9libkineto6Logger14severityLevel_E"
 _USUAL_LEVEL = 3
 _SILENT_LEVEL = 100
+_ERRORS_ONLY = 2
 
 
 @contextlib.contextmanager
 def profiler_silenced(torch: Any) -> Iterator[None]:
     with _kineto_silenced(torch), _own_warnings_hidden():
         yield
+
+
+@contextlib.contextmanager
+def allocator_silenced(torch: Any) -> Iterator[None]:
+    """The CPU's allocator logs a warning when a block that is older than the profiler is freed."""
+    import ctypes
+
+    level = ctypes.c_int()
+    with contextlib.suppress(OSError, ValueError):
+        level = ctypes.c_int.in_dll(ctypes.CDLL(torch._C.__file__), "FLAGS_caffe2_log_level")
+    usual, level.value = level.value, max(level.value, _ERRORS_ONLY)
+    try:
+        yield
+    finally:
+        level.value = usual
 
 
 @contextlib.contextmanager

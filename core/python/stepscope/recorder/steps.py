@@ -172,14 +172,16 @@ class StepBuilder:
         if chunk.device_times is not None:
             record["device_end"] = self._device_time
             record["device_ns"] = self._device_ns
-        if chunk.first_graph_capture:
-            record["first_graph_capture"] = True
+        flags = {
+            "first_graph_capture": chunk.first_graph_capture,
+            "warmup": chunk.is_warmup,
+            "profiled": chunk.profiled,
+        }
+        record.update({name: True for name, is_set in flags.items() if is_set})
         if chunk.compiles is not None:
             record["compiles"] = chunk.compiles
         if chunk.cpu_fallbacks is not None:
             record["cpu_fallbacks"] = chunk.cpu_fallbacks
-        if chunk.profiled:
-            record["profiled"] = True
         self._index += 1
         self._begin_step()
         return record

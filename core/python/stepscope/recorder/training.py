@@ -68,6 +68,7 @@ class Training:
         self._on_first_training = on_first_training
         self._on_step_limit = on_step_limit
         self.read_xla_counters: Callable[[Chunk], None] | None = None
+        self.step_listeners: list[Callable[[Chunk], bool]] = []  # One that returns True ends the script.
         self.restart(options, writer)
 
     def restart(self, options: Options, writer: Writer) -> None:
@@ -286,15 +287,16 @@ class Training:
         model = self.inspector.report(probe) if probe is not None else None
         if self.read_xla_counters is not None:
             self.read_xla_counters(chunk)
+        is_enough = sum(listener(chunk) for listener in self.step_listeners) if self.step_listeners else 0
         self._reader.submit(chunk)
         if model is not None:
             self._adapt_to(model)
         limit = self._options.step_limit
-        if limit is not None and self.steps >= limit:
+        if is_enough or (limit is not None and self.steps >= limit):
             self._on_step_limit()
         elif just_now:
             duration = chunk.marks[-1][0] - chunk.marks[0][0]
-            self.window.step_begins(self.steps, duration, not chunk.profiled and not chunk.compiles)
+            self.window.step_begins(self.steps, duration, not (chunk.profiled or chunk.compiles or chunk.is_warmup))
         else:
             self.window.abandon()
         self.inspector.step_begins(chunk.marks[-1][0], just_now)
@@ -338,6 +340,10 @@ class Training:
             self._writer.observations.note("steps_inferred", self.updates.inferred_steps_note)
         if self.steps and succeeded and not self._reader.is_capturing():
             self.inspector.report_device_speed()
+
+    def latest_batch_size(self) -> int | None:
+        calls = (mark[2] for mark in reversed(self.tracker.marks) if type(mark[2]) is Call)
+        return next((call.batch.samples for call in calls if call.batch is not None), None)
 
     def why_no_steps(self) -> str:
         if self._has_trained:

@@ -11,12 +11,14 @@ from typing import Any
 from ..masking import describe_exception
 from .code_records import called_modules, code_records
 from .collector import Collector
+from .device_memory import memory_fraction
 from .device_reader import DeviceReader
 from .heap import HeapKeeper
+from .held_tensors import tensor_records
 from .line_tracer import LineTracer
 from .module_paths import ModulePaths
 from .observations import Observations
-from .quiet_profiler import profiler_silenced
+from .quiet_profiler import allocator_silenced, profiler_silenced
 from .tracker import Tracker
 
 _WARMUP_STEPS = 3
@@ -49,6 +51,7 @@ class KernelWindow:
         self._profiler: Any = None
         self._step_range: Any = None
         self._heap = HeapKeeper()
+        self._silence = contextlib.ExitStack()
         self._first_step = self._end_step = 0
         self._clean_steps = self._clean_ns = 0
         self._is_our_call = False
@@ -142,13 +145,15 @@ class KernelWindow:
         if not self._collector.stop():
             raise RuntimeError("the collector could not give CUPTI back")
         profile = self._profiler_module.profile
-        options: dict[str, Any] = {"record_shapes": True, "use_kineto": True}
+        options: dict[str, Any] = {"record_shapes": True, "use_kineto": True, "profile_memory": True}
         if on_gpu:
             # `use_device` took over from `use_cuda` in PyTorch 2.4.
             has_use_device = tuple(map(int, self._torch.__version__.split(".")[:2])) >= (2, 4)
             options.update({"use_device": "cuda"} if has_use_device else {"use_cuda": True})
         if not on_gpu:
             self._heap.window_opens()
+            self._observations.fact("page_faults_per_step", self._heap.usual_faults)
+        self._silence.enter_context(allocator_silenced(self._torch))
         with self._our_call():
             self._profiler = profile(**options).__enter__()
         self.deadline = monotonic_ns() + 3 * length * mean_ns + _OVERRUN_ALLOWANCE_NS
@@ -181,7 +186,7 @@ class KernelWindow:
             raise
         # Only now, so that after a Ctrl-C during the wait the next step stops it.
         profiler, self._profiler, self.deadline = self._profiler, None, None
-        with self._our_call():
+        with self._silence, self._our_call():
             profiler.__exit__(None, None, None)
             if keep:
                 self._attempts_left = 0
@@ -206,10 +211,18 @@ class KernelWindow:
             paths = ModulePaths(self._torch.nn.Module, called_modules(tracer.log), self._tracker.optimizers.values())
             for record in code_records(tracer.log, paths):
                 self._observations.add(record)
+            self._save_tensors(called_modules(tracer.log), paths)
         except Exception as error:
             self._observations.note("not_observed", f"The modules could not be named: {describe_exception(error)}")
         if tracer.was_displaced:
             self._observations.note("no_lines", _NO_LINES)
+
+    def _save_tensors(self, modules: list[Any], paths: ModulePaths) -> None:
+        device = self._reader.device or self._torch.device("cpu")
+        if device.type == "cuda" and (fraction := memory_fraction(self._torch, device.index)) < 1:
+            self._observations.fact("memory_fraction", fraction)
+        for record in tensor_records(self._torch, device, modules, self._tracker.optimizers.values(), paths):
+            self._observations.add(record)
 
     @contextlib.contextmanager
     def _giving_up_on_error(self) -> Iterator[None]:

@@ -62,7 +62,13 @@ def _start(folder: Path, request: dict[str, Any]) -> subprocess.Popen[bytes]:
     arguments = ["--kernels", "off" if request["kernels"] == "off" else "window"]
     arguments += ["--steps", str(request["steps"])] if request["steps"] else []
     arguments += ["--no-source"] if request["omits_source"] else []
-    environment = {**os.environ, **_collector_environment(request["kernels"]), "PYTHONUNBUFFERED": "1"}
+    arguments += [f"--apply={change}" for change in request["applied"]]
+    environment = {
+        **os.environ,
+        "STEPSCOPE_TRIAL": request["trial"],
+        **_collector_environment(request["kernels"]),
+        "PYTHONUNBUFFERED": "1",
+    }
     code = "import sys; sys.path.insert(0, sys.argv[1]); from stepscope.remote.runner import main; main()"
     folder.mkdir(0o700, parents=True)
     with (folder / "stdout").open("wb") as stdout, (folder / "stderr").open("wb") as stderr:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import TracebackType
 
 from ..recorder.hooks import install_hooks
+from ..recorder.out_of_memory import report_if_fatal
 from ..recorder.process import SOURCE_VARIABLE, explain_missing_steps, follow_forks, keep_interrupts, outcome_of
 from ..recorder.recorder import Recorder, StepLimitReached
 from ..recorder.training import Options
@@ -67,6 +68,8 @@ class RecordedBlock(Run):
         try:
             if ended_well:
                 explain_missing_steps(recorder)
+            else:
+                recorder.guard.run(report_if_fatal, recorder, error)
             recorder.finish(status, message)
         finally:
             recorder.uninstall()

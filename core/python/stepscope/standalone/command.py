@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -13,7 +14,14 @@ from pathlib import Path
 
 from .. import __version__
 from ..masking import mask_arguments
-from ..recorder.process import JOURNAL_FOLDER_VARIABLE, KERNELS_VARIABLE, SOURCE_VARIABLE, STEP_LIMIT_VARIABLE
+from ..recorder.process import (
+    APPLY_VARIABLE,
+    JOURNAL_FOLDER_VARIABLE,
+    KERNELS_VARIABLE,
+    SOURCE_VARIABLE,
+    STEP_LIMIT_VARIABLE,
+    TRIAL_VARIABLE,
+)
 from .digest import read_records
 from .group_witness import GroupWitness
 from .options import add_recording_options
@@ -36,16 +44,23 @@ def main(arguments: list[str], announce: bool = True) -> int:
         return 1
     witness = GroupWitness()
     try:
-        child = subprocess.Popen(options.command, env=_environment(options, recording.folder), close_fds=False)
+        child = subprocess.Popen(
+            _contained(options.command), env=_environment(options, recording.folder), close_fds=False
+        )
     except OSError as error:
         recording.discard()
         print(f"stepscope: cannot run {words[0]}: {error.strerror}", file=sys.stderr)
         return _NOT_FOUND_STATUS if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE_STATUS
     was_cancelled = _was_cancelled(_wait(child, witness), recording.folder)
+    unapplied = [] if was_cancelled or child.returncode else _unapplied(options.apply, recording.folder)
     if was_cancelled or not child.returncode:
         recording.finish("cancelled" if was_cancelled else "complete", "", _NEVER_LOADED, announce)
     else:
         recording.finish("failed", _failure(recording.folder, child.returncode), _NEVER_LOADED, announce)
+    for change in unapplied if announce else ():
+        print(f"stepscope: --apply {change} did not take effect.", file=sys.stderr)
+    if unapplied and announce:
+        return 1
     return child.returncode if child.returncode >= 0 else _SIGNAL_STATUS - child.returncode
 
 
@@ -54,6 +69,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=__version__)
     record = parser.add_subparsers(required=True, dest="record").add_parser("record", help="record a command")
     add_recording_options(record)
+    record.add_argument("--apply", action="append", default=[], type=_change, metavar="KEY=VALUE", help="make a change")
     record.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
     # argparse would drop a `--` within the command.
     split = arguments.index("--") if "--" in arguments else len(arguments)
@@ -64,6 +80,26 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
+def _change(text: str) -> str:
+    from ..changes import KEYS
+
+    if not re.fullmatch(r"\w+=\w+", text) or text.partition("=")[0] not in KEYS:
+        raise argparse.ArgumentTypeError(f"needs KEY=VALUE with one of {', '.join(KEYS)}, not {text!r}")
+    return text
+
+
+def _unapplied(changes: list[str], folder: Path) -> list[str]:
+    journals = folder.glob("recorder-*.journal") if changes else ()
+    facts = {record.get("key") for path in journals for record in read_records(path)}
+    return [change for change in changes if f"applied.{change.partition('=')[0]}" not in facts]
+
+
+def _contained(command: list[str]) -> list[str]:
+    code = "import sys; sys.path.insert(0, sys.argv[1]); from stepscope.trial.containment import main; main()"
+    wrapper = [sys.executable, "-I", "-c", code, str(Path(__file__).parents[2])]
+    return wrapper + command if os.environ.get(TRIAL_VARIABLE) else command
+
+
 def _environment(options: argparse.Namespace, folder: Path) -> dict[str, str]:
     search_path = [str(Path(__file__).parents[1] / "_boot"), os.environ.get("PYTHONPATH", "")]
     return {
@@ -72,6 +108,7 @@ def _environment(options: argparse.Namespace, folder: Path) -> dict[str, str]:
         JOURNAL_FOLDER_VARIABLE: str(folder),
         STEP_LIMIT_VARIABLE: str(options.steps or ""),
         KERNELS_VARIABLE: options.kernels,
+        APPLY_VARIABLE: " ".join(options.apply),
         **({SOURCE_VARIABLE: "off"} if options.no_source else {}),
     }
 

@@ -13,6 +13,7 @@ from ..line_tracer import LineTracer
 from ..loader_sampler import sampling_this_worker
 from ..loop_layout import LoopLayout
 from ..marks import CHECKPOINT, OPTIMIZER
+from ..out_of_memory import observe_failed_allocations
 from ..patching import Function
 from ..recorder import Recorder
 from ..training import Training
@@ -37,6 +38,7 @@ def hook_torch(recorder: Recorder, torch: Any) -> None:
     time_as(recorder, CHECKPOINT, torch.serialization, "save", aliases=[torch])
     hook_garbage_collector(recorder)
     hook_cuda_graphs(recorder, training)
+    observe_failed_allocations(torch)
     for callback in (
         LineTracer.on_call,
         LineTracer.on_line,
