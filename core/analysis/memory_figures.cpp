@@ -66,6 +66,13 @@ void addDemands(MemoryFigures& figures, const Run& run, const Step& profiled) {
     for (const MemoryDemand& demand : run.memory.demands) {
         figures.demands.push_back({demand.fixed, demand.linear * growth, demand.quadratic * growth * growth});
     }
+    // The free space may be split so that the largest tensor finds no room in it.
+    double scaling = 1;
+    for (const MemoryDemand& demand : run.memory.demands) {
+        scaling = std::max(scaling, demand.linear + demand.quadratic);
+    }
+    figures.margin = std::clamp(run.factNumber(FactKey::LargestActivationBytes).value_or(0) / scaling,
+                                figures.margin, 0.09);
     // Where evaluation set the run's peak, its batch is taken to grow with the training's.
     const bool evaluates = std::ranges::any_of(
         steps, [](const Step& step) { return step.host[Phase::Eval] + step.host[Phase::Generate] > 0; });
@@ -118,11 +125,10 @@ double MemoryFigures::peakAt(double batch, double length) const {
 }
 
 std::optional<double> MemoryFigures::roomIn(std::optional<double> deviceBytes) const {
-    constexpr double unfragmentedShare = 0.94;
     if (!deviceBytes) {
         return std::nullopt;
     }
-    return unfragmentedShare *
+    return (1 - margin) *
            std::min(*deviceBytes - outside.value_or(runtimeMemoryBytes), allowed.value_or(HUGE_VAL));
 }
 

@@ -15,10 +15,11 @@ struct MemoryFigures {
     std::optional<std::int64_t> largestBatch;
     std::vector<MemoryDemand> demands; ///< For the longest input seen, and for evaluation.
     double toLongestInput = 1;         ///< That input, over the profiled step's.
+    double margin = 0.06;              ///< The share of the device that is left for fragmentation.
 
     /// For these multiples of the batch and of the length.
     [[nodiscard]] double peakAt(double batch, double length) const;
-    /// What tensors may take of a device of this size, leaving a margin for fragmentation.
+    /// What tensors may take of a device of this size.
     [[nodiscard]] std::optional<double> roomIn(std::optional<double> deviceBytes) const;
 };
 

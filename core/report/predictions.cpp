@@ -76,9 +76,12 @@ Json planJson(const Analysis& analysis) {
 std::vector<Block> whatIfBlocks(const Analysis& analysis, const Prediction& prediction) {
     const double speedup = prediction.measured / prediction.stepAtEqualWork();
     const bool isSame = std::abs(speedup - 1) < minWorthwhileShare;
-    const std::string headline = fmt::format(
-        "Predicted: about {} a step ({}), against the measured {}.", formatDuration(prediction.step),
-        formatTimeRange(prediction.range), formatDuration(prediction.measured));
+    const std::string headline =
+        fmt::format("Predicted: about {} a step{}, against the measured {}.", formatDuration(prediction.step),
+                    formatTimeRange(prediction.range) == formatDuration(prediction.step)
+                        ? ""
+                        : " (" + formatTimeRange(prediction.range) + ")",
+                    formatDuration(prediction.measured));
     const std::string gain =
         (isSame ? "That gains nothing" : "That is " + formatSpeedup(speedup)) +
         (prediction.work != 1 ? fmt::format(" per sample, with {:.3g} times as many a step.", prediction.work)

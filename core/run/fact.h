@@ -45,6 +45,7 @@ struct FactKey {
     static constexpr Id MemoryBytes{"memory_bytes"};
     static constexpr Id MemoryFraction{"memory_fraction"};
     static constexpr Id MemoryStep{"memory_step"};
+    static constexpr Id LargestActivationBytes{"largest_activation_bytes"};
     static constexpr Id ModelConfig{"model_config"};
     static constexpr Id NonFiniteLossSteps{"non_finite_loss_steps"};
     static constexpr Id OtherCores{"other_cores"};

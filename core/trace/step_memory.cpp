@@ -221,6 +221,13 @@ void measureMemory(Run& run, const Trace& trace, const PhaseLine& phases, const 
     if (steps.size() > 1) {
         run.memory.growth = pilingUp(blocks, steps.back()->hostSpan(), steps[steps.size() - 2]->hostSpan());
     }
+    double largest = 0;
+    for (const MemoryBlock& block : blocks) {
+        const bool counts = block.holder.role == MemoryRole::Activations && block.life.start >= step.start &&
+                            block.life.start < step.end();
+        largest = std::max(largest, counts ? block.holder.bytes : 0);
+    }
+    run.setFact(FactKey::LargestActivationBytes, largest);
     run.setFact(FactKey::MemoryStep, std::int64_t{step.index});
     if (const double reserved = std::ranges::max(events, {}, &MemoryEvent::reserved).reserved; reserved > 0) {
         run.setFact(FactKey::ReservedBytes, reserved);

@@ -5,6 +5,7 @@ The model is adjusted on the first half only. An argument names a folder in whic
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import os
@@ -12,8 +13,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 from typing import NamedTuple
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+from constructed import A100, GEMM, Trace
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("STEPSCOPE_BUILD_DIR") or ROOT / "build") / "bin" / "stepscope"
@@ -148,7 +153,29 @@ def print_replays():
     print(json.dumps({**row, "peer": "their measured steps", "target": "2%", "met": worst <= 0.02}))
 
 
+def print_speed(folder):
+    trace = Trace(deviceProperties=[{"id": 0, "name": A100}])
+    for step in range(3):
+        trace.step(step, 200 * step, 200)
+        for start in (200 * step + 0.02 * kernel for kernel in range(10_000)):
+            trace.operator("aten::mm", start, 0.015)
+            trace.kernel(GEMM, start + 0.01, 0.012, launched=start + 0.002)
+    run = folder / "kernels.stepscope"
+    run.unlink(missing_ok=True)
+    subprocess.run([PROGRAM, "import", trace.save(folder / "kernels.json"), "-o", run], capture_output=True, check=True)
+    seconds = {}
+    for name, arguments in (("whatif", ("--change", "precision=bf16", "--change", "gpu=H100")), ("show", ())):
+        seconds[name] = statistics.median(
+            timeit.repeat(functools.partial(ask, name, run, *arguments), number=1, repeat=9)
+        )
+    row = {"work": "The whole whatif command, 10,000 kernels a step", "stepscope": f"{seconds['whatif']:.3f} s"}
+    print(
+        json.dumps({**row, "peer": f"show: {seconds['show']:.3f} s", "target": "0.1 s", "met": seconds["whatif"] < 0.1})
+    )
+
+
 def main(folder, halves):
+    print_speed(folder)
     if TRACES.exists():
         print_replays()
     for half, pairs in halves.items():

@@ -173,12 +173,12 @@ def test_broken_names_are_saved(show, raw, name):
     assert "malformed_events" not in notes_of(shown)
 
 
-def test_memory_events_are_counted_over_all_ranks(stepscope, tmp_path):
+def test_memory_events_without_a_size_give_no_profile(stepscope, tmp_path):
     for rank in range(2):
         trace = training_trace(distributedInfo={"rank": rank, "world_size": 2})
         trace.events += [{"ph": "i", "cat": "cpu_instant_event", "name": "[memory]", "ts": 5}] * 3
         trace.save(tmp_path / f"ranks/{rank}.json")
-    assert notes_of(stepscope.json("show", tmp_path / "ranks"))["memory_events"] == 6
+    assert stepscope.json("show", tmp_path / "ranks")["memory"] is None
 
 
 def test_unusable_events_are_skipped_and_counted(show):

@@ -180,6 +180,47 @@ while True:
         QVERIFY(saved.info.status == RunStatus::Cancelled && saved.stepCount >= 5);
     }
 
+    void aRecordedScriptIsFixedAndTunedOnlyAfterTheCommandIsShown() {
+        WindowDriver app;
+        writeWholeFile(app.folder() / "train.py", R"(
+import time, torch
+torch.set_num_threads(1)
+torch.autograd.set_detect_anomaly(True)
+model = torch.nn.Sequential(*(torch.nn.Linear(8, 8) for _ in range(8)))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1, fused=True)
+for _ in range(40):
+    model(torch.ones(4, 8)).sum().backward()
+    optimizer.step()
+)",
+                       IfExists::Refuse);
+        app.restart();
+        app.trigger("Record a script…");
+        app.enter("Training command", qt(shellJoin({runtimePython().string(), "train.py"})));
+        app.enter("Working folder", qt(app.folder().string()));
+        app.click("Start recording");
+        app.waitForJobs();
+
+        const auto& findings = app.window().workspace().runs().runs.at(0).analysis().findings;
+        const auto finding = std::ranges::find(findings, "debug_mode", &Finding::id);
+        app.follow("Findings", QString("fix:0/%1").arg(finding - findings.begin()));
+        VERIFY_CONTAINS(app.text("Command to start"), "--apply anomaly_detection=false");
+        QVERIFY(!app.window().jobs().busy());
+        app.click("Start recording");
+        app.waitForJobs();
+        VERIFY_CONTAINS(app.text("Verdict"), "Tried fix:");
+
+        app.click("Tune");
+        VERIFY_CONTAINS(app.text("Command to start"), "stepscope tune --budget 600");
+        VERIFY_CONTAINS(app.text("Command to start"), "train.py");
+        QVERIFY(!app.window().jobs().busy());
+        app.enter("Recording name", "tuned");
+        app.enter("Budget", "1");
+        app.click("Start tuning");
+        app.waitForJobs();
+        QVERIFY(app.library().find("tuned-before"));
+        VERIFY_CONTAINS(app.text("Job output"), "anomaly_detection=false");
+    }
+
     void aSweepIsQueuedRankedAndCompared() {
         SKIP_WITHOUT_WORKER();
         WindowDriver app;

@@ -49,6 +49,38 @@ private slots:
         VERIFY_CONTAINS(app.text("Empty state"), "--kernels window");
     }
 
+    void tickedChangesArePredictedBesideTheMeasuredStep() {
+        WindowDriver app;
+        app.showRuns({StagedRun().capture()});
+        app.goTo(MainWindow::WhatIf);
+        VERIFY_CONTAINS(app.text("Prediction"), "Tick changes");
+        QVERIFY(!app.find<QWidget>("Even ranks").isEnabled());
+        VERIFY_CONTAINS(app.text("Even ranks alone"), "one rank");
+        app.find<QCheckBox>("No wait for data").click();
+        VERIFY_CONTAINS(app.text("Prediction"), "Predicted: about 40");
+        VERIFY_CONTAINS(app.text("Prediction"), "against the measured 100 ms");
+        app.enter("More changes", "<b>=1");
+        VERIFY_CONTAINS(app.text("Prediction"), "<b>");
+    }
+
+    void memoryIsShownForTheRunsThatHaveIt() {
+        std::vector<Capture> runs = slowAndFast();
+        WindowDriver app;
+        app.showRuns({runs[0]});
+        app.goTo(MainWindow::Memory);
+        VERIFY_CONTAINS(app.text("Empty state"), "No allocations were captured");
+
+        constexpr double mebibyte = 1 << 20;
+        MemoryProfile& memory = runs[1].run.memory;
+        memory.atPeak = {{MemoryRole::Activations, "<i>mlp", {"/code/net.py", 30, "feed"}, 300 * mebibyte}};
+        memory.curve = {{0, Phase::Forward, {}}, {millisecond, Phase::Forward, {}}};
+        memory.curve.back().bytes[MemoryRole::Activations] = 300 * mebibyte;
+        app.showRuns({runs[1]});
+        app.goTo(MainWindow::Memory);
+        VERIFY_CONTAINS(app.text("Holders"), "<i>mlp at net.py:30");
+        VERIFY_CONTAINS(app.text("Memory at the peak"), "300 MiB");
+    }
+
     void estimateFollowsTheForm() {
         WindowDriver app;
         app.restart();

@@ -36,8 +36,10 @@ MemoryTrend trendOf(const StepList& steps) {
 /// What the leak can still take.
 std::optional<double> roomForLeak(const Evidence& evidence, double latest) {
     const MemoryFigures& memory = evidence.summary.memory;
-    if (evidence.onGpu && memory.capacity && memory.outside) {
-        return std::min(*memory.capacity - *memory.outside, memory.allowed.value_or(HUGE_VAL)) - latest;
+    if (evidence.onGpu && memory.capacity && memory.outside && memory.reserved && memory.atPeak) {
+        const double inFreeBlocks = *memory.reserved - memory.atPeak->sum();
+        return std::min(*memory.capacity - *memory.outside, memory.allowed.value_or(HUGE_VAL)) -
+               inFreeBlocks - latest;
     }
     const auto room = memoryRoom(evidence);
     return room ? std::optional(room->capacity - room->taken) : std::nullopt;

@@ -112,22 +112,20 @@ Fix smallerBatch(const Run& run, double batch, double fitting) {
 Fix fixOnGpu(const Evidence& evidence, const FailedAllocation& failure) {
     const double room = 0.94 * failure.limit();
     const double weights = failure.bytes("trainable");
-    if (failure.fullState() > room || !failure.number("batch")) {
-        return {.advice =
-                    failure.fullState() > room || failure.state() > room / 2
-                        ? fmt::format(
-                              "No batch is small enough: the weights, gradients and optimizer state need {}. "
-                              "Train adapters "
-                              "such as LoRA, use an 8-bit optimizer, shard with FSDP, or use a larger GPU.",
-                              failure.phase() == Phase::Other && weights == failure.bytes("parameters") &&
-                                      !failure.number("batch")
-                                  ? "more than the GPU has"
-                                  : formatBytes(failure.fullState()))
-                        : "No batch had reached the model yet. Keep less on the GPU at that line."};
-    }
     if (failure.isFragmented()) {
         return {.advice = "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets the free blocks "
                           "serve as one."};
+    }
+    const bool hasBatch = failure.number("batch").has_value();
+    const bool isLoading = !hasBatch && failure.bytes("step") == 0 && failure.state() > room / 2;
+    if (failure.fullState() > room || isLoading) {
+        return {.advice = fmt::format(
+                    "No batch is small enough: the weights, gradients and optimizer state need {}. Train "
+                    "adapters such as LoRA, use an 8-bit optimizer, shard with FSDP, or use a larger GPU.",
+                    isLoading ? "more than the GPU has" : formatBytes(failure.fullState()))};
+    }
+    if (!hasBatch) {
+        return {.advice = "No batch was in the model. Keep less on the GPU at that line."};
     }
     if (failure.phase() == Phase::Eval || failure.number("with_grad") == 0) {
         return {.advice = "Evaluate with a smaller batch, under torch.no_grad(), and move predictions to the "

@@ -68,6 +68,13 @@ private:
     void addPrecision() {
         const auto now = run_.precision();
         const Device* device = run_.mainDevice();
+        const auto offer = [&](const std::string& change) {
+            if (baseline_.summary.categoryTimePerStep.sum() > 0) {
+                predicted({change});
+            } else {
+                bounded(change, findings::computeScaled(0.3));
+            }
+        };
         const auto has = [&](Precision precision) {
             return onGpu_ ? device != nullptr && peakFlops(device->name, precision)
                           : isFastOnCpu(run_, precision);
@@ -78,11 +85,11 @@ private:
         const bool scalesLoss =
             run_.framework() == Framework::Trainer || run_.framework() == Framework::Lightning;
         if (now == Precision::Fp32 && onGpu_ && has(Precision::Tf32)) {
-            predicted({"precision=tf32"});
+            offer("precision=tf32");
         }
         if (fits && (now == Precision::Fp32 || now == Precision::Tf32) &&
             (has(Precision::Bf16) || (scalesLoss && has(Precision::Fp16)))) {
-            predicted({has(Precision::Bf16) ? "precision=bf16" : "precision=fp16"});
+            offer(has(Precision::Bf16) ? "precision=bf16" : "precision=fp16");
         }
         if (fits && slow != nullptr && now && isHalf(*now)) {
             candidates_.push_back({textsOf(slow->fix.changes), slow->edit});

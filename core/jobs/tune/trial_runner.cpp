@@ -14,15 +14,28 @@ namespace {
 /// Set between runs. During one, its supervisor has the signals.
 volatile std::sig_atomic_t wasInterrupted = 0;
 
-/// Workers fill their queue while the proof runs, so the first timed steps would flatter them.
-std::optional<double> timedRate(const Run& run) {
+/// Workers fill their queue while the proof runs, so the steps that drain it would flatter them.
+std::int64_t stepsToDrainQueue(const Run& baseline, const std::vector<std::string>& changes) {
+    double workers = baseline.observedNumber(SettingKey::LoaderWorkers).value_or(0);
+    double batchesEach = 2;
+    for (const ChangeText& change : parseChanges(changes)) {
+        workers = change.key == "loader_workers" ? static_cast<double>(change.count(0)) : workers;
+        batchesEach = change.key == "prefetch_factor" ? static_cast<double>(change.count(1)) : batchesEach;
+    }
+    return std::llround(workers * batchesEach /
+                        std::max(1.0, baseline.observedNumber(SettingKey::GradAccum).value_or(1)));
+}
+
+std::optional<double> timedRate(const Run& run, const std::vector<std::string>& changes) {
     std::vector<double> times;
     for (const Step& step : firstRankSteps(run)) {
         if (step.role == StepRole::Clean || step.role == StepRole::AfterWindow) {
             times.push_back(toSeconds(step.duration));
         }
     }
-    const double mean = meanOf(std::span(times).subspan(times.size() / 4));
+    const auto draining = static_cast<std::size_t>(stepsToDrainQueue(run, changes));
+    const double mean =
+        meanOf(std::span(times).subspan(std::clamp(draining, times.size() / 4, times.size() / 2)));
     return times.size() >= 2 && mean > 0 ? std::optional(1 / mean) : std::nullopt;
 }
 
@@ -39,10 +52,10 @@ std::string problemOf(const JobResult& result, const std::vector<std::string>& c
         return "It failed: " +
                shortened(output != run.notes.end() ? output->text : result.outcome.message, 300);
     }
-    if (!timedRate(run)) {
+    if (!timedRate(run, changes)) {
         return run.steps.empty() ? result.problem
                                  : fmt::format("It ended after {} steps, and a trial needs {}.",
-                                               stepCountOf(run), TrialRunner::proofSteps + 2);
+                                               stepCountOf(run), TrialRunner::proofSteps + 3);
     }
     return describeUnapplied(changes, run);
 }
@@ -83,9 +96,10 @@ RecordRequest TrialRunner::requestFor(const std::vector<std::string>& changes, c
     RecordRequest request = request_;
     request.applied = changes;
     request.kernels = options.capturesKernels ? "window" : "off";
-    request.stepLimit =
-        proofSteps + std::clamp<std::int64_t>(std::llround(timedSeconds * rate),
-                                              options.capturesKernels ? stepsWithWindow : 16, 2000);
+    request.stepLimit = proofSteps +
+                        (runs_.empty() ? 0 : 2 * stepsToDrainQueue(runs_.front().analysis.run, changes)) +
+                        std::clamp<std::int64_t>(std::llround(timedSeconds * rate),
+                                                 options.capturesKernels ? stepsWithWindow : 16, 2000);
     request.trial =
         nlohmann::json{{"proof_steps", proofSteps},
                        {"perturbation", perturbs ? std::exp2(isCoarse ? -8 : -23) : 0.0},
@@ -112,7 +126,7 @@ const TrialRun& TrialRunner::run(const std::vector<std::string>& changes, const 
     }
     secondsPerRun_ = runs_.empty() ? toSeconds(monotonicNow() - start) : secondsPerRun_;
     std::string problem = problemOf(result, changes);
-    const auto rate = problem.empty() ? timedRate(result.run) : std::nullopt;
+    const auto rate = problem.empty() ? timedRate(result.run, changes) : std::nullopt;
     return runs_.emplace_back(TrialRun{file, analyse(std::move(result.run)), rate, std::move(problem)});
 }
 

@@ -49,12 +49,25 @@ std::string summaryOf(const TuneResult& result) {
     const std::string step = formatDuration(result.baselineSeconds);
     if (!result.best) {
         const bool isCut = result.isCancelled || !result.untried.empty();
+        const auto drawing = std::ranges::find_if(result.trials, [](const TriedChanges& tried) {
+            return !tried.isKept && tried.verdict && tried.verdict->learning == Learning::Draws &&
+                   tried.speedup > 1.1;
+        });
+        if (drawing != result.trials.end()) {
+            return fmt::format(
+                "No gain is proven over {} a step. {} was {} in one trial, but draws other random numbers.",
+                step, joined(drawing->changes, " "), formatSpeedup(drawing->speedup.value_or(1)));
+        }
+        if (result.wasMachineBusy) {
+            return "No gain is proven over " + step + " a step, but other work on the machine may hide one.";
+        }
         const bool hadWinner = std::ranges::any_of(result.trials, &TriedChanges::isKept);
         return isCut ? "The search ended before it proved a gain over " + step + " a step."
                      : fmt::format("Nothing to gain: a step takes {}, and {}.", step,
-                                   hadWinner
-                                       ? "what looked faster was not clearly so on fresh runs"
-                                       : "no change from outside makes it faster with learning unchanged");
+                                   hadWinner ? "what looked faster was not clearly so on fresh runs"
+                                   : result.trials.empty()
+                                       ? "no change from outside promises a faster one"
+                                       : "no change that was tried is faster with learning unchanged");
     }
     const TriedChanges& best = *result.best;
     return sentences(
@@ -113,8 +126,10 @@ Document tuneDocument(const TuneRequest& request, const TuneResult& result) {
     for (const TriedChanges& tried : result.trials) {
         const bool isRejected = tried.verdict && tried.verdict->learning > request.allowed;
         if (!tried.problem.empty() || isRejected) {
-            trials.blocks.emplace_back(tuneParagraph(tried.changes.back() + ": " +
-                                                     (isRejected ? tried.verdict->reason : tried.problem)));
+            const bool onlyDraws = isRejected && tried.verdict->learning == Learning::Draws;
+            trials.blocks.emplace_back(tuneParagraph(sentences(
+                {tried.changes.back() + ":", isRejected ? tried.verdict->reason : tried.problem,
+                 onlyDraws ? "If another seed would do as well for you, add --allow draws." : ""})));
         }
     }
     if (!result.untried.empty()) {

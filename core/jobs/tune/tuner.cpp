@@ -104,6 +104,16 @@ private:
         return now && then && then->fits != false ? now->stepAtEqualWork() / then->stepAtEqualWork() : 0;
     }
 
+    /// The most that it might be. A trial costs less than a gain that is missed.
+    [[nodiscard]] double hopeOf(const Candidate& candidate) const {
+        const auto now = predictionFor(winners_);
+        const auto then = predictionFor(winnersWith(candidate));
+        return now && then && then->fits != false
+                   ? std::max(promiseOf(candidate),
+                              now->range.low / now->work / std::max(then->range.low / then->work, 1e-9))
+                   : 0;
+    }
+
     [[nodiscard]] double reserve() const { return 2 * minPairs * runner_.secondsPerRun(); }
 
     /// Each on top of the winners so far, since one bottleneck hides the next.
@@ -111,26 +121,25 @@ private:
         while (true) {
             // A compile can take the rest of the budget, so it comes last.
             const auto next = std::ranges::max_element(open_, {}, [&](const Candidate& each) {
-                const double promise = promiseOf(each);
+                const double promise = hopeOf(each) < minGain ? 0 : std::max(promiseOf(each), 1.01 * minGain);
                 return each.changes.front() == "compiled=true" ? std::min(promise, minGain) : promise;
             });
-            if (next == open_.end() || promiseOf(*next) < minGain) {
+            if (next == open_.end() || hopeOf(*next) < minGain) {
                 open_.clear();
                 return;
             }
             if (!result_.trials.empty() && runner_.secondsLeft() < reserve() + 2 * runner_.secondsPerRun()) {
                 return;
             }
-            const Candidate candidate = *next;
+            tryCandidate(*next);
             open_.erase(next);
-            tryCandidate(candidate);
         }
     }
 
     void tryCandidate(const Candidate& candidate) {
         const std::vector<Candidate> set = winnersWith(candidate);
-        report_(fmt::format("Trying {} ({} left).", joined(changesOf(set), " "),
-                            formatDuration(runner_.secondsLeft())));
+        report_(fmt::format("Trying {} ({:.0f} s left).", joined(changesOf(set), " "),
+                            std::max(0.0, runner_.secondsLeft())));
         const TrialRun& run = runner_.run(changesOf(set), {.reserve = reserve()});
         TriedChanges tried = judged(set, run);
         // One short run is noisy, so a gain that the replay is sure of only has to be not contradicted.
@@ -273,9 +282,10 @@ private:
                     each.interval && each.interval->low > minGain ? std::optional(each) : std::nullopt;
             }
         }
+        result_.wasMachineBusy = findingWithId(baseline_->analysis, "busy_machine") != nullptr;
         result_.baselineSeconds = 1 / geometricMeanOf(baselineRates_);
         for (const Candidate& candidate : open_) {
-            if (promiseOf(candidate) >= minGain) {
+            if (hopeOf(candidate) >= minGain) {
                 result_.untried.push_back(joined(candidate.changes, " "));
             }
         }

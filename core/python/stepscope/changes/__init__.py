@@ -40,8 +40,8 @@ _CHANGES: dict[str, Callable[[Outside, str, Any], Confirmation]] = {
     "no_sync": no_sync.apply,
 }
 KEYS = tuple(_CHANGES)
-# These show only when the script next makes the call.
-_CONFIRMED_LATE = ("gc_collect", "empty_cache")
+# These show only when the script next makes the call, or when the steps are next written.
+_CONFIRMED_LATE = ("gc_collect", "empty_cache", "batch_size", "grad_accum")
 _STEP_OF_WARNING = 4
 
 

@@ -10,6 +10,7 @@ from .outside import Confirmation, Outside
 def apply(outside: Outside, key: str, value: int) -> Confirmation:
     name = "per_device_train_batch_size" if key == "batch_size" else "gradient_accumulation_steps"
     set_trainer_arguments(outside, {name: value})
+    outside.recorder.observations.expected[key] = value
     return outside.observes(key, value)
 
 

@@ -81,6 +81,7 @@ class Outside:
                 return original(model, *args, **kwargs)
             return self._around[depth](model, lambda: call_through(depth + 1, model, args, kwargs), args, kwargs)
 
+        @functools.wraps(original)
         def call(module: Any, *args: Any, **kwargs: Any) -> Any:
             if guard.is_compiling() or getattr(state, "is_inside", False) or not self._is_model_call(module):
                 return original(module, *args, **kwargs)

@@ -9,6 +9,8 @@ from typing import Any
 from ..journal import Record
 from .module_paths import ModulePaths
 
+_OLDER_WORKSPACE_SIZES = {(8 << 20) + (128 << 10), 32 << 20}
+
 
 class StorageSizes:
     """Counts each storage on one device once, however many tensors view it."""
@@ -36,6 +38,16 @@ class StorageSizes:
         return sum(self.take(*state.values()) for state in states if isinstance(state, dict))
 
 
+def _workspace_bytes(torch: Any, device: Any) -> int:
+    """cuBLAS takes a block for the thread of each pass. No tensor owns it, so only its size can tell."""
+    getters = (getattr(torch._C, f"_cuda_get{name}WorkspaceSize", None) for name in ("Cublas", "CublasLt"))
+    sizes = {getter() for getter in getters if getter} or _OLDER_WORKSPACE_SIZES
+    segments = (segment for segment in torch.cuda.memory_snapshot() if segment["device"] == device.index)
+    blocks = (block for segment in segments for block in segment["blocks"] if block["state"] == "active_allocated")
+    counts = Counter(block.get("requested_size") for block in blocks)
+    return sum(size * min(counts[size], 2) for size in sizes)
+
+
 def tensor_records(
     torch: Any, device: Any, called: list[Any], optimizers: Iterable[Any], paths: ModulePaths
 ) -> Iterator[Record]:
@@ -53,6 +65,8 @@ def tensor_records(
             totals["parameters", path, ",".join(map(str, weight.shape))] += sizes.take(weight)
             totals["gradients", path, ""] += sizes.take(weight.grad if weight.is_leaf else None)
             totals["optimizer", path, ""] += sizes.take_state(optimizers, weight)
+    if device.type == "cuda" and torch.cuda.get_allocator_backend() == "native":
+        totals["other", "cuBLAS workspaces", ""] += _workspace_bytes(torch, device)
     for (role, path, shape), size in totals.items():
         if size:
             yield {"type": "tensors", "role": role, "module": path, "shape": shape, "bytes": size}

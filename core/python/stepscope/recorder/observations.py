@@ -14,6 +14,7 @@ class Observations:
     def __init__(self) -> None:
         self._queue: deque[Record] = deque()
         self._latest: dict[tuple[str, str], object] = {}
+        self.expected: dict[str, object] = {}  # Settings from --apply that only the steps' records show.
 
     def add(self, record: Record) -> None:
         self._queue.append(record)
@@ -33,6 +34,8 @@ class Observations:
 
     def observe(self, key: str, value: object, source: str = "") -> None:
         self._setting(key, "observed", value, source)
+        if self.expected.get(key) == value:
+            self.fact(f"applied.{key}", value)
 
     def observed(self, key: str) -> object:
         record = self._latest.get(("setting", f"observed {key}"))

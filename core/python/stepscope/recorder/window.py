@@ -66,6 +66,9 @@ class KernelWindow:
         was_profiled, self._step_was_profiled = self._step_was_profiled, is_running
         return was_profiled or is_running
 
+    def is_pending(self) -> bool:
+        return bool(self._attempts_left) or self._profiler is not None
+
     def step_begins(self, index: int, last_duration: int, last_was_clean: bool) -> None:
         if self._attempts_left or self._heap.steps_to_watch:
             self._watch_heap(last_was_clean and index > _WARMUP_STEPS)

@@ -141,16 +141,20 @@ class _Proof:
 
     def _step_ended(self, chunk: Chunk) -> bool:
         training = self._outside.training
-        timed_steps = training.steps - self._trial["proof_steps"]
-        if timed_steps <= 0:
-            chunk.is_warmup = True
+        steps_left = self._trial["proof_steps"] - training.steps
+        if steps_left >= 0:
             self._states += map(self._random_state, list(self._models.values())[:1])
-            self._began = time.monotonic()
-        if timed_steps == 0:
+        if steps_left == 0:
             self._report()
+        # The report's own time falls into the next step.
+        if steps_left >= -1:
+            chunk.is_warmup, self._began = True, time.monotonic()
         # Ranks must agree on the last step, so only a lone process goes by the clock.
         is_late = time.monotonic() - self._began > self._trial["seconds"] and training.inspector.rank is None
-        return timed_steps >= _MIN_TIMED_STEPS and is_late
+        if not is_late or steps_left >= -_MIN_TIMED_STEPS:
+            return False
+        training.window.last_step = training.steps
+        return not training.window.is_pending()
 
     def _report(self) -> None:
         torch, fact = self._torch, self._outside.recorder.observations.fact

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import re
 import sys
 from time import monotonic_ns
@@ -41,8 +42,9 @@ def _keep_module_shortcut(recorder: Recorder) -> None:
     variables: Any = sys.modules.get("torch._dynamo.variables.nn_module")
     if hasattr(variables, "unpatched_nn_module_call"):
         hook = training_of(recorder).torch.nn.Module.__call__
-        if variables.unpatched_nn_module_call in (hook, hook.__wrapped__):
-            variables.unpatched_nn_module_call = hook.__wrapped__
+        original = inspect.unwrap(hook)
+        if inspect.unwrap(variables.unpatched_nn_module_call) is original:
+            variables.unpatched_nn_module_call = original
             recorder.patches.replace(variables, "unpatched_nn_module_call", hook)
 
 
