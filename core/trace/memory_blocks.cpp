@@ -1,5 +1,7 @@
 #include "core/trace/memory_blocks.h"
 
+#include <utility>
+
 namespace stepscope {
 namespace {
 
@@ -50,7 +52,7 @@ std::vector<MemoryHolder> mergedHolders(const std::vector<MemoryHolder>& holders
 }
 
 MemoryProfile profileOfBlocks(const std::vector<MemoryBlock>& blocks, Span span, const PhaseLine& phases) {
-    constexpr Nanos bins = 400;
+    constexpr std::ptrdiff_t bins = 500;
     std::vector<BlockChange> changes;
     for (const MemoryBlock& block : blocks) {
         if (block.life.end > std::max(span.start, block.life.start) && block.life.start < span.end) {
@@ -61,18 +63,17 @@ MemoryProfile profileOfBlocks(const std::vector<MemoryBlock>& blocks, Span span,
     std::ranges::stable_sort(changes, {}, &BlockChange::time);
 
     MemoryProfile profile;
-    const Nanos binWidth = span.length() / bins + 1;
+    const std::ptrdiff_t binWidth = std::ssize(changes) / bins + 1;
     MemoryPoint now;
     MemoryPoint peak;
     MemoryDemand demand;
-    // The highest of each bin, and its last, which holds until the next change.
-    const auto addPoint = [&](bool endsBin) {
-        std::vector<MemoryPoint>& curve = profile.curve;
-        const bool sharesBin = !curve.empty() && curve.back().time / binWidth == now.time / binWidth;
-        if (sharesBin && now.bytes.sum() > curve.back().bytes.sum()) {
-            curve.back() = now;
-        } else if (!sharesBin || endsBin) {
-            curve.push_back(now);
+    std::ptrdiff_t lastBin = -1;
+    // A bin of allocations keeps its highest point.
+    const auto addPoint = [&](std::ptrdiff_t bin) {
+        if (std::exchange(lastBin, bin) != bin) {
+            profile.curve.push_back(now);
+        } else if (now.bytes.sum() > profile.curve.back().bytes.sum()) {
+            profile.curve.back() = now;
         }
     };
     for (auto change = changes.begin(); change != changes.end() && change->time < span.end; ++change) {
@@ -80,11 +81,11 @@ MemoryProfile profileOfBlocks(const std::vector<MemoryBlock>& blocks, Span span,
         for (double* total : {&now.bytes[change->block->holder.role], &(demand.*change->block->part)}) {
             *total = std::max(0.0, *total + change->bytes);
         }
-        if (const Nanos next = change[1].time; next > change->time) {
+        if (change[1].time > change->time) {
             now.time = change->time - span.start;
             now.phase = phaseAt(phases, change->time);
             peak = now.bytes.sum() > peak.bytes.sum() ? now : peak;
-            addPoint((next - span.start) / binWidth > now.time / binWidth || next == span.end);
+            addPoint((change - changes.begin()) / binWidth);
             addDemand(profile.demands, demand);
         }
     }

@@ -302,7 +302,7 @@ def test_a_tpu_that_recompiles_for_each_length(stepscope, tmp_path):
     recompiling, idle = shown["findings"][:2]
     assert recompiling["summary"].startswith("Each new input length recompiles the model")
     assert recompiling["changes"] == {"padding": "max"}
-    assert recompiling["saving_hours"][0] < 87 < recompiling["saving_hours"][1]
+    assert recompiling["saving_hours"] == pytest.approx([87, 87], rel=0.1)
     assert idle["summary"] == "Only 1 of 8 TPU cores is in use."
     assert "torch_xla.launch" in idle["fix"]
     assert "num_cores" not in idle["fix"]

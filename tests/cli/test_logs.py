@@ -29,7 +29,8 @@ def test_a_trainer_state_gives_its_speed_and_its_evaluation_share(show):
     assert shown["throughput"]["samples_per_s"] == pytest.approx(6.4)
     assert shown["phases_s"] is None
     assert shown["findings"][0]["id"] == "eval_stall"
-    assert shown["findings"][0]["saving_s_per_step"][1] == pytest.approx(0.25 * shown["steps"]["mean_s"])
+    # Some evaluation remains after the fix.
+    assert 0.2 < shown["findings"][0]["saving_s_per_step"][1] / shown["steps"]["mean_s"] <= 0.25
 
 
 BAR = "\r{percent:3}%|███   | {done}/500 [{elapsed}<02:33,  {rate}]"

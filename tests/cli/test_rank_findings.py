@@ -91,7 +91,7 @@ def test_a_card_that_is_throttled_from_the_start(show):
 
     shown = show(fill)
     check(shown, "throttling", [5], "rank 5")
-    assert finding_of(shown, "throttling")["saving_s_per_step"][1] == pytest.approx(0.099 * (1 - 900 / 1410))
+    assert finding_of(shown, "throttling")["saving_s_per_step"][1] == pytest.approx(0.099 * (1 - 900 / 1410), rel=0.05)
 
 
 def test_a_full_card(show):

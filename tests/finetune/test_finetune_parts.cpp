@@ -295,7 +295,8 @@ private slots:
     void aChangeNeedsAnOption() {
         const std::vector<Change> batch{{SettingKey::BatchSize, std::int64_t{2048}}};
         QCOMPARE(std::get<FinetuneSpec>(changedWork({FinetuneSpec(), batch})).batch, 2048);
-        QVERIFY(contains(refusalOf([&] { changedWork({RecordRequest(), batch}); }), "batch_size"));
+        QVERIFY(std::get<RecordRequest>(changedWork({RecordRequest(), batch})).applied ==
+                std::vector<std::string>{"batch_size=2048"});
         QVERIFY(contains(refusalOf([] {
                              changedWork({FinetuneSpec(), {{SettingKey::CudnnBenchmark, false}}});
                          }),

@@ -187,7 +187,7 @@ import time, torch
 torch.set_num_threads(1)
 torch.autograd.set_detect_anomaly(True)
 model = torch.nn.Sequential(*(torch.nn.Linear(8, 8) for _ in range(8)))
-optimizer = torch.optim.SGD(model.parameters(), lr=0.1, fused=True)
+optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, fused=True)
 for _ in range(40):
     model(torch.ones(4, 8)).sum().backward()
     optimizer.step()
@@ -217,8 +217,8 @@ for _ in range(40):
         app.enter("Budget", "1");
         app.click("Start tuning");
         app.waitForJobs();
-        QVERIFY(app.library().find("tuned-before"));
         VERIFY_CONTAINS(app.text("Job output"), "anomaly_detection=false");
+        QVERIFY(app.library().find("tuned-before"));
     }
 
     void aSweepIsQueuedRankedAndCompared() {

@@ -28,9 +28,11 @@ QRectF MemoryChart::plotArea() const {
     return QRectF(rect()).adjusted(56, 8, -4, -phaseStripHeight - 4);
 }
 
+/// Points are evenly spaced, since the host makes most allocations in a burst and then waits.
 double MemoryChart::xOf(const MemoryPoint& point) const {
+    const auto position = static_cast<double>(&point - curve_.data());
     return plotArea().left() +
-           plotArea().width() * toSeconds(point.time) / std::max(toSeconds(curve_.back().time), 1e-9);
+           plotArea().width() * position / std::max(static_cast<double>(curve_.size()) - 1, 1.0);
 }
 
 double MemoryChart::yOf(double bytes) const {

@@ -9,7 +9,7 @@ namespace stepscope::ui {
 
 MemoryPage::MemoryPage(Workspace& workspace) : RunPage(workspace) {
     charts_->setHorizontalSpacing(18);
-    QBoxLayout* title = rowOf({makeHeading("Tensors during one step"), legend_});
+    QBoxLayout* title = rowOf({makeHeading("Tensors through one step's allocations"), legend_});
     title->setStretch(1, 1);
     QBoxLayout* below = rowOf({});
     for (RichText* text : {totals_, holders_}) {

@@ -62,6 +62,20 @@ double sideEffects(const FittedModel& fitted, const Replay& result, double chang
                     ofChange * change);
 }
 
+/// A host that is exactly as slow as a GPU which never idles is probably waiting for it, unseen.
+void allowForUnseenWaits(Scenario& scenario) {
+    const auto fillsStep = [&](TaskKind kind) {
+        return scenario.timeOf([kind](const Activity& each) { return each.kind == kind; }) >
+               0.97 * scenario.fitted.unchanged.step;
+    };
+    if (scenario.model.detail == Detail::Kernels && fillsStep(TaskKind::Kernel) &&
+        fillsStep(TaskKind::Work)) {
+        scenario.scaleHostWork(Phase::Forward, scenario.atBest(0));
+        scenario.scaleHostWork(Phase::Backward, scenario.atBest(0));
+        scenario.assumptions.emplace_back("How much of the host's time is a wait for the GPU does not show.");
+    }
+}
+
 void addMemory(Prediction& prediction, const Scenario& scenario) {
     const MemoryFigures& memory = scenario.summary.memory;
     if (memory.demands.empty()) {
@@ -100,6 +114,7 @@ Prediction predict(const Baseline& baseline, const Edit& edit) {
     Prediction prediction{.measured = fitted.measured, .range = {HUGE_VAL, 0}};
     for (const Outlook outlook : {Outlook::Worst, Outlook::Likely, Outlook::Best}) {
         Scenario scenario{baseline, outlook};
+        allowForUnseenWaits(scenario);
         edit(scenario);
         const Replay result = replay(scenario.model);
         const double change = sizeOfChange(fitted.unchanged, result);
