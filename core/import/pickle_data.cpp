@@ -50,8 +50,8 @@ std::string_view PickleData::take(std::uint64_t size) {
 std::uint64_t PickleData::takeNumber(std::size_t size) {
     const std::string_view digits = take(size);
     std::uint64_t number = 0;
-    for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-        number = number << 8U | static_cast<unsigned char>(*digit);
+    for (std::size_t index = digits.size(); index > 0; --index) {
+        number = number << 8U | static_cast<unsigned char>(digits[index - 1]);
     }
     return number;
 }

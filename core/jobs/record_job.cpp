@@ -10,6 +10,9 @@
 namespace stepscope {
 namespace {
 
+constexpr const char* trialProgram = "import sys; sys.path.insert(0, sys.argv[1]); from "
+                                     "stepscope.trial.containment import main; main()";
+
 std::string anyPython(const std::vector<std::string>& command) {
     if (std::filesystem::path(command.front()).filename().string().starts_with("python")) {
         return command.front();
@@ -36,11 +39,8 @@ ChildCommand recordedCommand(const RecordRequest& request) {
     }
     if (!request.trial.empty()) {
         command.environment["STEPSCOPE_TRIAL"] = request.trial;
-        command.arguments.insert(command.arguments.begin(),
-                                 {anyPython(request.command), "-I", "-c",
-                                  "import sys; sys.path.insert(0, sys.argv[1]); from "
-                                  "stepscope.trial.containment import main; main()",
-                                  pythonPackageFolder()});
+        command.arguments.insert(command.arguments.begin(), {anyPython(request.command), "-I", "-c",
+                                                             trialProgram, pythonPackageFolder()});
     }
     return command;
 }

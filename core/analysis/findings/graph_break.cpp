@@ -46,7 +46,7 @@ RuleResult graphBreak(const Evidence& evidence) {
                        inTurn({}))(scenario);
             }
         }),
-        .where = std::move(where),
+        .where = where,
         .focus = {Focus::View::Model}};
 }
 

@@ -55,7 +55,12 @@ RuleResult hostSync(const Evidence& evidence) {
                           "them only when logging."
                         : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
                           "sums on the GPU, and copy batches from pinned memory with non_blocking=True."},
-        .edit = changes::noSyncs,
+        .edit =
+            [](Scenario& scenario) {
+                changes::noSyncs(scenario);
+                // At best, the work that makes the values goes with them.
+                scenario.scaleHostWork(Phase::Other, scenario.pick(1, 1, 0));
+            },
         .where = linesAroundSyncs(evidence),
         .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};
 }

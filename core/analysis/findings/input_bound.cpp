@@ -62,8 +62,12 @@ void addLoaderEdit(const Evidence& evidence, double cost, Finding& finding) {
         finding.fix.changes.empty() ? withoutWait : inTurn({intoLoader, editOf(finding.fix.changes)});
     if (finding.fix.changesSetting(SettingKey::LoaderWorkers) &&
         evidence.savingOf(finding.edit).high < std::min(cost, evidence.savingOf(withoutWait).high) / 4) {
-        finding.fix = {.advice = "More workers would find no free core. Make each sample cheaper: tokenize, "
-                                 "decode and resize once, before training."};
+        const bool keepUp = evidence.run.observedNumber(SettingKey::LoaderWorkers) > 0 &&
+                            evidence.fitted.model.feedInterval == 0;
+        finding.fix = {.advice = keepUp ? "The workers keep up, so more would not help. Hand over fewer and "
+                                          "larger tensors, and keep the workers between epochs."
+                                        : "More workers would find no free core. Make each sample cheaper: "
+                                          "tokenize, decode and resize once, before training."};
         finding.caution.clear();
         finding.edit = withoutWait;
     }

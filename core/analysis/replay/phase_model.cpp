@@ -80,7 +80,7 @@ public:
         return activities;
     }
 
-    [[nodiscard]] Activities onTwoClocks(RankTimes rank) const {
+    [[nodiscard]] Activities onTwoClocks(const RankTimes& rank) const {
         // Slices let the GPU start on a phase while the host is still launching it.
         constexpr int slices = 16;
         const PhaseSeconds device = deviceTimes(rank);
@@ -167,8 +167,15 @@ private:
     /// The host spends longer in the phase than the step does.
     [[nodiscard]] bool waitsIn(const RankTimes& rank, Phase phase) const {
         const bool isHidden = rank.host[phase] > rank.exposed[phase] + 0.02 * rank.exposed.sum();
+        // A host that gets no further ahead of a busy GPU must wait somewhere, whether or not samples show
+        // it.
+        const auto hiddenIn = [&](Phase each) {
+            return each == Phase::Data ? 0 : rank.host[each] - rank.exposed[each];
+        };
+        const bool mustWait = rank.host.sum() > 0.97 * rank.exposed.sum() &&
+                              phase == std::ranges::max(allOf<Phase>(), {}, hiddenIn);
         return isHidden && phase != Phase::Data && phase != Phase::Gc &&
-               (feedsDevice(phase) || sampledWaitShare(rank, phase) > 0.2);
+               (feedsDevice(phase) || mustWait || sampledWaitShare(rank, phase) > 0.2);
     }
 
     [[nodiscard]] double hostWork(const RankTimes& rank, Phase phase, double device) const {

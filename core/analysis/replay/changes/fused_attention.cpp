@@ -63,6 +63,7 @@ AttentionScores attentionScores(const CodeProfile& code) {
         };
         const std::vector<TensorInput> inputs = parseInputs(cost.shapes);
         std::vector<double> sizes;
+        sizes.reserve(inputs.size() + 1);
         for (const TensorInput& input : inputs) {
             sizes.push_back(input.shape.size() >= 3 ? input.elements() : 0);
         }

@@ -3,6 +3,19 @@
 
 namespace stepscope::changes {
 
+namespace {
+
+/// Clipping and clearing the gradients are in the optimizer's phase too, and stay.
+bool isOfUpdate(const Scenario& scenario, const Activity& activity) {
+    const CodeCost* cost = scenario.costOf(activity);
+    return activity.phase == Phase::Optimizer && activity.kind != TaskKind::Wait &&
+           (cost == nullptr ||
+            !containsAny(cost->caller + scenario.run.code.places[cost->place].library.function,
+                         {"norm", "clip", "zero_grad", "unscale"}));
+}
+
+} // namespace
+
 void fusedOptimizer(Scenario& scenario) {
     scenario.requireOperators("A fused optimizer");
     const std::string optimizer = scenario.run.observedText(SettingKey::Optimizer);
@@ -17,14 +30,7 @@ void fusedOptimizer(Scenario& scenario) {
     // one.
     const double unfused = optimizer == "SGD" ? 8 : (optimizer == "Adagrad" ? 11 : 20);
     const double fused = optimizer == "SGD" || optimizer == "Adagrad" ? 5 : 7;
-    const auto updates = [&](const Activity& activity) {
-        const CodeCost* cost = scenario.costOf(activity);
-        const std::string place =
-            cost == nullptr ? "" : scenario.run.code.places[cost->place].library.function;
-        return activity.phase == Phase::Optimizer && activity.kind != TaskKind::Wait &&
-               (cost == nullptr ||
-                !containsAny(cost->caller + place, {"norm", "clip", "zero_grad", "unscale"}));
-    };
+    const auto updates = [&](const Activity& activity) { return isOfUpdate(scenario, activity); };
     const double computed =
         scenario.timeOf([&](const Activity& each) { return updates(each) && scenario.model.computes(each); });
     const double onHost =

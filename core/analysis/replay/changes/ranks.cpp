@@ -72,6 +72,7 @@ void evenRanks(Scenario& scenario) {
     std::map<std::pair<TaskKind, Phase>, double> typical;
     for (const auto& [key, unused] : totals.front()) {
         std::vector<double> times;
+        times.reserve(totals.size());
         for (auto& own : totals) {
             times.push_back(own[key]);
         }
