@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy
 from bench_whatif import PROGRAM, SCRIPT, WITH_GPU
 
-BUDGET_SECONDS = "150"
+BUDGET_SECONDS = "200"
 ROUNDS = 2
 
 
@@ -40,8 +40,8 @@ ADDER = "projects/adder/adder.py --trainer.num_workers=0"
 NANO = "train.py config/train_shakespeare_char.py --compile=False --eval_iters=1"
 SMALL_NANO = f"{NANO} --device=cpu --block_size=64 --batch_size=12 --n_layer=4 --n_head=4 --n_embd=128 --dropout=0.0"
 ON_CPU = [
-    Script(MNIST, "main.py", 80, ("keep_freed_memory=true", "keep_freed_memory=true loader_workers=1")),
-    Script(RNN, "main.py", 300, ("keep_freed_memory=true", f"keep_freed_memory=true {WORKER}")),
+    Script(MNIST, "main.py", 50, ("keep_freed_memory=true", "keep_freed_memory=true loader_workers=1")),
+    Script(RNN, "main.py", 150, ("keep_freed_memory=true", f"keep_freed_memory=true {WORKER}")),
     Script("makemore", "makemore.py", 150, (LEAN, f"{LEAN} loader_workers=0")),
     Script("minGPT", ADDER, 250, (LEAN, f"{LEAN} {WORKER}")),
     Script("nanoGPT", SMALL_NANO, 60, (LEAN, "keep_freed_memory=true")),

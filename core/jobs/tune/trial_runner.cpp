@@ -85,7 +85,7 @@ double TrialRunner::secondsLeft() const {
 RecordRequest TrialRunner::requestFor(const std::vector<std::string>& changes, const Options& options) const {
     // The kernel window comes after ten timed steps.
     constexpr std::int64_t stepsWithWindow = 26;
-    const double timedSeconds = std::clamp(budget_ / 100, 1.5, 20.0);
+    const double timedSeconds = std::clamp(budget_ / 100, 3.0, 20.0);
     const double rate = runs_.empty() ? 0 : runs_.front().stepsPerSecond.value_or(0);
     const auto precision = runs_.empty() ? std::nullopt : runs_.front().analysis.run.precision();
     const bool isCoarse = options.yardstick == Yardstick::LowerPrecision || precision == Precision::Tf32 ||

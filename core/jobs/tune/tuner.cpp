@@ -19,6 +19,7 @@ using ChangeTexts = std::vector<std::string>;
 
 /// Less is within what one machine's runs drift by.
 constexpr double minGain = 1.03;
+constexpr double clearGain = 1.1;
 constexpr int minPairs = 2;
 constexpr int maxPairs = 5;
 
@@ -141,14 +142,22 @@ private:
         report_(fmt::format("Trying {} ({:.0f} s left).", joined(changesOf(set), " "),
                             std::max(0.0, runner_.secondsLeft())));
         const TrialRun& run = runner_.run(changesOf(set), {.reserve = reserve()});
+        if (run.stepsPerSecond) {
+            yardstick(Yardstick::Rounded);
+        }
         TriedChanges tried = judged(set, run);
-        // One short run is noisy, so a gain that the replay is sure of only has to be not contradicted.
-        const double needed = candidate.isPredicted && promiseOf(candidate) > minGain ? 0.97 : minGain;
+        // One short run is noisy, so a gain that the replay is sure of only has to be not contradicted. A
+        // compile must be worth its wait.
+        const bool isSure = candidate.isPredicted && promiseOf(candidate) > clearGain;
+        const double needed =
+            candidate.changes.front() == "compiled=true" ? clearGain : (isSure ? 1 : minGain);
         const double reference =
             winnerRun_ != nullptr ? winnerRun_->stepsPerSecond.value_or(0) : geometricMeanOf(baselineRates_);
-        tried.isKept = isAllowed(tried, request_.allowed) && run.stepsPerSecond > needed * reference;
+        const double gain = run.stepsPerSecond.value_or(0) / reference;
+        tried.isKept = isAllowed(tried, request_.allowed) && gain > needed;
         if (tried.isKept) {
             winners_ = set;
+            gains_.push_back(gain);
             winnerRun_ = &run;
         }
         report_(tried.speedup && tried.verdict
@@ -168,10 +177,12 @@ private:
             return nullptr;
         }
         if (!yardsticks_.contains(kind)) {
-            report_("  Running the baseline again, for the proof's tolerance.");
+            report_("  Running the baseline again, for its time and the proof's tolerance.");
             const TrialRun& run = runner_.run({}, {.yardstick = kind});
             yardsticks_[kind] = run.stepsPerSecond ? &run.analysis.run : nullptr;
             if (run.stepsPerSecond) {
+                // The first run found the caches cold, and its kernel window cut its timed steps short.
+                baselineRates_.resize(yardsticks_.size() > 1 ? baselineRates_.size() : 0);
                 baselineRates_.push_back(*run.stepsPerSecond);
             }
         }
@@ -229,6 +240,7 @@ private:
                 (isChanged ? after : before).push_back(*run.stepsPerSecond);
                 tried = isChanged && !tried ? judged(set, run) : tried;
             }
+            report_("  " + formatSpeedup(after.back() / before.back()) + ".");
             const auto interval = speedupBetweenRepeats(before, after);
             if (!tried || !isAllowed(*tried, allowed) ||
                 (interval && geometricMeanOf(after) < minGain * geometricMeanOf(before))) {
@@ -251,6 +263,12 @@ private:
         }
         result_.best = confirmed(winners_, request_.allowed);
         isJudged_ = true;
+        // A change that won by chance can spoil the set.
+        if (!result_.best && winners_.size() > 1 && runner_.secondsLeft() > reserve()) {
+            winners_ = {
+                winners_[static_cast<std::size_t>(std::ranges::max_element(gains_) - gains_.begin())]};
+            result_.best = confirmed(winners_, request_.allowed);
+        }
         if (!result_.best) {
             return;
         }
@@ -315,6 +333,7 @@ private:
     std::map<Yardstick, const Run*> yardsticks_;
     std::vector<Candidate> open_;
     std::vector<Candidate> winners_;
+    std::vector<double> gains_; ///< Each winner's, over those before it.
     bool isJudged_ = false;
     TuneResult result_;
 };
