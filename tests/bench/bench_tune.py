@@ -1,7 +1,8 @@
 """`stepscope tune` on other people's scripts, beside train-doctor and beside settings chosen for each script.
 
 STEPSCOPE_CHECKOUTS names a folder with checkouts of pytorch/examples and of karpathy's makemore, minGPT and nanoGPT.
-Arguments pick among `cpu`, `gpu` and `healthy`. Every result is timed again here, in turns with the unchanged script.
+Arguments pick among `cpu`, `gpu` and `healthy`, and among the scripts' folders.
+Every result is timed again here, in turns with the unchanged script.
 """
 
 from __future__ import annotations
@@ -156,7 +157,8 @@ def main(folder, parts):
         return
     prepare(Path(os.environ["STEPSCOPE_CHECKOUTS"]), folder)
     for part, source, scripts in (("cpu", "CPU", ON_CPU), ("gpu", "simulated GPU", ON_GPU)):
-        for script in scripts if part in parts else ():
+        picked = [script for script in scripts if script.folder in parts] or scripts
+        for script in picked if part in parts else ():
             Bench(folder, on_gpu=part == "gpu").measure(script, source)
 
 

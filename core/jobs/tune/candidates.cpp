@@ -59,9 +59,23 @@ private:
         if (workers > *now) {
             predicted({fmt::format("loader_workers={:.0f}", workers)});
         }
+        addWorkersOnOwnCores(workers, *now);
         if (*now > 0) {
             bounded("prefetch_factor=8", [](Scenario& scenario) { scenario.model.pauses[Phase::Data] = 0; });
             predicted({"persistent_workers=true"});
+        }
+    }
+
+    /// Workers that compute stall a pool of threads that fills the cores, so the pool makes room for them.
+    void addWorkersOnOwnCores(double wanted, double now) {
+        const double workers = std::min(wanted, std::floor(cores_ / 2));
+        const bool isCrowded = run_.observedNumber(SettingKey::Threads) > cores_ - workers &&
+                               run_.factNumber(FactKey::DataCpuShare) > 0.5;
+        if (!onGpu_ && isCrowded && workers > now && hostShare(Phase::Data) > 0.1) {
+            candidates_.push_back({{fmt::format("loader_workers={:.0f}", workers),
+                                    fmt::format("threads={:.0f}", cores_ - workers)},
+                                   atMost(findings::phaseScaled(Phase::Data, 0)),
+                                   false});
         }
     }
 

@@ -58,8 +58,9 @@ std::string summaryOf(const TuneResult& result) {
                 "No gain is proven over {} a step. {} was {} in one trial, but draws other random numbers.",
                 step, joined(drawing->changes, " "), formatSpeedup(drawing->speedup.value_or(1)));
         }
-        if (result.wasMachineBusy) {
-            return "No gain is proven over " + step + " a step, but other work on the machine may hide one.";
+        if (result.isTooNoisy) {
+            return "No gain is proven over " + step +
+                   " a step, but the machine's speed varied enough to hide one.";
         }
         const bool hadWinner = std::ranges::any_of(result.trials, &TriedChanges::isKept);
         return isCut ? "The search ended before it proved a gain over " + step + " a step."

@@ -254,6 +254,7 @@ private:
                 return tried;
             }
         }
+        result_.isTooNoisy = true;
         return std::nullopt;
     }
 
@@ -300,7 +301,7 @@ private:
                     each.interval && each.interval->low > minGain ? std::optional(each) : std::nullopt;
             }
         }
-        result_.wasMachineBusy = findingWithId(baseline_->analysis, "busy_machine") != nullptr;
+        result_.isTooNoisy |= findingWithId(baseline_->analysis, "busy_machine") != nullptr;
         result_.baselineSeconds = 1 / geometricMeanOf(baselineRates_);
         for (const Candidate& candidate : open_) {
             if (hopeOf(candidate) >= minGain) {

@@ -40,7 +40,7 @@ struct TuneResult {
     std::string containment;
     std::size_t runs = 0;
     bool isCancelled = false;
-    bool wasMachineBusy = false; ///< During the baseline, so that a gain could hide.
+    bool isTooNoisy = false; ///< The machine was busy, or runs differed by more than the gain.
 };
 
 /// Nothing on that machine can keep a trial's writes from the user's files. No trial has run.
