@@ -35,6 +35,7 @@ struct FactKey {
     static constexpr Id FirstNonFiniteLossStep{"first_non_finite_loss_step"};
     static constexpr Id Framework{"framework"};
     static constexpr Id FrozenLayers{"frozen_layers"};
+    static constexpr Id GcCollectCalls{"gc_collect_calls"};
     static constexpr Id GradientReductionsPerStep{"gradient_reductions_per_step"};
     static constexpr Id GraphReplays{"graph_replays"};
     static constexpr Id HostCommunicationSecondsPerStep{"host_communication_s_per_step"};

@@ -5,6 +5,7 @@ import pickle
 import sys
 
 import pytest
+from constructed import GIB, Journal
 
 MIB = 1 << 20
 LOOP = """
@@ -53,6 +54,19 @@ def test_a_refused_allocation_on_the_host_leads_the_verdict(stepscope):
     finding = shown_after(stepscope, "huge", status=1)["findings"][0]
     assert finding["id"] == "out_of_memory"
     assert finding["where"][0]["line"] == 16
+
+
+@pytest.mark.parametrize(
+    ("in_workers", "changes"), [(24, {"loader_workers": 4}), (2, {"batch_size": 4, "grad_accum": 2})]
+)
+def test_the_systems_kill_is_laid_on_whoever_held_the_memory(stepscope, tmp_path, in_workers, changes):
+    journal = Journal(tmp_path / "job", loader_workers=8).repeat(5, {"forward": 30, "backward": 60}, samples=8)
+    journal.facts(out_of_memory=True, memory_bytes=32 * GIB, other_processes_bytes=in_workers * GIB)
+    journal.write("cpu_sample", time=journal.time(400), run_cores=1, other_cores=0, memory_bytes=31 * GIB)
+    journal.write("end", time=journal.time(450), status="failed", message="The system killed a process.")
+    finding = stepscope.json("show", journal.save(None))["findings"][0]
+    assert (finding["id"], finding["changes"]) == ("out_of_memory", changes)
+    assert f"{31 - in_workers}.0" in finding["evidence"]
 
 
 def snapshot():

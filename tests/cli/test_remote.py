@@ -1,6 +1,7 @@
 """`record --on`, against an sshd of the test's own on loopback."""
 
 import getpass
+import json
 import os
 import shutil
 import signal
@@ -15,6 +16,7 @@ import pytest
 
 SSHD = Path("/usr/sbin/sshd")
 TRAINER = (sys.executable, "-I", Path(__file__).parent / "scripts" / "journalling_trainer.py")
+TUNABLE = Path(__file__).parent / "scripts" / "tunable.py"
 # Five steps, and five more once the file `go` exists.
 PAUSING = f"""
 import os, runpy, sys, time
@@ -138,3 +140,22 @@ def test_ctrl_c_reaches_the_script_there(stepscope, host_cache, tmp_path):
 def test_a_refusal_names_its_cause_and_leaves_no_run(stepscope, host_cache, place, command, status, cause):
     assert cause in stepscope.run("record", f"--on={place}", "--", command, status=status).stderr
     assert not list(stepscope.library.glob("*"))
+
+
+def test_changes_are_applied_there(stepscope, host_cache):
+    flags = ["--name", "far", "--steps", 6, "--kernels", "off", "--apply", "loader_workers=1"]
+    stepscope.run("record", "--on", "box", *flags, "--", sys.executable, TUNABLE)
+    assert stepscope.json("show", "far")["settings"]["loader_workers"]["observed"] == 1
+
+
+@pytest.mark.full
+def test_a_script_is_tuned_there_and_its_folder_is_left_alone(stepscope, host_cache, tmp_path):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    (folder / "train.py").write_text("open('written', 'w')\n" + TUNABLE.read_text())
+    done = stepscope.run("tune", "--json", "--budget", 200, "--on", f"box:{folder}", "--", sys.executable, "train.py")
+    result = json.loads(done.stdout)
+    assert (result["best"]["learning"], result["best"]["confirmed"]) == ("identical", True)
+    assert f"--on box:{folder}" in result["command"]
+    assert [path.name for path in folder.iterdir()] == ["train.py"]
+    wait_until(lambda: not list((host_cache / "runs").iterdir()))

@@ -3,6 +3,7 @@
 import json
 import shlex
 import signal
+import socket
 import sys
 from pathlib import Path
 
@@ -10,9 +11,80 @@ import pytest
 
 COMMAND = ("--", sys.executable, Path(__file__).parent / "scripts" / "tunable.py")
 
+SLOW_ROWS = """
+import time, torch
+
+class Rows(torch.utils.data.Dataset):
+    def __len__(self):
+        return 20000
+
+    def __getitem__(self, index):
+        time.sleep(0.01)
+        return dict.fromkeys(("input_ids", "labels"), (torch.arange(8) * index + index // 50) % 50)
+
+torch.set_num_threads(1)
+"""
+LOOPS = {
+    "trainer": """
+from transformers import BertConfig, BertForMaskedLM, Trainer, TrainingArguments
+sizes = dict(vocab_size=50, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16)
+arguments = TrainingArguments("out", save_steps=10, use_cpu=True)
+Trainer(BertForMaskedLM(BertConfig(**sizes)), arguments, train_dataset=Rows()).train()
+""",
+    "lightning": """
+import lightning
+
+class Task(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.network = torch.nn.Embedding(50, 8)
+
+    def training_step(self, batch):
+        return self.network(batch["input_ids"]).square().mean()
+
+    def configure_optimizers(self):
+        return torch.optim.Adam(self.parameters())
+
+lightning.Trainer(max_epochs=1).fit(Task(), torch.utils.data.DataLoader(Rows(), 8, shuffle=True))
+""",
+    "torchrun": """
+torch.distributed.init_process_group("gloo")
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Embedding(50, 8))
+optimizer = torch.optim.Adam(model.parameters())
+for batch in torch.utils.data.DataLoader(Rows(), 8, sampler=torch.utils.data.DistributedSampler(Rows())):
+    model(batch["input_ids"]).square().mean().backward()
+    optimizer.step()
+    optimizer.zero_grad()
+""",
+}
+WIDE = """
+import sys, torch
+from torch import nn
+
+class Model(nn.Sequential):
+    def forward(self, inputs):
+        if sys.argv[1] == "low_rate" and torch.is_autocast_enabled("cpu"):
+            optimizer.param_groups[0]["lr"] = 9e-5
+        return super().forward(inputs)
+
+model = Model(nn.Linear(512, 1024), nn.GELU(), nn.Dropout(0.1), *(nn.Linear(1024, 1024) for _ in range(3)))
+optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+while True:
+    inputs = torch.randn(1024, 512)
+    nn.functional.cross_entropy(model(inputs), inputs.argmax(1)).backward()
+    optimizer.step()
+    optimizer.zero_grad()
+"""
+
 
 def tune(stepscope, *flags, **variables):
     return json.loads(stepscope.run("tune", "--json", *flags, *COMMAND, env=variables).stdout)
+
+
+def tune_source(stepscope, source, *arguments, launcher=(), budget=200, **variables):
+    (stepscope.folder / "train.py").write_text(source)
+    command = [sys.executable, *launcher, "train.py", *arguments]
+    return json.loads(stepscope.run("tune", "--json", "--budget", budget, "--", *command, env=variables).stdout)
 
 
 def trial_of_workers(result):
@@ -34,6 +106,42 @@ def test_a_slow_loader_is_fixed_proven_and_saved(stepscope):
 
     _, record, *rest = shlex.split(result["command"])
     stepscope.run(record, "--steps", 6, "--kernels", "off", *rest)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("loop", "line"),
+    [("trainer", "dataloader_num_workers="), ("lightning", "num_workers="), ("torchrun", "num_workers=")],
+)
+def test_a_framework_is_tuned_and_leaves_no_files(stepscope, loop, line):
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"] * (loop == "torchrun")
+    result = tune_source(stepscope, SLOW_ROWS + LOOPS[loop], launcher=launcher)
+    assert (trial_of_workers(result)["learning"], trial_of_workers(result)["learning_proven"]) == ("identical", True)
+    assert line in " ".join(result["paste"])
+    assert not {"out", "lightning_logs"} & {path.name for path in stepscope.folder.iterdir()}
+
+
+@pytest.mark.full
+@pytest.mark.skipif("_bf16" not in Path("/proc/cpuinfo").read_text(), reason="This CPU has no bf16")
+@pytest.mark.parametrize(("fault", "learning"), [("", "precision"), ("low_rate", "differs")])
+def test_bf16_is_lower_precision_and_hides_no_fault(stepscope, fault, learning):
+    trial = next(each for each in tune_source(stepscope, WIDE, fault)["trials"] if "precision" in each["changes"])
+    assert (trial["learning"], trial["learning_proven"]) == (learning, True)
+
+
+def test_a_trial_uploads_nothing_to_the_hub(stepscope):
+    source = f"""
+import runpy, torch
+from huggingface_hub import HfApi, create_repo
+HfApi().upload_file(path_or_fileobj=b"weights", path_in_repo="model.bin", repo_id=create_repo("mine").repo_id)
+runpy.run_path({str(COMMAND[2])!r}, run_name="__main__")
+"""
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        endpoint = f"http://127.0.0.1:{hub.getsockname()[1]}"
+        assert tune_source(stepscope, source, budget=1, HF_ENDPOINT=endpoint, HF_HUB_OFFLINE="0")["baseline_s"] > 0
+        hub.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            hub.accept()
 
 
 @pytest.mark.parametrize("fault", ["no_zero_grad", "no_dropout", "low_rate", "mean_of_means", "repeated_stream"])

@@ -27,6 +27,9 @@ def test_a_run_has_its_steps_settings_and_operators(stepscope: Any) -> None:
     assert run.steps("samples") == [8] * 12
     assert run.steps("tokens") == run.steps("padded_tokens") == [128] * 12
     assert min(run.steps("memory_bytes")) > 0
+    held = shown["memory"]["at_peak_bytes"]
+    assert held["parameters"] == 4 * shown["settings"]["parameters"]["observed"]
+    assert held["optimizer"] == pytest.approx(2 * held["parameters"], rel=0.01)
     assert run.steps("role")[-4:] == ["clean", "profiled", "profiled", "profiled"]
     assert {"aten::addmm", "aten::_fused_adamw_"} <= run.operators
     assert run.facts["window_flops_per_step"] == pytest.approx(

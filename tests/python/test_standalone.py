@@ -11,7 +11,7 @@ import pytest
 from support.results import read_journals
 from support.runners import PACKAGE_PARENT, PYTHON, TIMEOUT_S, environment, write_script
 
-from stepscope.standalone.machine import core_quota
+from stepscope.standalone.machine import core_quota, out_of_memory_kills
 
 WITHOUT_PROGRAM = f'sys.path.insert(0, "{PACKAGE_PARENT}"); os.environ["STEPSCOPE_PROGRAM"] = ""; import stepscope'
 
@@ -100,6 +100,15 @@ def test_control_groups_limit_the_cores(tmp_path, membership, files, cores):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert core_quota(tmp_path, membership) == cores
+
+
+@pytest.mark.parametrize(
+    ("membership", "file"), [("0::/a", "a/memory.events"), ("4:memory:/a", "memory/memory.oom_control")]
+)
+def test_kills_for_memory_are_counted_in_the_control_group(tmp_path, membership, file):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text("oom_kill_disable 0\noom 9\noom_kill 7\n")
+    assert out_of_memory_kills(tmp_path, membership) == 7
 
 
 def test_a_block_restores_everything_that_it_changed(bare):

@@ -138,7 +138,7 @@ private:
         // Faulting a page in and clearing it, in a virtual machine.
         constexpr double faultSeconds = 2e-6;
         constexpr double smallOperator = 50e-6;
-        if (hostShare(Phase::Gc) > minWorthwhileShare) {
+        if (hostShare(Phase::Gc) > minWorthwhileShare && run_.factNumber(FactKey::GcCollectCalls) > 0) {
             candidates_.push_back({{"gc_collect=false"}, findings::phaseScaled(Phase::Gc, 0)});
         }
         if (run_.factNumber(FactKey::EmptyCacheCalls) > 0 && onGpu_) {
@@ -179,7 +179,11 @@ private:
                 predicted({"fused_optimizer=true"});
             }
         }
-        predicted({"attention=sdpa"});
+        // Attention that a script writes out itself cannot be switched from outside.
+        if (run_.setting(SettingKey::Attention).observed == Value(std::string("eager")) ||
+            std::ranges::count(run_.code.modules, "MultiheadAttention", &ModuleInfo::className) > 0) {
+            predicted({"attention=sdpa"});
+        }
         if (onGpu_ && !run_.observedOn(SettingKey::CudnnBenchmark) &&
             categoryShare(KernelCategory::Conv) > 0.3) {
             bounded("cudnn_benchmark=true", findings::computeScaled(0.9));

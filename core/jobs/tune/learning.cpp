@@ -71,9 +71,16 @@ std::string excessOver(const Deviations& own, const Deviations& yardstick, doubl
     return "";
 }
 
+bool agreeIn(std::string_view name, const Run& one, const Run& other) {
+    return proofNumbers(one, name) == proofNumbers(other, name);
+}
+
 bool drawAlike(const Run& one, const Run& other) {
-    return proofNumbers(one, "samples") == proofNumbers(other, "samples") &&
-           proofNumbers(one, "random_states") == proofNumbers(other, "random_states");
+    return agreeIn("samples", one, other) && agreeIn("random_states", one, other);
+}
+
+bool reachesSamples(const std::string& change) {
+    return containsAny(change, {"workers=", "prefetch_factor=", "batch_size=", "grad_accum="});
 }
 
 /// A fault that other random draws cannot excuse. Empty without one.
@@ -126,6 +133,16 @@ LearningVerdict judgeLearning(const Run& baseline, const Run& trial, const std::
     const Learning expected = expectedLearning(changes);
     // Kept workers draw differently only from the second epoch on, which a short trial may not reach.
     const Learning least = expected == Learning::Draws ? expected : Learning::Identical;
+    LearningVerdict unproven{
+        expected, false,
+        "The baseline's own learning does not repeat from run to run, so no fault could show."};
+    // Where the baseline's values cannot be trusted, other samples are not laid on a change that cannot cause
+    // them.
+    if (!agreeIn("samples", baseline, trial) && agreeIn("random_states", baseline, trial) &&
+        std::ranges::none_of(changes, reachesSamples) &&
+        isBlind(baseline, deviationsOf(baseline, yardstick(Yardstick::Rounded)))) {
+        return unproven;
+    }
     if (const std::string fault = faultInDraws(baseline, trial); !fault.empty()) {
         return {Learning::Differs, true, fault};
     }
@@ -143,8 +160,7 @@ LearningVerdict judgeLearning(const Run& baseline, const Run& trial, const std::
     }
     const Deviations ofRounding = deviationsOf(baseline, rounded);
     if (!repeatsDraws || isBlind(baseline, ofRounding)) {
-        return {expected, false,
-                "The baseline's own learning does not repeat from run to run, so no fault could show."};
+        return unproven;
     }
     std::string excess = excessOver(own, ofRounding, 1e-4, 1e-3);
     if (excess.empty()) {

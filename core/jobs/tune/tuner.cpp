@@ -23,14 +23,16 @@ constexpr double clearGain = 1.1;
 constexpr int minPairs = 2;
 constexpr int maxPairs = 5;
 
+bool setSameKey(const std::string& one, const std::string& other) {
+    return other.starts_with(one.substr(0, one.find('=') + 1));
+}
+
 /// A later value of a key replaces the earlier one.
 ChangeTexts changesOf(const std::vector<Candidate>& candidates) {
     ChangeTexts all;
     for (const Candidate& candidate : candidates) {
         for (const std::string& change : candidate.changes) {
-            std::erase_if(all, [&](const std::string& other) {
-                return other.starts_with(change.substr(0, change.find('=') + 1));
-            });
+            std::erase_if(all, [&](const std::string& other) { return setSameKey(change, other); });
             all.push_back(change);
         }
     }
@@ -107,7 +109,12 @@ private:
 
     /// The most that it might be. A trial costs less than a gain that is missed.
     [[nodiscard]] double hopeOf(const Candidate& candidate) const {
-        const auto now = predictionFor(winners_);
+        // Two values of one key can be closer than the replay can tell, so each is judged without the other.
+        std::vector<Candidate> others = winners_;
+        std::erase_if(others, [&](const Candidate& each) {
+            return setSameKey(each.changes.front(), candidate.changes.front());
+        });
+        const auto now = predictionFor(others);
         const auto then = predictionFor(winnersWith(candidate));
         return now && then && then->fits != false
                    ? std::max(promiseOf(candidate),
@@ -242,8 +249,12 @@ private:
             }
             report_("  " + formatSpeedup(after.back() / before.back()) + ".");
             const auto interval = speedupBetweenRepeats(before, after);
-            if (!tried || !isAllowed(*tried, allowed) ||
-                (interval && geometricMeanOf(after) < minGain * geometricMeanOf(before))) {
+            if (tried && !isAllowed(*tried, allowed)) {
+                // The fresh run's verdict stands over the search's.
+                std::ranges::replace(result_.trials, changes, *tried, &TriedChanges::changes);
+                return std::nullopt;
+            }
+            if (!tried || (interval && geometricMeanOf(after) < minGain * geometricMeanOf(before))) {
                 return std::nullopt;
             }
             if (interval && interval->low > 1) {
@@ -308,11 +319,15 @@ private:
                 result_.untried.push_back(joined(candidate.changes, " "));
             }
         }
+        const std::string before = library.unusedName(request_.name + "-before");
+        const std::string number =
+            before.substr(before.rfind("-before") + std::string_view("-before").size());
         const auto save = [&](const TrialRun& run, const std::string& suffix) {
             Capture capture = readCapture(run.file);
             std::erase_if(capture.run.facts,
                           [](const auto& fact) { return fact.first.starts_with("proof."); });
-            result_.saved.push_back(saveRun(library, capture, library.unusedName(request_.name + suffix)));
+            result_.saved.push_back(
+                saveRun(library, capture, library.unusedName(request_.name + suffix + number)));
         };
         save(*baseline_, "-before");
         if (result_.best && winnerRun_ != nullptr) {

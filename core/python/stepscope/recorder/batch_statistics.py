@@ -15,7 +15,7 @@ class BatchStatistics:
     def __init__(self) -> None:
         self.replicas = 1
         self.loader_batch_size: int | None = None  # Set only where each fetch is one micro-batch.
-        self.cache_clearings = 0
+        self.cache_clearings = self.collections = 0
         self._batch_sizes: Counter[int] = Counter()
         self._accumulations: Counter[int] = Counter()
         self._max_row_lengths = _Mean()
@@ -45,6 +45,7 @@ class BatchStatistics:
         observations.fact("non_finite_loss_steps", self._non_finite_losses or None)
         observations.fact("first_non_finite_loss_step", self._first_non_finite_loss)
         observations.fact("empty_cache_calls", self.cache_clearings)
+        observations.fact("gc_collect_calls", self.collections)
         observations.fact("longest_sequence_mean", self._max_row_lengths.value())
         observations.fact("decoder_length", self._decoder_lengths.value())
 

@@ -24,6 +24,7 @@ from ..recorder.process import (
 )
 from .digest import read_records
 from .group_witness import GroupWitness
+from .machine import out_of_memory_kills
 from .options import add_recording_options
 from .recording import Recording
 
@@ -42,7 +43,7 @@ def main(arguments: list[str], announce: bool = True) -> int:
     except OSError as error:
         print(f"stepscope: cannot record: {error}", file=sys.stderr)
         return 1
-    witness = GroupWitness()
+    witness, kills_before = GroupWitness(), out_of_memory_kills()
     try:
         child = subprocess.Popen(
             _contained(options.command), env=_environment(options, recording.folder), close_fds=False
@@ -56,7 +57,11 @@ def main(arguments: list[str], announce: bool = True) -> int:
     if was_cancelled or not child.returncode:
         recording.finish("cancelled" if was_cancelled else "complete", "", _NEVER_LOADED, announce)
     else:
-        recording.finish("failed", _failure(recording.folder, child.returncode), _NEVER_LOADED, announce)
+        message = _failure(recording.folder, child.returncode)
+        if out_of_memory_kills() > kills_before:
+            recording.add_fact("out_of_memory", True)
+            message += " The system ran out of memory and killed a process."
+        recording.finish("failed", message, _NEVER_LOADED, announce)
     for change in unapplied if announce else ():
         print(f"stepscope: --apply {change} did not take effect.", file=sys.stderr)
     if unapplied and announce:

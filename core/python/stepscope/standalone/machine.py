@@ -6,6 +6,7 @@ import math
 import os
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..journal import Record, fact
@@ -39,21 +40,32 @@ def _shared_excess(pid: int) -> int:
     return 1024 * (resident - proportional)
 
 
-def core_quota(groups: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> float:
-    """The tightest control-group limit, in cores, under either version of cgroups."""
-    limits = [math.inf]
+def _control_groups(controller: str, groups: Path, membership: str | None) -> Iterator[Path]:
+    """This process's groups and then their parents, under either version of cgroups."""
     for line in (_read("/proc/self/cgroup") if membership is None else membership).splitlines():
         _, controllers, path = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        group = Path(path.lstrip("/"))
-        for level in (group, *group.parents):
-            folder = groups / controllers / level
-            text = _read(folder / "cpu.max") or _read(folder / "cpu.cfs_quota_us") + _read(folder / "cpu.cfs_period_us")
-            numbers = text.split()
-            if len(numbers) == 2 and numbers[0].isdecimal():
-                limits.append(int(numbers[0]) / int(numbers[1]))
+        if not controllers or controller in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            yield from (groups / controllers / level for level in (group, *group.parents))
+
+
+def core_quota(groups: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> float:
+    """The tightest control-group limit, in cores."""
+    limits = [math.inf]
+    for folder in _control_groups("cpu", groups, membership):
+        text = _read(folder / "cpu.max") or _read(folder / "cpu.cfs_quota_us") + _read(folder / "cpu.cfs_period_us")
+        numbers = text.split()
+        if len(numbers) == 2 and numbers[0].isdecimal():
+            limits.append(int(numbers[0]) / int(numbers[1]))
     return min(limits)
+
+
+def out_of_memory_kills(groups: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> int:
+    """In the nearest control group that counts them, or else on the whole machine."""
+    folders = _control_groups("memory", groups, membership)
+    tables = [folder / name for folder in folders for name in ("memory.events", "memory.oom_control")]
+    counts = (re.search(r"^oom_kill (\d+)", _read(table), re.MULTILINE) for table in (*tables, Path("/proc/vmstat")))
+    return next((int(count[1]) for count in counts if count), 0)
 
 
 class Machine:

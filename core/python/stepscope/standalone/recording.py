@@ -79,6 +79,9 @@ class Recording:
                 self._sampler.wait(_SAMPLER_TIMEOUT_S)
         self._journal.close()
 
+    def add_fact(self, key: str, value: object) -> None:
+        self._journal.write([journal.fact(key, value)])
+
     def discard(self) -> None:
         self._stop()
         self._remove_journals()

@@ -15,6 +15,7 @@ from ..changes.outside import Arguments, Keywords, Outside
 from ..recorder.marks import Chunk
 from ..recorder.patching import ImportWatcher
 from ..recorder.recorder import Recorder
+from .dropout import align_masks
 from .sketch import sample_of, sketch_of
 from .uploads import switch_off_uploads
 
@@ -86,6 +87,9 @@ class _Proof:
         return output
 
     def _model_begins(self, model: Any, args: Arguments, kwargs: Keywords) -> int:
+        # Not before, since TorchScript could not compile a model through the wrappers.
+        if not self._models and next(self._torch.nn.Module.parameters(model)).is_cuda:
+            align_masks(self._outside, lambda: not self._is_done)
         if id(model) not in self._models:
             self._models[id(model)] = model
             self._perturb(model)

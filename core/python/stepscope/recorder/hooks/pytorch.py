@@ -6,6 +6,7 @@ None replaces a function that `__torch_function__` can see, such as `Tensor.to`:
 from __future__ import annotations
 
 import functools
+import gc
 import sys
 from typing import Any
 
@@ -34,7 +35,7 @@ def hook_torch(recorder: Recorder, torch: Any) -> None:
     hook_grad_scaler(recorder, training)
     _hook_profilers(recorder, training)
     hook_requests(recorder, torch)
-    _count_cache_clearing(recorder, training)
+    _count_housekeeping(recorder, training)
     time_as(recorder, CHECKPOINT, torch.serialization, "save", aliases=[torch])
     hook_garbage_collector(recorder)
     hook_cuda_graphs(recorder, training)
@@ -151,9 +152,13 @@ def _hook_profilers(recorder: Recorder, training: Training) -> None:
         before(recorder, owner, name, profiler_starts)
 
 
-def _count_cache_clearing(recorder: Recorder, training: Training) -> None:
+def _count_housekeeping(recorder: Recorder, training: Training) -> None:
     def count(_args: object, _kwargs: object) -> None:
         recorder.writer.statistics.cache_clearings += training.steps > 0
 
+    def count_collection(_args: object, _kwargs: object) -> None:
+        recorder.writer.statistics.collections += training.steps > 0
+
     cuda = training.torch.cuda
     recorder.patches.wrap(cuda.memory, "empty_cache", recorder.guard.around(count), aliases=[cuda])
+    recorder.patches.wrap(gc, "collect", recorder.guard.around(count_collection))
