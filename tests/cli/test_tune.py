@@ -175,7 +175,7 @@ def test_a_trial_that_dies_is_a_result(stepscope, fault, problem):
 
 
 def test_an_interrupt_keeps_the_trials_so_far(stepscope):
-    process = stepscope.start("tune", "--json", "--budget", 200, *COMMAND)
+    process = stepscope.start("tune", "--json", "--budget", 80, *COMMAND)
     next(line for line in process.stderr if line.startswith("Confirming"))
     process.send_signal(signal.SIGINT)
     result = json.loads(process.stdout.read())

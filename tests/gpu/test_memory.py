@@ -121,7 +121,8 @@ def test_a_leak_is_placed_and_its_end_foretold(gpu):
 
     died = gpu.record(STACK, 8, 1000, "leak", memory_gib=3, status=None)
     foretold = int(finding["summary"].rpartition(" ")[2].rstrip("."))
-    assert foretold == pytest.approx(died.shown["steps"]["count"], rel=0.05)
+    # What lies outside PyTorch comes from one NVML sample, which may be some steps late.
+    assert foretold == pytest.approx(died.shown["steps"]["count"], rel=0.08)
     assert died.shown["findings"][0]["id"] == "out_of_memory"
     assert died.shown["findings"][0]["where"][0]["line"] == line_of("leak")
 

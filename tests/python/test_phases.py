@@ -72,7 +72,8 @@ def test_an_evaluation_of_thousands_of_batches_keeps_its_total(record):
         print(time.monotonic() - start)
         train_step(model, optimizer)
     """)
-    assert result.journal.seconds("eval")[1] == pytest.approx(float(result.output), rel=0.2)
+    counted = sum(result.journal.seconds(phase)[1] for phase in ("eval", "gc"))
+    assert counted == pytest.approx(float(result.output), rel=0.2)
     assert result.journal.column("samples") == [4, 4]
 
 

@@ -56,10 +56,12 @@ RuleResult hostSync(const Evidence& evidence) {
                         : "Call .item(), .cpu() and print() on GPU tensors only when logging, keep running "
                           "sums on the GPU, and copy batches from pinned memory with non_blocking=True."},
         .edit =
-            [](Scenario& scenario) {
+            [ownShare = inModel ? std::max(0.0, 1 - *idle / evidence.phases[Phase::Forward])
+                                : 1](Scenario& scenario) {
                 changes::noSyncs(scenario);
                 // At best, the work that makes the values goes with them.
                 scenario.scaleHostWork(Phase::Other, scenario.pick(1, 1, 0));
+                scenario.scaleHostWork(Phase::Forward, scenario.pick(1, 1, ownShare));
             },
         .where = linesAroundSyncs(evidence),
         .focus = evidence.focusOn(IdleCause::Sync).value_or(Focus{Focus::View::Utilisation})};

@@ -15,12 +15,13 @@ struct MemoryTrend {
     bool isSteady = false; ///< Every quarter adds its share, at equal input.
 };
 
-MemoryTrend trendOf(const StepList& steps) {
+MemoryTrend trendOf(const StepList& all) {
     std::array<double, 4> levels{};
     std::array<double, 4> inputs{};
-    const std::size_t size = steps.size() / levels.size();
+    const std::size_t size = all.size() / levels.size();
+    const auto steps = std::span(all).last(size * levels.size());
     for (std::size_t quarter = 0; quarter < levels.size(); ++quarter) {
-        for (const Step* step : std::span(steps).subspan(quarter * size, size)) {
+        for (const Step* step : steps.subspan(quarter * size, size)) {
             levels.at(quarter) =
                 std::max(levels.at(quarter), static_cast<double>(step->memoryBytes.value_or(0)));
             inputs.at(quarter) = std::max(inputs.at(quarter), largestInput(*step));

@@ -87,8 +87,9 @@ std::string describeHolders(const FailedAllocation& failure) {
 
 /// Accumulation keeps a step's samples at almost no cost, so it comes before checkpointing.
 Fix smallerBatch(const Run& run, double batch, double fitting) {
-    const auto whole = std::llround(std::min(batch, 1e6));
-    auto smaller = std::min<std::int64_t>(std::llround(std::floor(std::min(fitting, 1e6))), whole - 1);
+    constexpr double maxBatch = 1 << 26; // Bounds the search for a divisor.
+    const auto whole = std::llround(std::min(batch, maxBatch));
+    auto smaller = std::min<std::int64_t>(std::llround(std::floor(std::min(fitting, maxBatch))), whole - 1);
     while (smaller > 1 && whole % smaller != 0) {
         --smaller;
     }

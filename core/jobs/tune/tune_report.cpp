@@ -116,9 +116,9 @@ std::string applyCommandLine(const RecordRequest& script, const std::vector<std:
 Document tuneDocument(const TuneRequest& request, const TuneResult& result) {
     Section lead{"", {tuneParagraph(summaryOf(result))}};
     if (result.bestExact && result.best && result.bestExact->changes != result.best->changes) {
-        lead.blocks.emplace_back(tuneParagraph(fmt::format("With nothing changed beyond rounding, {} is {}.",
-                                                           joined(result.bestExact->changes, " "),
-                                                           describeGain(*result.bestExact))));
+        lead.blocks.emplace_back(tuneParagraph(fmt::format(
+            "With nothing changed beyond rounding, {} is {}{}.", joined(result.bestExact->changes, " "),
+            describeGain(*result.bestExact), result.bestExact->isConfirmed ? "" : ", in one trial")));
     }
     if (!result.leadingFinding.empty()) {
         lead.blocks.emplace_back(tuneParagraph("Still to mend in the script: " + result.leadingFinding));

@@ -23,6 +23,10 @@ constexpr double clearGain = 1.1;
 constexpr int minPairs = 2;
 constexpr int maxPairs = 5;
 
+bool changesResults(const Candidate& candidate) {
+    return expectedLearning(candidate.changes) > Learning::Rounding;
+}
+
 bool setSameKey(const std::string& one, const std::string& other) {
     return other.starts_with(one.substr(0, one.find('=') + 1));
 }
@@ -116,10 +120,13 @@ private:
         });
         const auto now = predictionFor(others);
         const auto then = predictionFor(winnersWith(candidate));
-        return now && then && then->fits != false
-                   ? std::max(promiseOf(candidate),
-                              now->range.low / now->work / std::max(then->range.low / then->work, 1e-9))
-                   : 0;
+        if (!now || !then || then->fits == false) {
+            return 0;
+        }
+        const double likely = now->stepAtEqualWork() / then->stepAtEqualWork();
+        const double atBest = now->range.low / now->work / std::max(then->range.low / then->work, 1e-9);
+        // A change of results that wins only by chance would do harm.
+        return changesResults(candidate) ? likely : std::max(likely, atBest);
     }
 
     [[nodiscard]] double reserve() const { return 2 * minPairs * runner_.secondsPerRun(); }
@@ -154,10 +161,10 @@ private:
         }
         TriedChanges tried = judged(set, run);
         // One short run is noisy, so a gain that the replay is sure of only has to be not contradicted. A
-        // compile must be worth its wait.
+        // compile must be worth its wait, and a change of results its risk.
         const bool isSure = candidate.isPredicted && promiseOf(candidate) > clearGain;
-        const double needed =
-            candidate.changes.front() == "compiled=true" ? clearGain : (isSure ? 1 : minGain);
+        const bool hasPrice = candidate.changes.front() == "compiled=true" || changesResults(candidate);
+        const double needed = isSure ? (hasPrice ? minGain : 1) : (hasPrice ? clearGain : minGain);
         const double reference =
             winnerRun_ != nullptr ? winnerRun_->stepsPerSecond.value_or(0) : geometricMeanOf(baselineRates_);
         const double gain = run.stepsPerSecond.value_or(0) / reference;
@@ -289,10 +296,10 @@ private:
                 each.isKept && each.repaidAfter ? each.repaidAfter : result_.best->repaidAfter;
         }
         std::vector<Candidate> exact = winners_;
-        std::erase_if(
-            exact, [](const Candidate& each) { return expectedLearning(each.changes) > Learning::Rounding; });
+        std::erase_if(exact, changesResults);
         if (isAllowed(*result_.best, Learning::Rounding)) {
             result_.bestExact = result_.best;
+            isExactJudged_ = true;
         }
         report_("Recording the result's kernels.");
         const TrialRun& last = runner_.run(result_.best->changes, {.capturesKernels = true});
@@ -301,6 +308,7 @@ private:
             const std::vector<double> rates = baselineRates_;
             result_.bestExact = confirmed(exact, Learning::Rounding);
             baselineRates_ = rates;
+            isExactJudged_ = true;
         }
     }
 
@@ -310,6 +318,12 @@ private:
             if (each.isKept) {
                 result_.best =
                     each.interval && each.interval->low > minGain ? std::optional(each) : std::nullopt;
+            }
+        }
+        for (const TriedChanges& each : result_.trials) {
+            if (result_.best && !isExactJudged_ && each.isKept && isAllowed(each, Learning::Rounding) &&
+                each.interval && each.interval->low > minGain) {
+                result_.bestExact = each;
             }
         }
         result_.isTooNoisy |= findingWithId(baseline_->analysis, "busy_machine") != nullptr;
@@ -351,6 +365,7 @@ private:
     std::vector<Candidate> winners_;
     std::vector<double> gains_; ///< Each winner's, over those before it.
     bool isJudged_ = false;
+    bool isExactJudged_ = false;
     TuneResult result_;
 };
 
