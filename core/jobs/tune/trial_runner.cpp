@@ -92,6 +92,8 @@ RecordRequest TrialRunner::requestFor(const std::vector<std::string>& changes, c
                           (precision && isHalf(*precision));
     const bool perturbs =
         options.yardstick == Yardstick::Rounded || options.yardstick == Yardstick::LowerPrecision;
+    const bool halves =
+        !(precision && isHalf(*precision)) && containsAny(joined(changes, " "), {"=bf16", "=fp16"});
 
     RecordRequest request = request_;
     request.applied = changes;
@@ -103,6 +105,7 @@ RecordRequest TrialRunner::requestFor(const std::vector<std::string>& changes, c
     request.trial =
         nlohmann::json{{"proof_steps", proofSteps},
                        {"perturbation", perturbs ? std::exp2(isCoarse ? -8 : -23) : 0.0},
+                       {"aligns_dropout", halves},
                        {"reseeds", options.yardstick == Yardstick::Reseeded},
                        {"seconds", budget_ / (options.capturesKernels ? 6 : 20)},
                        // Without a baseline there is nothing to tell, so it may overrun.

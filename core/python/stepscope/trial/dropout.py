@@ -1,4 +1,4 @@
-"""Makes dropout on a GPU draw the same masks at every precision, so that the proof can compare precisions."""
+"""Makes dropout on a GPU draw in 16 bits the masks that it draws in 32, so that the proof can compare the two."""
 
 from __future__ import annotations
 

@@ -88,7 +88,7 @@ class _Proof:
 
     def _model_begins(self, model: Any, args: Arguments, kwargs: Keywords) -> int:
         # Not before, since TorchScript could not compile a model through the wrappers.
-        if not self._models and next(self._torch.nn.Module.parameters(model)).is_cuda:
+        if self._trial["aligns_dropout"] and not self._models and next(self._torch.nn.Module.parameters(model)).is_cuda:
             align_masks(self._outside, lambda: not self._is_done)
         if id(model) not in self._models:
             self._models[id(model)] = model
