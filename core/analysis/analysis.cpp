@@ -10,27 +10,33 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
 namespace stepscope {
 namespace {
 
-/// Puts the replay's prediction beside the table's ideal for the same change.
-void predictAlternatives(Analysis& analysis) {
-    auto& speed = analysis.expected.speed;
-    if (!speed || analysis.run.deviceKind() != DeviceKind::Cuda) {
-        return;
+/// The speed's alternatives, with the replay's prediction beside the table's ideal for each.
+std::vector<SpeedAlternative> predictedAlternatives(const Baseline& baseline) {
+    const auto& speed = baseline.expected.speed;
+    if (!speed) {
+        return {};
     }
-    for (SpeedAlternative& other : speed->alternatives) {
+    std::vector<SpeedAlternative> all = speed->alternatives;
+    if (baseline.run.deviceKind() != DeviceKind::Cuda) {
+        return all;
+    }
+    for (SpeedAlternative& other : all) {
         std::vector<std::string> changes{"precision=" + other.precision};
         if (other.device != speed->device) {
             changes.push_back("gpu=" + other.device);
         }
         try {
-            other.predicted = predict(analysis.baseline(), editOf(changes)).range;
+            other.predicted = predict(baseline, editOf(changes)).range;
         } catch (const Unpredictable&) {
             other.predicted.reset();
         }
     }
+    return all;
 }
 
 } // namespace
@@ -109,11 +115,14 @@ Analysis analyse(Run run) {
     analysis.code = placeTime(analysis.run, analysis.summary);
     analysis.fitted = std::make_shared<FittedModel>(
         fitModel(analysis.run, analysis.summary, analysis.code, analysis.expected));
+    auto alternatives = std::async(std::launch::async, predictedAlternatives, analysis.baseline());
     if (describeShortRange(analysis.run).empty()) {
         findings::diagnose(analysis);
         analysis.plan = planFixes(analysis.baseline(), analysis.findings);
     }
-    predictAlternatives(analysis);
+    if (std::vector<SpeedAlternative> predicted = alternatives.get(); analysis.expected.speed) {
+        analysis.expected.speed->alternatives = std::move(predicted);
+    }
     addVerdict(analysis);
     return analysis;
 }

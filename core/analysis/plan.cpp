@@ -62,7 +62,11 @@ Plan planFixes(const Baseline& baseline, const std::vector<Finding>& findings) {
         std::vector<Prediction> outcomes;
         outcomes.reserve(open.size());
         for (const Finding* finding : open) {
-            outcomes.push_back(predict(baseline, inTurn({made, orElse(finding->edit, inTurn({}))})));
+            try {
+                outcomes.push_back(predict(baseline, inTurn({made, finding->edit})));
+            } catch (const Unpredictable&) {
+                outcomes.push_back(predict(baseline, made));
+            }
         }
         const auto best = std::ranges::min_element(outcomes, {}, [](const Prediction& each) {
             return std::pair(each.fits == false, each.stepAtEqualWork());

@@ -5,6 +5,23 @@
 #include <algorithm>
 
 namespace stepscope {
+namespace {
+
+/// In blocks of a fixed size, which the compiler vectorises.
+std::int64_t countOf(char letter, std::string_view text) {
+    constexpr std::size_t blockSize = 128;
+    std::int64_t count = 0;
+    for (; text.size() >= blockSize; text.remove_prefix(blockSize)) {
+        std::uint8_t inBlock = 0;
+        for (std::size_t index = 0; index < blockSize; ++index) {
+            inBlock = static_cast<std::uint8_t>(inBlock + (text[index] == letter ? 1 : 0));
+        }
+        count += inBlock;
+    }
+    return count + std::ranges::count(text, letter);
+}
+
+} // namespace
 
 void ExpansionLimit::add(const std::filesystem::path& archive, std::int64_t storedBytes,
                          std::string_view piece) {
@@ -15,9 +32,7 @@ void ExpansionLimit::add(const std::filesystem::path& archive, std::int64_t stor
     std::int64_t cost = std::ssize(piece);
     // Counting would slow every real trace.
     if (cost > usualRatio * storedBytes) {
-        for (const char letter : piece) {
-            cost += (letter == '{' ? objectCost : 0) + (letter == '\n' || letter == '\r' ? lineCost : 0);
-        }
+        cost += objectCost * countOf('{', piece) + lineCost * (countOf('\n', piece) + countOf('\r', piece));
     }
     credit_ = std::min(credit_ + maxRatio * storedBytes - cost, allowance);
     if (credit_ < 0) {

@@ -103,10 +103,10 @@ def ask(*arguments):
     return json.loads(subprocess.check_output([PROGRAM, *map(str, arguments), "--json"]))
 
 
-def record(folder, source, arguments, kernels):
+def record(folder, source, arguments, kernels, turn):
     """As a zip of journals, which can be analysed again by a later build."""
     options = dict(word.split("=") for word in arguments.split())
-    output = folder / f"{hashlib.sha256(f'{source} {arguments}'.encode()).hexdigest()[:12]}.zip"
+    output = folder / f"{hashlib.sha256(f'{source} {arguments} {turn}'.encode()).hexdigest()[:12]}.zip"
     variables = {"PYTHONPATH": str(ROOT / "core/python"), "SIMGPU_CARD": options.pop("card", "a100")}
     variables |= {"SIMGPU_LARGEST_COPY_MIB": "1"} if source == GPU else {"CUDA_VISIBLE_DEVICES": ""}
     script = [sys.executable, SCRIPT, *(f"{key}={value}" for key, value in options.items())]
@@ -116,18 +116,25 @@ def record(folder, source, arguments, kernels):
     return output
 
 
-def runs_of(pair, folder):
+def runs_of(pair, folder, turn):
     if pair.source == REAL:
         return TRACES / pair.before, TRACES / pair.after
-    before = record(folder, pair.source, pair.before, "window")
-    return before, record(folder, pair.source, f"{pair.before} {pair.after}", "off")
+    before = record(folder, pair.source, pair.before, "window", turn)
+    return before, record(folder, pair.source, f"{pair.before} {pair.after}", "off", turn)
+
+
+def predicted_and_measured(pair, folder, turn):
+    before, after = runs_of(pair, folder, turn)
+    result = ask("whatif", before, *(word for change in pair.changes.split() for word in ("--change", change)))
+    return result, ask("show", after)["steps"]["mean_s"]
 
 
 def score(pair, folder):
     """The error, whether the range holds the measurement, and the range's width as a share of the saving."""
-    before, after = runs_of(pair, folder)
-    result = ask("whatif", before, *(word for change in pair.changes.split() for word in ("--change", change)))
-    measured, predicted, (low, high) = ask("show", after)["steps"]["mean_s"], result["predicted_s"], result["range_s"]
+    # A shared CPU's speed can move by half between two runs, so the turn with the median measured gain counts.
+    turns = [predicted_and_measured(pair, folder, turn) for turn in range(3 if pair.source == CPU else 1)]
+    result, measured = sorted(turns, key=lambda turn: turn[1] / turn[0]["measured_s"])[len(turns) // 2]
+    predicted, (low, high) = result["predicted_s"], result["range_s"]
     times = (result["measured_s"], result["replayed_s"], predicted, low, high, measured)
     text = "{:.1f} ms, replayed {:.1f}; predicted {:.1f} ({:.1f} to {:.1f}), measured {:.1f}"
     print(f"{pair.source}, {pair.changes}: {text.format(*(1e3 * time for time in times))}")

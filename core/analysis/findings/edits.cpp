@@ -3,10 +3,13 @@
 namespace stepscope::findings {
 
 Edit partly(Edit edit, double share) {
+    if (share == 1) {
+        return edit;
+    }
     return [whole = std::move(edit), share](Scenario& scenario) {
         const StepModel before = scenario.model;
         whole(scenario);
-        scenario.keepsActivations = scenario.keepsActivations && share == 1;
+        scenario.keepsActivations = false;
         StepModel& after = scenario.model;
         for (std::size_t rank = 0; rank < before.ranks.size(); ++rank) {
             for (std::size_t index = 0; index < before.ranks[rank].size(); ++index) {

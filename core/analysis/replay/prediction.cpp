@@ -63,17 +63,21 @@ double sideEffects(const FittedModel& fitted, const Replay& result, double chang
 }
 
 /// A host that is exactly as slow as a GPU which never idles is probably waiting for it, unseen.
-void allowForUnseenWaits(Scenario& scenario) {
-    const auto fillsStep = [&](TaskKind kind) {
-        return scenario.timeOf([kind](const Activity& each) { return each.kind == kind; }) >
-               0.97 * scenario.fitted.unchanged.step;
-    };
-    if (scenario.model.detail == Detail::Kernels && fillsStep(TaskKind::Kernel) &&
-        fillsStep(TaskKind::Work)) {
-        scenario.scaleHostWork(Phase::Forward, scenario.atBest(0));
-        scenario.scaleHostWork(Phase::Backward, scenario.atBest(0));
-        scenario.assumptions.emplace_back("How much of the host's time is a wait for the GPU does not show.");
+bool hasUnseenWaits(const FittedModel& fitted) {
+    double kernels = 0;
+    double work = 0;
+    for (const Activity& each : fitted.model.ranks.front()) {
+        kernels += each.kind == TaskKind::Kernel ? each.time : 0;
+        work += each.kind == TaskKind::Work ? each.time : 0;
     }
+    return fitted.model.detail == Detail::Kernels &&
+           std::min(kernels, work) / fitted.model.steps > 0.97 * fitted.unchanged.step;
+}
+
+void allowForUnseenWaits(Scenario& scenario) {
+    scenario.scaleHostWork(Phase::Forward, scenario.atBest(0));
+    scenario.scaleHostWork(Phase::Backward, scenario.atBest(0));
+    scenario.assumptions.emplace_back("How much of the host's time is a wait for the GPU does not show.");
 }
 
 void addMemory(Prediction& prediction, const Scenario& scenario) {
@@ -112,9 +116,12 @@ Prediction predict(const Baseline& baseline, const Edit& edit) {
     }
     const double toMeasured = fitted.measured / fitted.unchanged.step;
     Prediction prediction{.measured = fitted.measured, .range = {HUGE_VAL, 0}};
+    const bool waitsUnseen = hasUnseenWaits(fitted);
     for (const Outlook outlook : {Outlook::Worst, Outlook::Likely, Outlook::Best}) {
         Scenario scenario{baseline, outlook};
-        allowForUnseenWaits(scenario);
+        if (waitsUnseen) {
+            allowForUnseenWaits(scenario);
+        }
         edit(scenario);
         const Replay result = replay(scenario.model);
         const double change = sizeOfChange(fitted.unchanged, result);

@@ -43,9 +43,16 @@ void Scenario::scalePhase(Phase phase, double share) {
 }
 
 void Scenario::scaleHostWork(Phase phase, double share) {
-    forEach([&](Activity& activity) {
-        activity.time *= activity.phase == phase && activity.kind != TaskKind::Kernel ? share : 1;
-    });
+    if (share == 1) {
+        return;
+    }
+    for (Activities& activities : model.ranks) {
+        for (Activity& activity : activities) {
+            if (activity.phase == phase && activity.kind != TaskKind::Kernel) {
+                activity.time *= share;
+            }
+        }
+    }
     model.pauses[phase] *= share;
     if (phase == Phase::Data) {
         model.feedInterval *= share;
@@ -83,7 +90,11 @@ double Scenario::hostWorkIn(Phase phase) const {
 
 double Scenario::minCallTime() const {
     std::vector<double> times;
-    for (const Activity& activity : fitted.model.ranks.front()) {
+    // One step's calls are like the others'.
+    const Activities& all = fitted.model.ranks.front();
+    const double steps = model.detail == Detail::Kernels ? fitted.model.steps : 1;
+    for (const Activity& activity :
+         std::span(all).first(static_cast<std::size_t>(static_cast<double>(all.size()) / steps))) {
         const CodeCost* cost = costOf(activity);
         if (model.detail == Detail::Kernels && model.computes(activity) && activity.time > 0) {
             times.push_back(activity.time);
