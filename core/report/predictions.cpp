@@ -7,6 +7,19 @@
 namespace stepscope {
 namespace {
 
+/// The likeliest speed-up does not stand alone where the range allows another answer.
+std::string describeSpeedup(const Prediction& prediction) {
+    const double now = prediction.measured * prediction.work;
+    const double speedup = prediction.measured / prediction.stepAtEqualWork();
+    const bool mayGain = prediction.range.low < now * (1 - 2 * minWorthwhileShare);
+    if (std::abs(speedup - 1) < minWorthwhileShare) {
+        return mayGain ? "That may gain nothing, and at best is " + formatSpeedup(now / prediction.range.low)
+                       : "That gains nothing";
+    }
+    const bool isSure = prediction.range.high < now || prediction.range.low > now;
+    return (isSure ? "That is " : "That may change nothing, but most likely is ") + formatSpeedup(speedup);
+}
+
 BarGroup measuredBar(double step) {
     return {"Measured", {{step, formatDuration(step), {Tone::Muted}}}};
 }
@@ -83,7 +96,7 @@ std::vector<Block> whatIfBlocks(const Analysis& analysis, const Prediction& pred
                         : " (" + formatTimeRange(prediction.range) + ")",
                     formatDuration(prediction.measured));
     const std::string gain =
-        (isSame ? "That gains nothing" : "That is " + formatSpeedup(speedup)) +
+        describeSpeedup(prediction) +
         (prediction.work != 1 ? fmt::format(" per sample, with {:.3g} times as many a step.", prediction.work)
                               : ".");
     const auto left = analysis.plan.stepsLeft;

@@ -301,7 +301,7 @@ TextTable alternativesTable(const ExpectedSpeed& speed) {
     const bool predicts = std::ranges::any_of(
         speed.alternatives, [](const SpeedAlternative& other) { return other.predicted.has_value(); });
     if (predicts) {
-        table.header.emplace_back("This run, changing only that");
+        table.header.emplace_back("This run, predicted");
     }
     for (const SpeedAlternative& other : speed.alternatives) {
         table.rows.push_back({other.device + " in " + other.precision, formatDuration(other.floor),

@@ -125,9 +125,11 @@ void addCasts(Scenario& scenario, const DeviceRates& device) {
                            castsOfProduct * minKernel;
         }
     });
+    // A cast involves no Python, so it costs the host less than the usual launch.
+    const double addedLaunches = 2 * castsOfProduct * products * scenario.pick(1, 0.5, 0);
     for (const Phase phase : {Phase::Forward, Phase::Backward}) {
         const bool isCounted = scenario.model.detail == Detail::Kernels && launches > 0;
-        scenario.scaleHostWork(phase, isCounted ? 1 + 2 * castsOfProduct * products / launches : 1);
+        scenario.scaleHostWork(phase, isCounted ? 1 + addedLaunches / launches : 1);
     }
 }
 
