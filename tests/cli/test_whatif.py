@@ -68,6 +68,14 @@ def test_changes_combine_through_the_host_and_the_stream(stepscope, waiting, cha
     assert step_after(stepscope, waiting, *changes.split()) == pytest.approx(step, abs=1.2)
 
 
+def test_a_range_that_includes_no_change_is_not_worded_as_certain(stepscope, waiting):
+    def answer(*changes):
+        return stepscope.run("whatif", waiting, *(word for change in changes for word in ("--change", change))).stdout
+
+    assert "That is 1.67x faster" in answer("data=0")
+    assert "That may change nothing" in answer("data=0.5", "forward=1.9")
+
+
 def test_the_order_of_changes_does_not_matter(stepscope, waiting):
     changes = ["gpu=H100", "precision=bf16", "data=0.25"]
     assert whatif(stepscope, waiting, *changes) == whatif(stepscope, waiting, *reversed(changes))
