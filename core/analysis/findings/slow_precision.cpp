@@ -23,15 +23,18 @@ std::string describeMatrixTime(const Evidence& evidence) {
                               formatDuration(evidence.mean));
 }
 
-/// float32 doubles 16-bit tensors, and autocast keeps a 16-bit copy of each weight.
+/// float32 doubles 16-bit tensors, and autocast keeps a 16-bit copy of each weight but shrinks the
+/// activations.
 void allowForPrecisionsMemory(Finding& finding, const Evidence& evidence, Precision better) {
     const Precision current = evidence.run.precision().value_or(Precision::Fp32);
     const auto room = memoryRoom(evidence);
     if (!room || current == Precision::Fp64 || (isHalf(current) && better != Precision::Fp32)) {
         return;
     }
-    const double extra =
-        isHalf(current) ? room->peak : 2 * evidence.run.observedNumber(SettingKey::Parameters).value_or(0);
+    const double freed = 0.3 * std::max(0.0, room->peak - float32StateBytes(evidence.run));
+    const double extra = isHalf(current)
+                             ? room->peak
+                             : 2 * evidence.run.observedNumber(SettingKey::Parameters).value_or(0) - freed;
     if (extra <= room->spare()) {
         return;
     }

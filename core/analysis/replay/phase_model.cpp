@@ -193,7 +193,11 @@ private:
         }
         // Where even those do not, it is known only to keep up.
         const double quickest = quantileOf(std::move(times), 0.05);
-        return quickest < 0.9 * rank.exposed[phase] ? quickest : 0;
+        const double own = quickest < 0.9 * rank.exposed[phase] ? quickest : 0;
+        // The queue may fill only part of the way through. Even with recomputation, the backward pass
+        // launches about three times as much as the forward pass.
+        const double most = 4 * rank.host[Phase::Forward];
+        return phase == Phase::Backward && most > 0 ? std::min(own, most) : own;
     }
 
     /// Collectives with nothing beside them, on the rank that waits least in them.

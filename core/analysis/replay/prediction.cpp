@@ -62,7 +62,8 @@ double sideEffects(const FittedModel& fitted, const Replay& result, double chang
                     ofChange * change);
 }
 
-/// A host that is exactly as slow as a GPU which never idles is probably waiting for it, unseen.
+/// A host that is exactly as slow as a GPU which never idles is probably waiting for it, unseen. Without
+/// kernels, any of its time may be a wait on the full queue.
 bool hasUnseenWaits(const FittedModel& fitted) {
     double kernels = 0;
     double work = 0;
@@ -70,8 +71,8 @@ bool hasUnseenWaits(const FittedModel& fitted) {
         kernels += each.kind == TaskKind::Kernel ? each.time : 0;
         work += each.kind == TaskKind::Work ? each.time : 0;
     }
-    return fitted.model.detail == Detail::Kernels &&
-           std::min(kernels, work) / fitted.model.steps > 0.97 * fitted.unchanged.step;
+    const double full = 0.97 * fitted.unchanged.step * fitted.model.steps;
+    return kernels > full && (work > full || fitted.model.detail == Detail::Phases);
 }
 
 void allowForUnseenWaits(Scenario& scenario) {
