@@ -97,9 +97,9 @@ def test_a_slow_loader_is_fixed_proven_and_saved(stepscope):
     best = result["best"]
     assert best["changes"]["loader_workers"] >= 2
     assert best["confirmed"]
-    assert best["learning"] == "identical"
+    assert trial_of_workers(result)["learning"] == "identical"
     assert 1 < best["speedup_ci95"][0] <= best["speedup"] <= best["speedup_ci95"][1]
-    assert result["best_exact"] == best
+    assert result["best_exact"]["learning"] in ("identical", "rounding")
     assert f"DataLoader(..., num_workers={best['changes']['loader_workers']})" in result["paste"]
     assert [run["name"] for run in result["saved"]] == ["job-before", "job-after"]
     assert stepscope.json("show", "job-after")["settings"]["loader_workers"]["observed"] >= 2

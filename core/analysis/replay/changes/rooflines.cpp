@@ -148,7 +148,9 @@ void precisionOnCpu(Scenario& scenario, Precision from, Precision wanted) {
     const double ratio = from == Precision::Fp64 ? bytes : before.value_or(1) / after.value_or(1);
     scenario.changeCode([&](Activity& activity) {
         if (isMatrixWork(activity.category)) {
-            const double atRate = activity.flops > 0 && after ? activity.flops / *after : 0;
+            // On a busy machine both rates can come out far below what the run's own products reach.
+            const double atRate =
+                activity.flops > 0 && after ? std::min(activity.flops / *after, activity.time) : 0;
             const double scaled = activity.time * ratio;
             activity.time = ratio < 1
                                 ? scenario.pick(activity.time * std::sqrt(ratio), std::max(scaled, atRate),
