@@ -9,7 +9,6 @@
 #include <CLI/CLI.hpp>
 
 #include <csignal>
-#include <malloc.h>
 
 namespace stepscope::cli {
 namespace {
@@ -146,9 +145,6 @@ int main(int count, char** arguments) {
     // With SIGXFSZ handled, a write past the file size limit returns an error instead of killing us.
     // SIG_IGN would do that too, but a recorded script would inherit it.
     std::signal(SIGXFSZ, [](int) {});
-    // Each replay copies the step's model. Kept by the allocator, its pages fault in only once.
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     try {
         const int status = cli::dispatch({arguments + 1, arguments + count});
         const bool written = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;

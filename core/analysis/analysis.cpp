@@ -115,7 +115,9 @@ Analysis analyse(Run run) {
     analysis.code = placeTime(analysis.run, analysis.summary);
     analysis.fitted = std::make_shared<FittedModel>(
         fitModel(analysis.run, analysis.summary, analysis.code, analysis.expected));
-    auto alternatives = std::async(std::launch::async, predictedAlternatives, analysis.baseline());
+    const bool onGpu = analysis.run.deviceKind() == DeviceKind::Cuda;
+    auto alternatives = std::async(onGpu ? std::launch::async : std::launch::deferred, predictedAlternatives,
+                                   analysis.baseline());
     if (describeShortRange(analysis.run).empty()) {
         findings::diagnose(analysis);
         analysis.plan = planFixes(analysis.baseline(), analysis.findings);

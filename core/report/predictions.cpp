@@ -7,17 +7,25 @@
 namespace stepscope {
 namespace {
 
+double speedupOf(const Prediction& prediction) {
+    return prediction.measured / prediction.stepAtEqualWork();
+}
+
+bool changesNothing(const Prediction& prediction) {
+    return std::abs(speedupOf(prediction) - 1) < minWorthwhileShare;
+}
+
 /// The likeliest speed-up does not stand alone where the range allows another answer.
 std::string describeSpeedup(const Prediction& prediction) {
     const double now = prediction.measured * prediction.work;
-    const double speedup = prediction.measured / prediction.stepAtEqualWork();
     const bool mayGain = prediction.range.low < now * (1 - 2 * minWorthwhileShare);
-    if (std::abs(speedup - 1) < minWorthwhileShare) {
+    if (changesNothing(prediction)) {
         return mayGain ? "That may gain nothing, and at best is " + formatSpeedup(now / prediction.range.low)
                        : "That gains nothing";
     }
     const bool isSure = prediction.range.high < now || prediction.range.low > now;
-    return (isSure ? "That is " : "That may change nothing, but most likely is ") + formatSpeedup(speedup);
+    return (isSure ? "That is " : "That may change nothing, but most likely is ") +
+           formatSpeedup(speedupOf(prediction));
 }
 
 BarGroup measuredBar(double step) {
@@ -87,8 +95,6 @@ Json planJson(const Analysis& analysis) {
 }
 
 std::vector<Block> whatIfBlocks(const Analysis& analysis, const Prediction& prediction) {
-    const double speedup = prediction.measured / prediction.stepAtEqualWork();
-    const bool isSame = std::abs(speedup - 1) < minWorthwhileShare;
     const std::string headline =
         fmt::format("Predicted: about {} a step{}, against the measured {}.", formatDuration(prediction.step),
                     formatTimeRange(prediction.range) == formatDuration(prediction.step)
@@ -100,7 +106,7 @@ std::vector<Block> whatIfBlocks(const Analysis& analysis, const Prediction& pred
         (prediction.work != 1 ? fmt::format(" per sample, with {:.3g} times as many a step.", prediction.work)
                               : ".");
     const auto left = analysis.plan.stepsLeft;
-    const std::string hours = left && !isSame
+    const std::string hours = left && !changesNothing(prediction)
                                   ? fmt::format("The rest of the job would take about {} in place of {}.",
                                                 formatDuration(*left * prediction.stepAtEqualWork()),
                                                 formatDuration(*left * prediction.measured))
@@ -124,7 +130,7 @@ Json whatIfJson(const Analysis& analysis, const Prediction& prediction) {
             {"replayed_s", analysis.fitted->replayed},
             {"predicted_s", prediction.step},
             {"range_s", rangeJson(prediction.range)},
-            {"speedup", prediction.measured / prediction.stepAtEqualWork()},
+            {"speedup", speedupOf(prediction)},
             {"limited_by", textOrNull(prediction.limit)},
             {"peak_bytes", orNull(prediction.peakBytes)},
             {"fits", orNull(prediction.fits)},

@@ -172,6 +172,7 @@ void readDeviceTimings(const Database& database, Run& run) {
 }
 
 void readSamples(const Database& database, Run& run) {
+    reserveInHugePages(run.gpuSamples, rowCountOf(database, "gpu_samples"));
     for (Statement row = selectRows(database, "gpu_samples",
                                     "time_ns, device_id, utilisation_percent?, memory_bytes?, power_watts?, "
                                     "sm_clock_mhz?, memory_clock_mhz?, throttle_reasons?, other_processes?");

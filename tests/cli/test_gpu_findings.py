@@ -87,6 +87,18 @@ def test_a_sync_costs_only_the_idle_time_after_it(stepscope, gpu_run, work, warn
     assert shown["gpu"]["idle_s_per_step"]["sync"] == pytest.approx(5 * (20 - work) / 1000)
 
 
+def test_work_that_only_feeds_syncs_may_go_with_them(stepscope, gpu_run):
+    def draw(trace, start):
+        trace.kernel(BF16_GEMM, start + 0.1, 20, launched=start)
+        for part in range(80):
+            trace.kernel("reduce_kernel", start + 20.15 + part, 0.25, launched=start + 20.1 + part)
+            trace.add("cuda_runtime", "cudaStreamSynchronize", start + 20.11 + part, 0.3)
+
+    shown = stepscope.json("show", gpu_run({"forward": 5, "backward": 15, "other": 80}, draw).save())
+    low, high = finding_of(shown, "host_sync")["saving_s_per_step"]
+    assert low < 0.03 < 0.05 < high
+
+
 @pytest.mark.parametrize(("work", "first"), [((60, 60), "communication_bound"), ((55, 95), "straggler_rank")])
 def test_ranks_that_wait_in_collectives(stepscope, gpu_run, work, first):
     for rank, compute in enumerate(work):

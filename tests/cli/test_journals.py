@@ -1,7 +1,9 @@
+import contextlib
 import shutil
+import sqlite3
 
 import pytest
-from constructed import GEMM, Journal, notes_of, seconds_in
+from constructed import GEMM, Journal, Trace, notes_of, seconds_in
 
 STEP = {"data": 10, "forward": 30, "backward": 50, "optimizer": 5, "gc": 2, "other": 3}
 
@@ -32,6 +34,21 @@ def test_a_jump_at_a_gpu_window_is_left_out_but_a_trend_is_not(stepscope, tmp_pa
     shown = stepscope.json("show", journal.save())
     assert ("slowed_by_window" in notes_of(shown)) == left_out
     assert (shown["steps"]["mean_s"] == pytest.approx(0.1)) == left_out
+
+
+@pytest.mark.parametrize("early", [0, 0.06, 3])
+def test_kernels_stay_in_short_steps_when_the_profilers_clock_is_early(stepscope, tmp_path, early):
+    journal = Journal(tmp_path / "job", device="cuda:0").gpus().repeat(10, {"other": 0.1})
+    journal.write("trace", file="trace.json", first_step=10)
+    trace = Trace()
+    for number, length in enumerate([20, 0.1, 0.1]):
+        trace.step(number, journal.now - early, length)
+        trace.kernel(GEMM, journal.now - early + 0.04, 0.03, launched=journal.now - early + 0.02)
+        journal.step({"other": length}, profiled=True)
+    trace.save(journal.folder / "trace.json")
+    stepscope.run("import", journal.save(), "-o", "run.stepscope")
+    with contextlib.closing(sqlite3.connect(stepscope.folder / "run.stepscope")) as database:
+        assert dict(database.execute("SELECT step, count FROM kernel_totals")) == {10: 1, 11: 1, 12: 1}
 
 
 def test_a_cut_and_damaged_journal_gives_its_whole_steps(stepscope, tmp_path):

@@ -129,6 +129,26 @@ def test_bf16_is_lower_precision_and_hides_no_fault(stepscope, fault, learning):
     assert (trial["learning"], trial["learning_proven"]) == (learning, True)
 
 
+def test_what_cannot_be_changed_from_outside_is_not_tried(stepscope):
+    """Python starts these collections itself, and the attention is written out by hand."""
+    source = """
+import torch
+torch.set_num_threads(1)
+layer = torch.nn.Linear(8, 8)
+optimizer = torch.optim.SGD(layer.parameters(), 0.1)
+while True:
+    cycles = [[[]] for _ in range(50_000)]
+    rows = layer(torch.randn(8, 512, 8))
+    ((rows @ rows.mT).softmax(-1) @ rows).mean().backward()
+    optimizer.step()
+    optimizer.zero_grad()
+"""
+    result = tune_source(stepscope, source, budget=1)
+    offered = [*result["untried"], *(key for trial in result["trials"] for key in trial["changes"])]
+    assert stepscope.json("show", result["saved"][0]["name"])["other_parts_s"]["gc"] > 0.02 * result["baseline_s"]
+    assert not [change for change in offered if change.startswith(("gc_collect", "attention"))]
+
+
 def test_a_trial_uploads_nothing_to_the_hub(stepscope):
     source = f"""
 import runpy, torch

@@ -106,6 +106,24 @@ def test_too_few_workers_set_the_pace(stepscope, tmp_path):
     assert step_after(stepscope, run, "loader_workers=8") == pytest.approx(70, abs=1)
 
 
+def test_a_backward_pass_that_waits_on_a_full_queue_shrinks_with_the_kernels(stepscope, tmp_path):
+    journal = Journal(tmp_path / "run", device="cuda:0").gpus().repeat(30, {"forward": 2, "backward": 98})
+    run = journal.sample_gpu(lambda _: {"utilisation_percent": 100}).save()
+    result = whatif(stepscope, run, "precision=bf16")
+    assert result["replayed_from"] == "phases"
+    assert result["range_s"][0] < 0.03
+
+
+def test_rates_measured_on_a_busy_cpu_do_not_make_bf16_slower(stepscope, tmp_path):
+    def draw(trace, start):
+        trace.operator("aten::mm", start + 1, 95, **{"Input Dims": [[2048, 2048]] * 2, "Input type": ["float"] * 2})
+
+    # The run's own product reaches 180 GFLOP/s.
+    journal = Journal(tmp_path / "run").facts(**{"matmul_flops.fp32": 1e10, "matmul_flops.bf16": 3e10})
+    run = journal.repeat(20, {"forward": 100}).window(3, {"forward": 100}, draw).save()
+    assert step_after(stepscope, run, "precision=bf16") == pytest.approx(100, abs=1)
+
+
 def test_a_prediction_is_worded_as_one(stepscope, waiting):
     assert stepscope.run("whatif", waiting, "--change", "data=0").stdout.startswith("Predicted: about 60")
 

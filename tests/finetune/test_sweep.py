@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import json
+import re
 import signal
 from pathlib import Path
 from typing import Any
@@ -77,10 +78,13 @@ def test_a_bad_axis_is_refused_before_any_run(stepscope: Any, library: Path, axi
     assert not list(library.glob("*"))
 
 
-def test_the_largest_batch_fits_and_half_as_much_again_does_not(stepscope: Any) -> None:
+def test_the_largest_batch_fits_and_is_near_one_that_does_not(stepscope: Any) -> None:
     flags = ["--seq-len", 256, "--memory-limit", 0.06, "--steps", 2, "--kernels", "off"]
-    largest = finetune(stepscope, *flags, "--batch", "max").observed["batch_size"]
-    assert "Out of memory" in finetune(stepscope, *flags, "--batch", largest * 3 // 2 + 1, status=1).errors
+    run = finetune(stepscope, *flags, "--batch", "max")
+    largest = run.observed["batch_size"]
+    assert min(map(int, re.findall(r"Batch (\d+) (?:runs out|fails)", run.errors))) == largest + 2
+    # The heap's layout differs from run to run, so a batch just past the edge fits now and then.
+    assert "Out of memory" in finetune(stepscope, *flags, "--batch", 3 * largest, status=1).errors
 
 
 @pytest.mark.full

@@ -31,7 +31,8 @@ void allowForPrecisionsMemory(Finding& finding, const Evidence& evidence, Precis
     if (!room || current == Precision::Fp64 || (isHalf(current) && better != Precision::Fp32)) {
         return;
     }
-    const double freed = 0.3 * std::max(0.0, room->peak - float32StateBytes(evidence.run));
+    const double freed =
+        (1 - autocastActivationShare) * std::max(0.0, room->peak - float32StateBytes(evidence.run));
     const double extra = isHalf(current)
                              ? room->peak
                              : 2 * evidence.run.observedNumber(SettingKey::Parameters).value_or(0) - freed;

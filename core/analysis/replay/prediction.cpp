@@ -86,12 +86,11 @@ void addMemory(Prediction& prediction, const Scenario& scenario) {
     if (memory.demands.empty()) {
         return;
     }
-    // Autocast keeps some activations in fp32, and a 16-bit copy of the weights.
-    constexpr double halfShare = 0.7;
     const auto was = scenario.run.precision();
     const double halved =
         was && scenario.precision ? (isHalf(*scenario.precision) ? 1 : 0) - (isHalf(*was) ? 1 : 0) : 0;
-    const double batch = scenario.batchRatio * (halved < 0 ? 2 : (halved > 0 ? halfShare : 1));
+    const double batch = scenario.batchRatio * (halved < 0 ? 2 : (halved > 0 ? autocastActivationShare : 1));
+    // Autocast keeps a 16-bit copy of the weights.
     const double copies =
         2 * std::max(halved, 0.0) * scenario.run.observedNumber(SettingKey::Parameters).value_or(0);
     const auto dropped = scenario.run.factNumber(FactKey::RecomputedActivationBytes);
@@ -118,8 +117,11 @@ Prediction predict(const Baseline& baseline, const Edit& edit) {
     const double toMeasured = fitted.measured / fitted.unchanged.step;
     Prediction prediction{.measured = fitted.measured, .range = {HUGE_VAL, 0}};
     const bool waitsUnseen = hasUnseenWaits(fitted);
+    // One buffer for all three copies, whose page faults would cost as much as their replays.
+    StepModel buffer;
     for (const Outlook outlook : {Outlook::Worst, Outlook::Likely, Outlook::Best}) {
-        Scenario scenario{baseline, outlook};
+        buffer = fitted.model;
+        Scenario scenario{baseline, outlook, std::move(buffer)};
         if (waitsUnseen) {
             allowForUnseenWaits(scenario);
         }
@@ -143,6 +145,7 @@ Prediction predict(const Baseline& baseline, const Edit& edit) {
             addMemory(prediction, scenario);
             prediction.assumptions = std::move(scenario.assumptions);
         }
+        buffer = std::move(scenario.model);
     }
     return prediction;
 }

@@ -4,6 +4,9 @@
 
 namespace stepscope {
 
+/// What autocast leaves of the activations' bytes: it keeps some in fp32.
+inline constexpr double autocastActivationShare = 0.7;
+
 /// Times are seconds a step.
 struct Prediction {
     double measured = 0;

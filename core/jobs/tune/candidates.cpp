@@ -180,7 +180,7 @@ private:
             }
         }
         // Attention that a script writes out itself cannot be switched from outside.
-        if (run_.setting(SettingKey::Attention).observed == Value(std::string("eager")) ||
+        if (run_.observedText(SettingKey::Attention) == "eager" ||
             std::ranges::count(run_.code.modules, "MultiheadAttention", &ModuleInfo::className) > 0) {
             predicted({"attention=sdpa"});
         }

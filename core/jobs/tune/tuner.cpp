@@ -27,6 +27,10 @@ bool changesResults(const Candidate& candidate) {
     return expectedLearning(candidate.changes) > Learning::Rounding;
 }
 
+bool isClearInOneRun(const TriedChanges& tried) {
+    return tried.interval && tried.interval->low > minGain;
+}
+
 bool setSameKey(const std::string& one, const std::string& other) {
     return other.starts_with(one.substr(0, one.find('=') + 1));
 }
@@ -316,13 +320,12 @@ private:
         // Cut short, the search offers its last winner, if that one run was clear.
         for (const TriedChanges& each : isJudged_ ? std::span<TriedChanges>() : std::span(result_.trials)) {
             if (each.isKept) {
-                result_.best =
-                    each.interval && each.interval->low > minGain ? std::optional(each) : std::nullopt;
+                result_.best = isClearInOneRun(each) ? std::optional(each) : std::nullopt;
             }
         }
         for (const TriedChanges& each : result_.trials) {
             if (result_.best && !isExactJudged_ && each.isKept && isAllowed(each, Learning::Rounding) &&
-                each.interval && each.interval->low > minGain) {
+                isClearInOneRun(each)) {
                 result_.bestExact = each;
             }
         }
