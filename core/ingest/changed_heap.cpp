@@ -10,14 +10,15 @@
 namespace stepscope {
 
 void setApartStepsOnChangedHeap(Run& run) {
-    constexpr std::size_t comparedSteps = 12;
+    constexpr std::ptrdiff_t comparedSteps = 12;
+    constexpr double ownGrowth = 0.15;
     constexpr double negligibleChange = 0.03;
     const auto steps = firstRankSteps(run);
     const auto lastProfiled =
         std::ranges::find(steps.rbegin(), steps.rend(), StepRole::Profiled, &Step::role);
     std::vector<double> before;
     std::vector<double> after;
-    for (auto step = steps.begin(); step != steps.end() && after.size() < comparedSteps; ++step) {
+    for (auto step = steps.begin(); step != steps.end(); ++step) {
         if (step->role == StepRole::Clean) {
             (step < lastProfiled.base() ? before : after).push_back(toSeconds(step->duration));
         }
@@ -25,10 +26,13 @@ void setApartStepsOnChangedHeap(Run& run) {
     if (before.empty() || after.empty()) {
         return;
     }
-    const double change = medianOf(after) / medianOf(before) - 1;
-    const bool standsOut =
-        change < 0 ? medianOf(after) < quantileOf(before, 0.25) : medianOf(after) > quantileOf(before, 0.75);
-    if (!standsOut || std::abs(change) <= negligibleChange) {
+    const std::ptrdiff_t count = std::min(comparedSteps, std::ssize(after));
+    const double next = medianOf({after.begin(), after.begin() + count});
+    const double last = medianOf({after.end() - std::max(count, std::ssize(after) / 4), after.end()});
+    const double change = next / medianOf(before) - 1;
+    const bool standsOut = change < 0 ? next < quantileOf(before, 0.25) : next > quantileOf(before, 0.75);
+    // The heap changes once. Steps that go on growing have a cause of their own, which must not be hidden.
+    if (!standsOut || std::abs(change) <= negligibleChange || last > (1 + ownGrowth) * next) {
         return;
     }
     const std::int32_t lastIndex = lastProfiled->index;

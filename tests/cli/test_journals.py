@@ -3,7 +3,7 @@ import shutil
 import sqlite3
 
 import pytest
-from constructed import GEMM, Journal, Trace, notes_of, seconds_in
+from constructed import GEMM, Journal, Trace, notes_of, seconds_in, warnings_of
 
 STEP = {"data": 10, "forward": 30, "backward": 50, "optimizer": 5, "gc": 2, "other": 3}
 
@@ -34,6 +34,16 @@ def test_a_jump_at_a_gpu_window_is_left_out_but_a_trend_is_not(stepscope, tmp_pa
     shown = stepscope.json("show", journal.save())
     assert ("slowed_by_window" in notes_of(shown)) == left_out
     assert (shown["steps"]["mean_s"] == pytest.approx(0.1)) == left_out
+
+
+@pytest.mark.parametrize(("growth", "left_out"), [(0, True), (0.5, False)])
+def test_a_changed_heap_hides_no_trend(stepscope, tmp_path, growth, left_out):
+    journal = Journal(tmp_path / "job").write("note", code="window_changed_heap", text="It changed.")
+    for index in range(160):
+        journal.step({"forward": 100 + growth * index + (8 if index >= 15 else 0)}, profiled=15 <= index < 18)
+    shown = stepscope.json("show", journal.save())
+    assert (shown["steps"]["mean_s"] == pytest.approx(0.1)) == left_out
+    assert warnings_of(shown) == ([] if left_out else ["slowdown_over_time"])
 
 
 @pytest.mark.parametrize("early", [0, 0.06, 3])
