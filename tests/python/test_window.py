@@ -30,6 +30,21 @@ def test_a_thirty_step_script_gets_a_window(record):
     assert result.errors == ""
 
 
+def test_the_windows_lines_are_written_before_the_next_clean_step(record):
+    result = record(
+        """
+        import pathlib
+        model = mlp(); optimizer = sgd(model)
+        for _ in range(18):
+            train_step(model, optimizer)
+        [journal] = pathlib.Path("journals").glob("recorder-*")
+        print('"moments"' in journal.read_text())
+        """,
+        kernels=True,
+    )
+    assert result.output == "True\n"
+
+
 def test_the_window_fits_within_a_step_limit(record):
     result = record("train(100)", kernels=True, steps=10)
     assert step_ranges(trace_events(result)[1]) == ["ProfilerStep#7", "ProfilerStep#8", "ProfilerStep#9"]

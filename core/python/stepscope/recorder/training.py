@@ -84,7 +84,7 @@ class Training:
         self._reader = DeviceReader(self.torch, writer.chunks.append)
         self._memory = PeakMemory(self.torch, observations)
         self.window = KernelWindow(
-            self.torch, self.tracker, self._reader, observations, options.folder, options.captures_kernels
+            self.torch, self.tracker, self._reader, writer, options.folder, options.captures_kernels
         )
         self.window.last_step = options.step_limit
         self.graphs = GraphWatcher(self.tracker, self._reader, writer, observations)

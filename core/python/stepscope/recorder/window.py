@@ -17,9 +17,9 @@ from .heap import HeapKeeper
 from .held_tensors import tensor_records
 from .line_tracer import LineTracer
 from .module_paths import ModulePaths
-from .observations import Observations
 from .quiet_profiler import allocator_silenced, profiler_silenced
 from .tracker import Tracker
+from .writer import Writer
 
 _WARMUP_STEPS = 3
 _DEFAULT_FIRST_STEP = 15
@@ -37,14 +37,15 @@ _NO_LINES = (
 
 class KernelWindow:
     def __init__(
-        self, torch: Any, tracker: Tracker, reader: DeviceReader, observations: Observations, folder: str, enabled: bool
+        self, torch: Any, tracker: Tracker, reader: DeviceReader, writer: Writer, folder: str, enabled: bool
     ) -> None:
         self._torch = torch
         self._profiler_module = torch.autograd.profiler
         self._tracker = tracker
         self._tracer: LineTracer | None = None
         self._reader = reader
-        self._observations = observations
+        self._writer = writer
+        self._observations = writer.observations
         self._folder = folder
         self._collector = Collector(reader)
         self._attempts_left = _MAX_ATTEMPTS if enabled else 0
@@ -83,6 +84,8 @@ class KernelWindow:
                     self._start(index)
             elif index >= self._end_step:
                 self._stop(keep=True)
+                # Writing the window's lines holds the GIL for tenths of a second, which no clean step may pay.
+                self._writer.catch_up()
             else:
                 self._close_range()
                 self._open_range(index)

@@ -31,6 +31,7 @@ _INTERVAL_GROWTH = 1.01
 _GOLDEN_RATIO = 0.6180339887
 _MAX_PAUSES = 10_000
 _EXIT_TIMEOUT_S = 10
+_CATCH_UP_TIMEOUT_S = 3
 
 
 class Writer:
@@ -56,6 +57,7 @@ class Writer:
         self._builder = StepBuilder(self.pauses, self.sites, self.statistics)
         self._stop_signal = _thread.allocate_lock()
         self._running = _thread.allocate_lock()
+        self._waiters: deque[_thread.LockType] = deque()
 
     def start_thread(self) -> None:
         self._core_wait = CoreWait(_thread.get_native_id())
@@ -73,6 +75,14 @@ class Writer:
         if self._stop_signal.locked():
             self._stop_signal.release()
         return self._running.acquire(timeout=_EXIT_TIMEOUT_S)
+
+    def catch_up(self) -> None:
+        """Waits until the thread has written all that is queued."""
+        if self._running.locked():
+            waiter = _thread.allocate_lock()
+            waiter.acquire()
+            self._waiters.append(waiter)
+            waiter.acquire(timeout=_CATCH_UP_TIMEOUT_S)
 
     def flush(self, is_last: bool = False) -> None:
         if self.journal is None:
@@ -119,9 +129,12 @@ class Writer:
             now = monotonic_ns()
             self._sample(now, now - last_sample)
             last_sample = now
-            if now - last_flush >= _FLUSH_INTERVAL_NS:
+            waiter = self._waiters.popleft() if self._waiters else None
+            if waiter or now - last_flush >= _FLUSH_INTERVAL_NS:
                 last_flush = now
                 self.flush()
+                if waiter:
+                    waiter.release()
                 if self.journal and self.journal.error:
                     raise self.journal.error
             interval = min(interval * _INTERVAL_GROWTH, _MAX_SAMPLE_INTERVAL_S)
