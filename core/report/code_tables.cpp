@@ -66,15 +66,19 @@ TextTable moduleTable(const Analyses& runs, std::size_t limit) {
         table.header.insert(table.header.end() - 1, "Recomputed");
     }
     // A container that does next to nothing itself would only repeat its children.
+    std::vector<const ModuleTime*> longest;
     for (const CodeMatch<ModuleTime>& match : matchModules(runs)) {
-        const ModuleTime& module = match.latest();
-        if (table.rows.size() < limit && module.own > minShareOfRow * step) {
-            auto& row = table.rows.emplace_back(
-                std::vector{moduleLabel(module), formatDuration(module.forward),
-                            formatDuration(module.backward), formatPercent(module.total() / step)});
-            if (recomputes) {
-                row.insert(row.end() - 1, formatDuration(module.recomputation));
-            }
+        if (longest.size() < limit && match.latest().own > minShareOfRow * step) {
+            longest.push_back(&match.latest());
+        }
+    }
+    std::ranges::stable_sort(longest, std::greater(), &ModuleTime::total);
+    for (const ModuleTime* module : longest) {
+        auto& row = table.rows.emplace_back(std::vector{moduleLabel(*module), formatDuration(module->forward),
+                                                        formatDuration(module->backward),
+                                                        formatPercent(module->total() / step)});
+        if (recomputes) {
+            row.insert(row.end() - 1, formatDuration(module->recomputation));
         }
     }
     return table;

@@ -1,5 +1,6 @@
 // Takes the manual's pictures: ui_screenshot OUT.png PAGE light|dark WIDTHxHEIGHT [NAME=VALUE...] [RUN...]
 // PAGE counts the tabs from 0. NAME=VALUE fills in a control; NAME= clicks it, or presses Enter in it.
+// menu=TEXT chooses from the menus.
 #include "tests/ui/window_driver.h"
 
 #include <QApplication>
@@ -12,7 +13,9 @@ using namespace stepscope;
 namespace {
 
 void operate(const test::WindowDriver& app, const QString& name, const QString& value) {
-    if (!value.isEmpty()) {
+    if (name == "menu") {
+        app.trigger(value);
+    } else if (!value.isEmpty()) {
         app.enter(name, value);
     } else if (auto* field = qobject_cast<QLineEdit*>(&app.find<QWidget>(name))) {
         QTest::keyClick(field, Qt::Key_Return);

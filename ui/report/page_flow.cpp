@@ -91,8 +91,10 @@ void PageFlow::addTable(const TextTable& table, const std::vector<QColor>& colou
     }
     const std::size_t values = table.header.size() - 1;
     const int pixels = values > 4 ? 9 : 10;
-    const double each = width() * std::min(table.numeric ? 0.26 : 0.38,
-                                           (values > 4 ? 0.8 : 0.76) / static_cast<double>(values));
+    // Plain numbers leave their room to the names. Runs' columns also hold changes, under titles of any
+    // length.
+    const double widest = table.numeric ? (colours.empty() && values > 2 ? 0.14 : 0.26) : 0.38;
+    const double each = width() * std::min(widest, (values > 4 ? 0.8 : 0.76) / static_cast<double>(values));
     std::vector<double> widths(values + 1, each);
     widths.front() = width() - each * static_cast<double>(values);
     QStringList titles;
