@@ -169,6 +169,24 @@ def test_saves_and_collections(record):
     assert journal.facts["empty_cache_calls"] == 5
 
 
+def test_a_collection_on_another_thread_covers_no_later_step(record):
+    journal = record("""
+        import gc, threading
+        gc.disable()
+        model = mlp(); optimizer = sgd(model)
+        for _ in range(3): train_step(model, optimizer)
+        collected, trained = threading.Event(), threading.Event()
+        # Training gets the GIL between the collection's end and the recorder's callback.
+        gc.callbacks.insert(0, lambda phase, _: phase == "stop" and (collected.set(), trained.wait()))
+        collector = threading.Thread(target=gc.collect)
+        collector.start(); collected.wait()
+        for _ in range(3): train_step(model, optimizer)
+        trained.set(); collector.join()
+        train_step(model, optimizer)
+    """).journal
+    assert journal.steps_with("forward") == list(range(7))
+
+
 def test_a_prefetching_thread_is_not_the_training_threads_time(record):
     journal = record("""
         import queue, threading

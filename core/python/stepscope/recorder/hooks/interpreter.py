@@ -47,8 +47,8 @@ def hook_garbage_collector(recorder: Recorder) -> None:
             return
         is_long = start and now - start >= _MIN_PAUSE_NS
         if is_long and get_ident() != recorder.tracker.thread:
-            # Training may have run on between the callback and the collection, and none of its lines is to blame.
-            writer.pauses.append((max(start, now - (thread_time_ns() - cpu_start)), now, GC))
+            # Training, kept waiting for the GIL, runs on before this callback does. None of its lines is to blame.
+            writer.pauses.append((start, min(now, start + thread_time_ns() - cpu_start), GC))
         elif is_long:
             writer.pauses.append((start, now, GC))
             place = locate(list(outside_frames(sys._getframe())))
