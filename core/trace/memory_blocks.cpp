@@ -81,7 +81,7 @@ MemoryProfile profileOfBlocks(const std::vector<MemoryBlock>& blocks, Span span,
         for (double* total : {&now.bytes[change->block->holder.role], &(demand.*change->block->part)}) {
             *total = std::max(0.0, *total + change->bytes);
         }
-        if (change[1].time > change->time) {
+        if (change + 1 == changes.end() || change[1].time > change->time) {
             now.time = change->time - span.start;
             now.phase = phaseAt(phases, change->time);
             peak = now.bytes.sum() > peak.bytes.sum() ? now : peak;

@@ -96,6 +96,13 @@ def test_a_snapshot_reads_alike_in_every_protocol(stepscope, protocol):
     assert (memory["holders"][0]["file"], memory["reserved_bytes"]) == ("mod\u00e8le.py", 64 * MIB)
 
 
+def test_a_snapshot_in_which_all_is_freed_has_its_peak(stepscope):
+    allocation = snapshot()["device_traces"][0][0]
+    content = {"segments": [], "device_traces": [[allocation, {**allocation, "action": "free_completed"}]]}
+    (stepscope.folder / "memory.pickle").write_bytes(pickle.dumps(content))
+    assert stepscope.json("show", "memory.pickle")["memory"]["peak_bytes"] == 30 * MIB
+
+
 class MakesFolder:
     def __reduce__(self):
         return os.mkdir, ("executed",)

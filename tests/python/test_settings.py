@@ -204,7 +204,7 @@ def test_only_the_training_loaders_restarts_are_counted(record, persistent, rest
     assert journal.facts.get("worker_restarts") == restarts
 
 
-@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("reentrant", [pytest.param(False, marks=pytest.mark.current_libraries), True])
 def test_what_checkpointing_recomputes_is_measured(record, reentrant):
     journal = record(f"""
         from torch.utils.checkpoint import checkpoint

@@ -21,6 +21,8 @@ def hook_checkpointing(recorder: Recorder, module: Any) -> None:
             return
         frame, pass_id = args
         probe.recomputes = True
+        # Older versions keep the inputs where reading them could run the script's hooks. There they count as
+        # dropped, which errs towards keeping checkpointing.
         inputs = (getattr(saved, "data", None) for saved in getattr(frame, "saved_args", ()))
         probe.recomputation.region_recomputed(
             getattr(frame, "recomputed", {}).get(pass_id, {}).values(), filter(torch.is_tensor, inputs)
