@@ -42,6 +42,17 @@ QString tableCell(const std::string& text) {
     return text == notMeasured ? prose.muted(cell) : cell;
 }
 
+std::vector<double> columnWidths(const TextTable& table, double width) {
+    const std::size_t values = table.header.size() - 1;
+    // Plain numbers leave their room to the names. Runs' columns also hold changes, and titles of any length.
+    const double ofNumbers = !table.hasRunColumns && values > 2 ? 0.14 : 0.26;
+    const double each = width * std::min(table.numeric ? ofNumbers : 0.38,
+                                         (values > 4 ? 0.8 : 0.76) / static_cast<double>(values));
+    std::vector<double> widths(values + 1, each);
+    widths.front() = width - each * static_cast<double>(values);
+    return widths;
+}
+
 } // namespace
 
 void PageFlow::addText(const QString& richText, bool keepWithNext) {
@@ -91,12 +102,7 @@ void PageFlow::addTable(const TextTable& table, const std::vector<QColor>& colou
     }
     const std::size_t values = table.header.size() - 1;
     const int pixels = values > 4 ? 9 : 10;
-    // Plain numbers leave their room to the names. Runs' columns also hold changes, under titles of any
-    // length.
-    const double widest = table.numeric ? (colours.empty() && values > 2 ? 0.14 : 0.26) : 0.38;
-    const double each = width() * std::min(widest, (values > 4 ? 0.8 : 0.76) / static_cast<double>(values));
-    std::vector<double> widths(values + 1, each);
-    widths.front() = width() - each * static_cast<double>(values);
+    const std::vector<double> widths = columnWidths(table, width());
     QStringList titles;
     for (std::size_t column = 0; column <= values; ++column) {
         const bool hasColour = column > 0 && column <= colours.size();
