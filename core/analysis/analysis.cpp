@@ -16,18 +16,11 @@ namespace stepscope {
 namespace {
 
 /// The speed's alternatives, with the replay's prediction beside the table's ideal for each.
-std::vector<SpeedAlternative> predictedAlternatives(const Baseline& baseline) {
-    const auto& speed = baseline.expected.speed;
-    if (!speed) {
-        return {};
-    }
-    std::vector<SpeedAlternative> all = speed->alternatives;
-    if (baseline.run.deviceKind() != DeviceKind::Cuda) {
-        return all;
-    }
+std::vector<SpeedAlternative> predictedAlternatives(const Baseline& baseline, const ExpectedSpeed& speed) {
+    std::vector<SpeedAlternative> all = speed.alternatives;
     for (SpeedAlternative& other : all) {
         std::vector<std::string> changes{"precision=" + other.precision};
-        if (other.device != speed->device) {
+        if (other.device != speed.device) {
             changes.push_back("gpu=" + other.device);
         }
         try {
@@ -115,15 +108,17 @@ Analysis analyse(Run run) {
     analysis.code = placeTime(analysis.run, analysis.summary);
     analysis.fitted = std::make_shared<FittedModel>(
         fitModel(analysis.run, analysis.summary, analysis.code, analysis.expected));
-    const bool onGpu = analysis.run.deviceKind() == DeviceKind::Cuda;
-    auto alternatives = std::async(onGpu ? std::launch::async : std::launch::deferred, predictedAlternatives,
-                                   analysis.baseline());
+    std::future<std::vector<SpeedAlternative>> alternatives;
+    if (analysis.expected.speed && analysis.run.deviceKind() == DeviceKind::Cuda) {
+        alternatives = std::async(std::launch::async, predictedAlternatives, analysis.baseline(),
+                                  *analysis.expected.speed);
+    }
     if (describeShortRange(analysis.run).empty()) {
         findings::diagnose(analysis);
         analysis.plan = planFixes(analysis.baseline(), analysis.findings);
     }
-    if (std::vector<SpeedAlternative> predicted = alternatives.get(); analysis.expected.speed) {
-        analysis.expected.speed->alternatives = std::move(predicted);
+    if (analysis.expected.speed && alternatives.valid()) {
+        analysis.expected.speed->alternatives = alternatives.get();
     }
     addVerdict(analysis);
     return analysis;

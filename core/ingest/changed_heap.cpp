@@ -11,7 +11,6 @@ namespace stepscope {
 
 void setApartStepsOnChangedHeap(Run& run) {
     constexpr std::ptrdiff_t comparedSteps = 12;
-    constexpr double ownGrowth = 0.15;
     constexpr double negligibleChange = 0.03;
     const auto steps = firstRankSteps(run);
     const auto lastProfiled =
@@ -32,7 +31,7 @@ void setApartStepsOnChangedHeap(Run& run) {
     const double change = next / medianOf(before) - 1;
     const bool standsOut = change < 0 ? next < quantileOf(before, 0.25) : next > quantileOf(before, 0.75);
     // The heap changes once. Steps that go on growing have a cause of their own, which must not be hidden.
-    if (!standsOut || std::abs(change) <= negligibleChange || last > (1 + ownGrowth) * next) {
+    if (!standsOut || std::abs(change) <= negligibleChange || last > slowdownRatio * next) {
         return;
     }
     const std::int32_t lastIndex = lastProfiled->index;

@@ -19,19 +19,15 @@ void alignWithSteps(Trace& trace, const Run& run, const Journal& journal, std::i
     }
     const Nanos middle = markers.front().start + markers.front().length() / 2;
     const Span onHost = first->hostSpan();
-    if (middle < onHost.start || middle > onHost.end) {
-        trace.shift(onHost.end - markers.front().end);
-    }
+    Nanos shift = middle < onHost.start || middle > onHost.end ? onHost.end - markers.front().end : 0;
     const std::size_t whole = markers.size() - (isStubStep(markers, markers.size() - 1) ? 1 : 0);
     const auto last = first + std::min(static_cast<std::ptrdiff_t>(whole), journal.steps.end() - first) - 1;
     // A marker opens after its step begins. A host that runs ahead has steps shorter than the clocks' error.
-    Nanos early = 0;
-    const std::vector<Span> shifted = markedSteps(trace);
     for (auto step = first; step <= last; ++step) {
-        early =
-            std::max(early, step->hostSpan().start - shifted[static_cast<std::size_t>(step - first)].start);
+        shift =
+            std::max(shift, step->hostSpan().start - markers[static_cast<std::size_t>(step - first)].start);
     }
-    trace.shift(early);
+    trace.shift(shift);
     trace.covered = unite({{onHost.start, last->hostSpan().end}});
     if (first->deviceTiming) {
         trace.disturbed = unite({onHost});

@@ -8,6 +8,9 @@ namespace stepscope {
 
 using StepList = std::vector<const Step*>;
 
+/// Steps that grow by this factor during a run are slowing down.
+inline constexpr double slowdownRatio = 1.15;
+
 /// The ranks that have steps, in order.
 std::vector<int> ranksOf(const Run& run);
 

@@ -25,6 +25,7 @@ from bench_whatif import PROGRAM, SCRIPT, WITH_GPU
 
 BUDGET_SECONDS = "200"
 ROUNDS = 2
+LEAST_GAIN = 1.03  # A smaller one is lost in the drift between runs.
 
 
 class Script(NamedTuple):
@@ -121,17 +122,19 @@ class Bench:
         durations = json.loads(subprocess.check_output([PROGRAM, "show", path, "--json"]))["steps"]["durations_s"]
         return statistics.mean(durations[len(durations) // 4 :])
 
-    def measure(self, script, source):
-        (ours, runs), (theirs, their_runs) = self.tune(script), self.doctor(script)
-        times = {changes: [] for changes in ("", ours, theirs, *script.chosen)}
+    def speedups(self, script, sets_of_changes):
+        times = {changes: [] for changes in ("", *sets_of_changes)}
         for _ in range(ROUNDS):
             for changes, measured in times.items():
                 measured.append(self.step_seconds(script, changes))
-        speedups = {changes: sum(times[""]) / sum(measured) for changes, measured in times.items()}
+        return {changes: sum(times[""]) / sum(measured) for changes, measured in times.items()}
+
+    def measure(self, script, source):
+        (ours, runs), (theirs, their_runs) = self.tune(script), self.doctor(script)
+        speedups = self.speedups(script, [ours, theirs, *script.chosen])
         print({changes: round(speedup, 2) for changes, speedup in speedups.items()})
         best = max(1, *(speedups[changes] for changes in script.chosen))
-        # A gain of under 3% is lost in the drift between runs.
-        reaches = best < 1.03 or speedups[ours] - 1 >= 0.9 * (best - 1)
+        reaches = best < LEAST_GAIN or speedups[ours] - 1 >= 0.9 * (best - 1)
         row = {"work": f"Tuning {script.folder}, {source}", "target": "90% of the chosen; train-doctor, in fewer runs"}
         row["stepscope"] = f"{speedups[ours]:.2f}x in {runs} runs ({ours or 'no change'})"
         row["peer"] = f"chosen {best:.2f}x; train-doctor {speedups[theirs]:.2f}x in {their_runs} runs"
@@ -144,9 +147,17 @@ def print_healthy(folder):
     bench = Bench(folder, on_gpu=False)
     bench.variables |= KEEPS_FREED_MEMORY
     common = f"{SCRIPT} steps=5000 fused=1 threads={len(os.sched_getaffinity(0))}"
-    claimed = sum(bool(bench.tune(Script(".", f"{common} {each}", 0, ()))[0]) for each in HEALTHY)
-    row = {"work": "Gains claimed on healthy scripts, CPU", "stepscope": f"{claimed} of {len(HEALTHY)}"}
-    print(json.dumps({**row, "peer": "", "target": "none", "met": claimed == 0}), flush=True)
+    false_claims, claims = 0, []
+    for each in HEALTHY:
+        script = Script(".", f"{common} {each}", 40, ())
+        if changes := bench.tune(script)[0]:
+            speedup = bench.speedups(script, [changes])[changes]
+            claims.append(f"{each}: {changes}, {speedup:.2f}x when timed again")
+            false_claims += speedup < LEAST_GAIN
+    print(*claims, sep="\n")
+    row = {"work": "Gains claimed on healthy scripts, CPU"}
+    row["stepscope"] = f"{len(claims)} of {len(HEALTHY)}, of which {false_claims} vanish when timed again"
+    print(json.dumps({**row, "peer": "", "target": "none", "met": not claims}), flush=True)
 
 
 def main(folder, parts):

@@ -3,6 +3,7 @@
 from statistics import mean
 
 import pytest
+from gpu_support import IS_SIMULATED
 
 # What the simulated GPU leaves in a tensor is stale memory, which differs from run to run.
 NO_VALUES = "not run: the simulated GPU computes no losses or weights"
@@ -16,7 +17,7 @@ def test_output_and_file_names_are_unchanged(cell):
 
 
 def test_losses_and_files_are_the_same_bit_for_bit(cell):
-    if cell.place.has_gpu:
+    if cell.place.has_gpu and IS_SIMULATED:
         pytest.skip(NO_VALUES)
     alone, recorded = (
         [[step["loss"].hex() for step in truth["steps"]] for truth in outcome.truths()]
@@ -35,7 +36,7 @@ def test_each_ranks_steps_are_the_scripts(cell):
         steps = cell.rows("SELECT * FROM steps WHERE rank = ? ORDER BY step", rank)
         for column in ("micro_batches", "samples", "tokens", "padded_tokens"):
             assert [step[column] for step in steps] == [step.get(column) for step in truth["steps"]], column
-        if not cell.place.has_gpu:
+        if not (cell.place.has_gpu and IS_SIMULATED):
             expected = [step["loss"] for step in truth["steps"]]
             assert [step["loss"] for step in steps] == pytest.approx(expected, rel=1e-5, abs=1e-6)
         assert [bool(step["eval_ns"]) for step in steps] == ["eval" in step for step in truth["steps"]]

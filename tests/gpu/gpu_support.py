@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 WITH_GPU = Path(__file__).resolve().parents[1] / "simulated_gpu" / "with-gpu"
+IS_SIMULATED = not os.environ.get("SIMGPU_OFF")
 
 
 class Work(NamedTuple):

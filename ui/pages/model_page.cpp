@@ -86,12 +86,7 @@ void ModelPage::refresh() {
                     "reach the window.");
         return;
     }
-    QStringList labels;
-    for (const ShownRun& run : set().runs) {
-        labels << shortened(qt(run.label), 40);
-    }
-    setChoices(run_, labels);
-    run_->setVisible(labels.size() > 1);
+    offerRunsIn(run_);
     showRun();
 }
 

@@ -24,6 +24,15 @@ void RunPage::showMessage(const QString& message) {
     layers_->setCurrentWidget(message_);
 }
 
+void RunPage::offerRunsIn(QComboBox* choice) const {
+    QStringList labels;
+    for (const ShownRun& run : set().runs) {
+        labels << shortened(qt(run.label), 40);
+    }
+    setChoices(choice, labels);
+    choice->setVisible(labels.size() > 1);
+}
+
 void RunPage::catchUp() {
     if (!std::exchange(stale_, false)) {
         return;

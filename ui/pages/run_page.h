@@ -19,6 +19,8 @@ protected:
     void setContent(QWidget* content);
     /// In place of the content, until the next refresh.
     void showMessage(const QString& message);
+    /// Hides the choice where there is only one run.
+    void offerRunsIn(QComboBox* choice) const;
     /// Also called when no run is ticked, so that the page can release the previous ones.
     virtual void refresh() = 0;
     void catchUp();

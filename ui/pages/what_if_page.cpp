@@ -65,12 +65,7 @@ const Analysis& WhatIfPage::shown() const {
 }
 
 void WhatIfPage::refresh() {
-    QStringList labels;
-    for (const ShownRun& run : set().runs) {
-        labels << shortened(qt(run.label), 40);
-    }
-    setChoices(run_, labels);
-    run_->setVisible(labels.size() > 1);
+    offerRunsIn(run_);
     showRun();
 }
 

@@ -64,7 +64,7 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
     const bool keepsRising = growth(quarters[1]) > 1 - slack &&
                              growth(quarters[2]) > std::max(growth(quarters[1]) - slack, 1 + 2 * slack) &&
                              total > growth(quarters[2]) - slack;
-    if (total < 1.15 || !keepsRising) {
+    if (total < slowdownRatio || !keepsRising) {
         return NothingFound();
     }
     // With linear growth, the first quarter's median lies 1/8 into the run and the last one's 7/8, so the run
