@@ -46,6 +46,21 @@ def test_a_changed_heap_hides_no_trend(stepscope, tmp_path, growth, left_out):
     assert warnings_of(shown) == ([] if left_out else ["slowdown_over_time"])
 
 
+@pytest.mark.parametrize(
+    ("growing", "is_the_machine"),
+    [("backward", False), ("forward backward optimizer", False), ("data forward backward optimizer", True)],
+)
+def test_a_machine_that_slows_down_is_not_blamed_on_the_script(stepscope, tmp_path, growing, is_the_machine):
+    journal = Journal(tmp_path / "job")
+    for index in range(60):
+        phases = {"data": 1, "forward": 30, "backward": 60, "optimizer": 5}
+        journal.step({phase: time * (1 + index / 50 * (phase in growing)) for phase, time in phases.items()})
+    (finding,) = (each for each in stepscope.json("show", journal.save())["findings"] if "slowdown" in each["id"])
+    assert (finding["severity"] == "hint") == is_the_machine
+    assert ("points to the machine" in finding["evidence"]) == is_the_machine
+    assert ("something that grows" in finding["fix"]) != is_the_machine
+
+
 @pytest.mark.parametrize("early", [0, 0.06, 3])
 def test_kernels_stay_in_short_steps_when_the_profilers_clock_is_early(stepscope, tmp_path, early):
     journal = Journal(tmp_path / "job", device="cuda:0").gpus().repeat(10, {"other": 0.1})

@@ -37,6 +37,16 @@ Quarter quarterOf(std::span<const Step* const> steps) {
     return quarter;
 }
 
+/// What piles up in a script slows some phases, and denormal numbers spare the data. A machine slows them
+/// all.
+bool allPhasesSlowed(const Quarter& first, const Quarter& last) {
+    const double halfTheGrowth = (1 + last.time / first.time) / 2;
+    return std::ranges::all_of(
+        std::array{Phase::Data, Phase::Forward, Phase::Backward, Phase::Optimizer}, [&](Phase phase) {
+            return first.phases[phase] > 0 && last.phases[phase] > halfTheGrowth * first.phases[phase];
+        });
+}
+
 } // namespace
 
 RuleResult slowdownOverTime(const Evidence& evidence) {
@@ -74,13 +84,14 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
     const Phase grown = std::ranges::max(
         ownPhases, {}, [&](Phase phase) { return quarters[3].phases[phase] - first.phases[phase]; });
     const bool knowsInput = steps.front()->paddedTokens || steps.front()->samples;
-    return Finding{
+    const std::string medians =
+        fmt::format("The median step went from {} in the first quarter to {} in the last.",
+                    formatDuration(first.time), formatDuration(quarters[3].time));
+    Finding finding{
         .severity = total >= 1.3 ? severityOfShare(evidence.shareOf(excess)) : Severity::Hint,
         .summary = fmt::format("Steps grew {:.0f}% longer during the run{}.", 100 * (total - 1),
                                knowsInput ? ", at equal input" : ""),
-        .evidence = fmt::format("The median step went from {} in the first quarter to {} in the last. Most "
-                                "of that is in the {} phase, from {} to {}.{}",
-                                formatDuration(first.time), formatDuration(quarters[3].time),
+        .evidence = fmt::format("{} Most of that is in the {} phase, from {} to {}.{}", medians,
                                 lowercase(labelOf(grown)), formatDuration(first.phases[grown]),
                                 formatDuration(quarters[3].phases[grown]), evidence.whereIn({grown})),
         .fix = {.advice =
@@ -96,6 +107,15 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
             },
         .where = evidence.code.longestIn({grown}),
         .focus = {Focus::View::Steps, Span{steps.front()->start, steps.back()->end()}}};
+    if (evidence.onCpu && allPhasesSlowed(first, quarters[3])) {
+        finding.severity = Severity::Hint;
+        finding.evidence =
+            medians + " Loading, both passes and the optimizer all slowed, which points to the machine.";
+        finding.fix.advice = "Record again. If it recurs, check the processor's temperature, swapping, and "
+                             "who shares the machine.";
+        finding.where.clear();
+    }
+    return finding;
 }
 
 } // namespace stepscope::findings
