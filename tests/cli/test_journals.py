@@ -59,6 +59,7 @@ def test_a_machine_that_slows_down_is_not_blamed_on_the_script(stepscope, tmp_pa
     assert (finding["severity"] == "hint") == is_the_machine
     assert ("points to the machine" in finding["evidence"]) == is_the_machine
     assert ("something that grows" in finding["fix"]) != is_the_machine
+    assert (finding["saving_s_per_step"] == [0, 0]) == is_the_machine
 
 
 @pytest.mark.parametrize("early", [0, 0.06, 3])

@@ -113,6 +113,7 @@ RuleResult slowdownOverTime(const Evidence& evidence) {
             medians + " Loading, both passes and the optimizer all slowed, which points to the machine.";
         finding.fix.advice = "Record again. If it recurs, check the processor's temperature, swapping, and "
                              "who shares the machine.";
+        finding.edit = {};
         finding.where.clear();
     }
     return finding;
