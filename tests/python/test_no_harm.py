@@ -248,3 +248,28 @@ def test_sampling_is_safe_while_the_garbage_collector_switches_threads(record):
         train_step(model, optimizer)
     """)
     assert (result.output, len(result.journal.steps)) == ("True False\n", 2)
+
+
+def test_sampling_never_keeps_a_functions_tensors_past_its_return(tmp_path):
+    source = """
+        import time, weakref
+
+        def temporary():
+            tensor = torch.empty(1)
+            for _ in range(200):
+                pass
+            return weakref.ref(tensor)
+
+        def count_survivors(depth):
+            if depth:  # A deep stack takes long to read, so the script gets the GIL back meanwhile.
+                return count_survivors(depth - 1)
+            survivors, end = 0, time.monotonic() + 1
+            while time.monotonic() < end:
+                survivors += temporary()() is not None
+            return survivors
+
+        train(3)
+        print(count_survivors(300))
+        train(3)
+    """
+    assert run_fresh(write_script(tmp_path, source)).output == "0\n"

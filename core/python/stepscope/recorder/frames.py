@@ -2,6 +2,9 @@
 
 Python 3.11 makes frame objects on demand, and that allocation can start a garbage collection. A callback or a
 finaliser may then let the other thread run on, which leaves the new object pointing into a frame that is gone.
+
+Holding another thread's frame also keeps its tensors alive after it returns, which raises the script's peak memory. So
+such frames are copied by iterators written in C, during which the other thread cannot take the GIL.
 """
 
 from __future__ import annotations
@@ -11,15 +14,27 @@ import gc
 import itertools
 import operator
 import sys
-from collections.abc import Callable
-from types import FrameType
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, TypeVar, Union, cast
 
 _Result = TypeVar("_Result")
 
 _COLLECTS_WHILE_MAKING_FRAMES = sys.version_info[:2] == (3, 11)
 _TRACING_COPIES_LOCALS = sys.version_info[:2] < (3, 11)
 _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED
+
+
+class FrameCopy(NamedTuple):
+    """Where a frame was, without its locals."""
+
+    f_code: CodeType
+    f_lasti: int
+    f_lineno: int
+    f_globals: dict[str, Any]
+
+
+Frame = Union[FrameType, FrameCopy]
 
 
 def _without_collection(read: Callable[[], _Result]) -> _Result:
@@ -32,8 +47,25 @@ def _without_collection(read: Callable[[], _Result]) -> _Result:
     return cast(_Result, results[2])
 
 
-def current_frames() -> dict[int, FrameType]:
-    return _without_collection(sys._current_frames)
+def _frames_when_iterated() -> Iterator[dict[int, FrameType]]:
+    return itertools.starmap(sys._current_frames, [()])
+
+
+def stack_of(thread: int | None) -> list[FrameCopy]:
+    """From the inside out; empty if there is no such thread."""
+    innermost: Iterator[Any] = map(operator.methodcaller("get", thread), _frames_when_iterated())
+    callers = itertools.accumulate(itertools.chain(innermost, itertools.repeat("f_back")), getattr)
+    fields = map(operator.attrgetter(*FrameCopy._fields), itertools.takewhile(bool, callers))
+    return list(map(FrameCopy._make, _without_collection(functools.partial(list, fields))))
+
+
+def thread_positions() -> dict[int, tuple[CodeType, int]]:
+    """The instruction that each thread is at."""
+    threads = itertools.chain.from_iterable(_frames_when_iterated())
+    frames = itertools.chain.from_iterable(map(operator.methodcaller("values"), _frames_when_iterated()))
+    # zip() would leave the second iterator unfinished, and holding its frames.
+    pairs: Iterator[Any] = itertools.zip_longest(threads, map(operator.attrgetter("f_code", "f_lasti"), frames))
+    return _without_collection(functools.partial(dict, pairs))
 
 
 def caller_of(frame: FrameType) -> FrameType | None:

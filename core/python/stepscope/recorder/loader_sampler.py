@@ -9,9 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..journal import Journal
-from .frames import current_frames
 from .source_text import SourceText
-from .stacks import Place, locate, outside_frames, site_record
+from .stacks import Place, locate, outside_stack_of, site_record
 
 _PRODUCER = "loader"
 _MAX_WORKERS = 8
@@ -66,7 +65,7 @@ def _sample(worker: int, stop: _thread.LockType, folder: str, source: SourceText
 
 def _place_in_fetch(worker: int) -> Place | None:
     """Above the fetch lie the worker's own loop and, after a fork, the stack of its parent."""
-    frames = list(outside_frames(current_frames().get(worker)))
+    frames = outside_stack_of(worker)
     modules = [frame.f_globals.get("__name__") for frame in frames]
     fetcher = "torch.utils.data._utils.fetch"
     return locate(frames[: modules.index(fetcher) + 1]) if fetcher in modules else None

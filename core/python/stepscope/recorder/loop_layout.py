@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from .frames import stop_tracing
+from .frames import Frame, stop_tracing
 from .stacks import is_users_file, outside_frames
 
 _MAX_WATCHES = 8
@@ -65,7 +65,7 @@ class LoopLayout:
         self._position = (running.f_code, running.f_lineno or 0)
         self.on_call(frame, event, None)
 
-    def role_of(self, frames: list[FrameType]) -> tuple[bool, bool]:
+    def role_of(self, frames: list[Frame]) -> tuple[bool, bool]:
         """Whether the stack may be computing the loss, and whether it prepares the model's input."""
         forward_lines = self._forward_lines
         frame = next((frame for frame in frames if frame.f_code in forward_lines), None)

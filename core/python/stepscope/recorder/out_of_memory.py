@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import gc
 import traceback
-from collections.abc import Iterator
-from types import FrameType
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .device_memory import memory_fraction
-from .frames import current_frames
+from .frames import Frame
 from .held_tensors import StorageSizes
 from .marks import FORWARD
 from .recorder import Recorder
-from .stacks import locate, outside_frames
+from .stacks import is_outside, locate, outside_stack_of
 from .training import Training
 
 _MESSAGES = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
@@ -71,8 +70,8 @@ def _is_lack_of_memory(error: BaseException) -> bool:
     return is_worded_so or isinstance(error, MemoryError)
 
 
-def _place_of(frames: list[FrameType], error: BaseException | None = None) -> dict[str, object]:
-    place = locate([each for each in frames if next(outside_frames(each), None) is each], enters_model=True)
+def _place_of(frames: Sequence[Frame], error: BaseException | None = None) -> dict[str, object]:
+    place = locate(list(filter(is_outside, frames)), enters_model=True)
     if place is None:
         return {}
     # A frame that has unwound may have moved on to a handler's line.
@@ -99,7 +98,7 @@ def _report_gpu(recorder: Recorder, training: Training, index: int, request: int
     facts["with_grad"] = int(tracker.phase is not FORWARD or torch.is_grad_enabled())
     facts["progress"] = probe.forward_progress() if probe is not None and tracker.phase is FORWARD else 1
     # The backward pass runs on another thread, which has no Python stack.
-    facts |= _place_of(list(outside_frames(current_frames().get(tracker.thread))))
+    facts |= _place_of(outside_stack_of(tracker.thread))
     _report(recorder, facts | _state_on(torch, device, list(tracker.optimizers.values())))
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
 from time import monotonic_ns
-from types import FrameType
+from types import CodeType
 
 from ..kept_file import KeptFile
 
@@ -22,11 +21,11 @@ class FastGilSwitching:
     """
 
     def __init__(self) -> None:
-        self._positions: list[tuple[int, int]] = []
+        self._positions: list[tuple[CodeType, int]] = []
         self._is_fast = False
 
-    def update(self, other_threads: Mapping[int, FrameType]) -> None:
-        positions = [(id(frame.f_code), frame.f_lasti) for frame in other_threads.values()]
+    def update(self, positions: list[tuple[CodeType, int]]) -> None:
+        """Takes the instructions that the script's other threads are at."""
         are_idle, self._positions = positions == self._positions, positions
         if not are_idle:
             self.restore()

@@ -7,12 +7,12 @@ import os
 import re
 from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from ..journal import Record
-from .frames import caller_of
+from .frames import Frame, caller_of, stack_of
 from .marks import BACKWARD, COMPILE, FORWARD, GC, OPTIMIZER, Mark, Span
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
@@ -57,10 +57,19 @@ def is_library_file(path: str) -> bool:
     return any(part in path for part in _INSTALLED) and not path.startswith(_PACKAGE_FOLDER)
 
 
+def is_outside(frame: Frame) -> bool:
+    return not frame.f_code.co_filename.startswith(_PACKAGE_FOLDER)
+
+
+def outside_stack_of(thread: int | None) -> list[Frame]:
+    """Like `outside_frames`, for another thread."""
+    return list(filter(is_outside, stack_of(thread)))
+
+
 def outside_frames(frame: FrameType | None) -> Iterator[FrameType]:
     """The stack from the inside out, without the recorder's own frames."""
     while frame is not None:
-        if not frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        if is_outside(frame):
             yield frame
         frame = caller_of(frame)
 
@@ -69,7 +78,7 @@ def file_and_line(frame: FrameType) -> str:
     return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
 
 
-def locate(frames: list[FrameType], enters_model: bool = False) -> Place | None:
+def locate(frames: Sequence[Frame], enters_model: bool = False) -> Place | None:
     """The user's innermost line and the library function under it; a library's own line if the user has none."""
     if not frames:
         return None

@@ -12,13 +12,13 @@ from ..journal import Journal, Record
 from ..kept_file import KeptFile
 from .batch_statistics import BatchStatistics
 from .device_memory import PeakMemory
-from .frames import current_frames
+from .frames import thread_positions
 from .loop_layout import LoopLayout
 from .marks import BACKWARD, FORWARD, OPTIMIZER, OTHER, Chunk, Span
 from .observations import Observations
 from .scheduling import CoreWait, FastGilSwitching
 from .source_text import SourceText
-from .stacks import SiteTable, locate, outside_frames
+from .stacks import SiteTable, locate, outside_stack_of
 from .steps import StepBuilder
 from .tracker import Tracker
 
@@ -141,16 +141,13 @@ class Writer:
             jitter = (jitter + _GOLDEN_RATIO) % 1
 
     def _sample(self, now: int, duration: int) -> None:
-        frames = current_frames()
-        del frames[_thread.get_ident()]
-        frame = frames.pop(self._tracker.thread, None)
-        self.switching.update(frames)
         phase = self._tracker.phase
+        is_skipped = phase is BACKWARD or phase is OPTIMIZER or self.is_collecting
+        stack = [] if is_skipped else outside_stack_of(self._tracker.thread)
+        ours = (_thread.get_ident(), self._tracker.thread)
+        self.switching.update([position for thread, position in thread_positions().items() if thread not in ours])
         if self.gpu_memory:
             self.gpu_memory.sample()
-        if phase is BACKWARD or phase is OPTIMIZER or self.is_collecting:
-            return
-        stack = list(outside_frames(frame))
         place = locate(stack)
         if place is not None:
             if phase is OTHER:
