@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .device_memory import memory_fraction
-from .frames import Frame
+from .frames import Frame, stack_of
 from .held_tensors import StorageSizes
 from .marks import FORWARD
 from .recorder import Recorder
-from .stacks import is_outside, locate, outside_stack_of
+from .stacks import is_outside, locate
 from .training import Training
 
 _MESSAGES = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
@@ -98,7 +98,7 @@ def _report_gpu(recorder: Recorder, training: Training, index: int, request: int
     facts["with_grad"] = int(tracker.phase is not FORWARD or torch.is_grad_enabled())
     facts["progress"] = probe.forward_progress() if probe is not None and tracker.phase is FORWARD else 1
     # The backward pass runs on another thread, which has no Python stack.
-    facts |= _place_of(outside_stack_of(tracker.thread))
+    facts |= _place_of(stack_of(tracker.thread))
     _report(recorder, facts | _state_on(torch, device, list(tracker.optimizers.values())))
 
 
